@@ -1,0 +1,1 @@
+"""Input of every kind, checked and turned into one source of row blocks."""

@@ -1,0 +1,178 @@
+"""X, y and weights, checked against each other."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from dataclasses import dataclass, replace
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from .._machine import map_tasks, run_tasks
+from .._typing import Array
+from .inputs import Columns, read_input
+from .table import Table
+
+_ONE = np.ones(1)
+
+
+@dataclass(frozen=True)
+class Schema:
+    """The columns of X and y."""
+
+    x: Columns
+    y: Columns
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """Rows to fit or to score. Rows of weight zero do not count, whatever they hold."""
+
+    X: Table
+    y: Table
+    schema: Schema
+    weights: Array | None  # contiguous float64
+    count: int  # rows that have weight
+    threads: int
+
+    def table(self) -> Table:
+        """[1, X, y]."""
+        ones = np.ndarray((self.X.n_rows, 1), buffer=_ONE, strides=(0, 8))
+        return Table([ones, *self.X.parts, *self.y.parts], self.X.n_rows)
+
+    def with_columns(self, X: Table, y: Table | None = None) -> Dataset:
+        return replace(self, X=X, y=self.y if y is None else y)
+
+    def require_rows(self) -> None:
+        if self.X.n_rows == 0:
+            raise ValueError("X has no rows: found 0 sample(s) while a minimum of 1 is required.")
+        if self.count == 0:
+            raise ValueError(
+                "No row is left: each has a sample_weight of zero or was dropped as missing. "
+                "At least one complete row needs a positive weight."
+            )
+
+    def require_finite(self) -> None:
+        require_finite(self.X, "X", self.schema.x, self.threads, self.weights)
+        require_finite(self.y, "y", self.schema.y, self.threads, self.weights)
+
+
+def read_dataset(
+    X: Any,
+    y: Any,
+    sample_weight: Any,
+    missing: str,
+    threads: int,
+    like: Schema | None = None,
+    owner: str = "",
+) -> Dataset:
+    """Check all that needs no pass over X; the kernels find NaN and infinity as they go."""
+    if y is None:
+        raise ValueError(f"{owner} requires y to be passed, but the target y is None.")
+    features, x_columns = read_input(X, "X", like and like.x, owner)
+    targets, y_columns = read_input(y, "y", like and like.y, owner)
+    n = features.n_rows
+    _require_length(targets, "y", n)
+    weights = None if sample_weight is None else _read_weights(sample_weight, n, missing)
+    _require_same_order(X=X, y=y, sample_weight=sample_weight)
+    if missing == "drop":
+        complete = _complete_rows(Table([*features.parts, *targets.parts], n), threads)
+        if not complete.all():
+            weights = np.where(complete, 1.0 if weights is None else weights, 0.0)
+    count = n if weights is None else int(np.count_nonzero(weights))
+    return Dataset(features, targets, Schema(x_columns, y_columns), weights, count, threads)
+
+
+def _require_length(table: Table, argument: str, n: int) -> None:
+    if table.n_rows != n:
+        raise ValueError(
+            f"X has {n:,} rows but {argument} has {table.n_rows:,}: inconsistent numbers of "
+            "samples. They must have the same length."
+        )
+
+
+def _require_same_order(**arguments: Any) -> None:
+    """Rows are paired by position, which would be wrong for pandas objects in another order."""
+    pandas = nw.dependencies.get_pandas()
+    kinds = () if pandas is None else (pandas.DataFrame, pandas.Series)
+    indexed = [(name, data.index) for name, data in arguments.items() if isinstance(data, kinds)]
+    for name, index in indexed[1:]:
+        first, reference = indexed[0]
+        if (
+            not index.equals(reference)
+            and index.isin(reference).all()
+            and reference.isin(index).all()
+        ):
+            raise ValueError(
+                f"{first} and {name} have the same index labels in a different order. Align them "
+                f"with {name}.loc[{first}.index], or pass {name}.to_numpy() to pair by position."
+            )
+
+
+def _read_weights(sample_weight: Any, n: int, missing: str) -> Array:
+    if isinstance(sample_weight, numbers.Real):
+        sample_weight = np.full(n, float(sample_weight))
+    table, columns = read_input(sample_weight, "sample_weight")
+    if not columns.flat:
+        raise ValueError("sample_weight must have one dimension, with one weight for each row.")
+    _require_length(table, "sample_weight", n)
+    part = table.parts[0]
+    if isinstance(part, np.ndarray) and part.ndim == 2:
+        weights = np.ascontiguousarray(part[:, 0], np.float64)
+    else:
+        weights = table.read(0, n)[0, 0]
+    if n and not (weights.min() >= 0 and weights.max() < math.inf):
+        if missing == "drop":
+            weights = np.where(np.isnan(weights), 0.0, weights)
+        for row in np.flatnonzero(~(weights >= 0) | np.isinf(weights))[:1]:
+            problem = "a negative value" if weights[row] < 0 else _kind(weights[row])
+            raise ValueError(
+                f"sample_weight contains {problem} in row {row}. "
+                "Weights must be finite and not negative."
+            )
+    return weights
+
+
+def _complete_rows(table: Table, threads: int) -> Array:
+    complete = np.empty(table.n_rows, bool)
+
+    def mark(span: tuple[int, int]) -> None:
+        complete[slice(*span)] = ~np.isnan(table.read(*span)[0]).any(axis=0)
+
+    run_tasks(mark, table.row_spans(), threads)
+    return complete
+
+
+def _kind(value: float) -> str:
+    return "NaN (a missing value)" if math.isnan(value) else "infinity"
+
+
+def require_finite(
+    table: Table,
+    argument: str,
+    columns: Columns,
+    threads: int,
+    weights: Array | None = None,
+    allow_missing: bool = False,
+) -> None:
+    """Raise an error that names the first NaN or infinity in a row that has weight."""
+
+    def first_fault(span: tuple[int, int]) -> tuple[int, int, float] | None:
+        block = table.read(*span)[0]
+        bad = np.isinf(block) if allow_missing else ~np.isfinite(block)
+        if weights is not None:
+            bad &= weights[slice(*span)] > 0
+        if not bad.any():
+            return None
+        row = int(bad.any(axis=0).argmax())
+        column = int(bad[:, row].argmax())
+        return span[0] + row, column, block[column, row]
+
+    for row, column, value in filter(None, map_tasks(first_fault, table.row_spans(), threads)):
+        place = f"row {row}" if columns.flat else f"column {columns.label(column)}, row {row}"
+        remedy = (
+            'Fill it in, or set missing="drop".' if math.isnan(value) else "Remove or replace it."
+        )
+        raise ValueError(f"{argument} contains {_kind(value)} in {place}. {remedy}")

@@ -1,0 +1,161 @@
+"""The seam that all input passes: a table of numbers, read a block of rows at a time."""
+
+from __future__ import annotations
+
+import bisect
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from .._kernels import pack
+from .._typing import Array
+
+BLOCK_SIZE = 2**18  # numbers in a block that has to be copied
+_SAMPLE_RUNS = 8
+
+
+@dataclass(frozen=True)
+class Deferred:
+    """Columns that have no single address: `fetch(rows, columns)` gives an array for two slices.
+
+    If there are `breaks`, rows that lie between two of them are fetched without a copy.
+    """
+
+    fetch: Callable[[slice, slice], Array]
+    columns: range
+    rounding: float
+    breaks: Sequence[int] = ()
+
+
+# An array part has shape (rows, columns), or (2, rows, columns) for double-double numbers.
+Part = Array | Deferred
+
+
+def unit_roundoff(dtype: np.dtype[Any]) -> float:
+    """The largest relative error from storing a number as `dtype`."""
+    return {2: 2.0**-11, 4: 2.0**-24}.get(dtype.itemsize, 2.0**-53) if dtype.kind == "f" else 0.0
+
+
+def spans(length: int, size: int) -> list[tuple[int, int]]:
+    return [(start, min(start + size, length)) for start in range(0, length, size)]
+
+
+def _width(part: Part) -> int:
+    return len(part.columns) if isinstance(part, Deferred) else part.shape[-1]
+
+
+def _layout_line(array: Array) -> tuple[int, ...]:
+    paired = array.ndim == 3
+    reader = pack.reader(array.dtype, paired).address
+    return reader, array.ctypes.data, *array.strides[-2:], array.strides[0], array.shape[-1]
+
+
+class Table:
+    """Groups of columns side by side. It never changes its parts or copies one whole."""
+
+    def __init__(self, parts: Sequence[Part], n_rows: int) -> None:
+        self.parts = parts
+        self.n_rows = n_rows
+        self._edges = [0, *itertools.accumulate(map(_width, parts))]
+        self.width = self._edges[-1]
+        self._deferred = {i: part for i, part in enumerate(parts) if isinstance(part, Deferred)}
+        self._layout: Array | None = None
+
+    def rounding(self) -> Array:
+        """The unit roundoff of each column's dtype."""
+        result = np.empty(self.width)
+        for part, start, stop in zip(self.parts, self._edges, self._edges[1:], strict=False):
+            deferred = isinstance(part, Deferred)
+            result[start:stop] = part.rounding if deferred else unit_roundoff(part.dtype)  # type: ignore[union-attr]
+        return result
+
+    def _slice(self, start: int, stop: int) -> Iterator[Part]:
+        index = bisect.bisect_right(self._edges, start) - 1
+        while start < stop and self._edges[index] < stop:
+            part, edge = self.parts[index], self._edges[index]
+            own = slice(max(start - edge, 0), stop - edge)
+            if isinstance(part, Deferred):
+                yield replace(part, columns=part.columns[own])
+            else:
+                yield part[..., own]
+            index += 1
+
+    def select(self, *ranges: tuple[int, int]) -> Table:
+        """The columns in the given (start, stop) ranges."""
+        if ranges == ((0, self.width),):
+            return self
+        return Table([part for bounds in ranges for part in self._slice(*bounds)], self.n_rows)
+
+    def take(self, columns: Array) -> Table:
+        runs = np.split(columns, np.flatnonzero(np.diff(columns) != 1) + 1)
+        return self.select(*((int(run[0]), int(run[-1]) + 1) for run in runs if len(run)))
+
+    def sample(self, count: int) -> tuple[Table, slice | Array]:
+        """About `count` rows from all over the table, and which they are."""
+        if count >= self.n_rows:
+            return self, slice(None)
+        if not self._deferred:
+            step = self.n_rows // count
+            rows = slice(0, step * count, step)
+            return Table([part[..., rows, :] for part in self.parts], count), rows  # type: ignore[index]
+        runs = 1 if self.n_rows * self.width <= BLOCK_SIZE else min(_SAMPLE_RUNS, count)
+        starts, length = np.arange(runs) * (self.n_rows // runs), count // runs
+        block = np.hstack([self.read(start, start + length)[0] for start in starts.tolist()])
+        return Table([block.T], runs * length), (starts[:, None] + np.arange(length)).ravel()
+
+    def blocks(self, start: int, stop: int) -> Iterator[tuple[int, int, Array]]:
+        """Cover the rows with (first row, row count, layout). A layout lasts until the next."""
+        if self._layout is None:
+            blank = (0,) * len(pack.FIELDS)
+            lines = [blank if isinstance(p, Deferred) else _layout_line(p) for p in self.parts]
+            self._layout = np.array(lines, np.int64).reshape(-1, len(blank))
+        while start < stop:
+            end, layout = self._block_end(start, stop), self._layout
+            if start or self._deferred:
+                layout = layout.copy()
+                layout[:, pack.ADDRESS] += start * layout[:, pack.ROW_STRIDE]
+            fetched = [
+                part.fetch(slice(start, end), slice(part.columns.start, part.columns.stop))
+                for part in self._deferred.values()
+            ]
+            if fetched:
+                layout[list(self._deferred)] = [_layout_line(array) for array in fetched]
+            yield start, end - start, layout
+            start = end
+
+    def _block_end(self, start: int, stop: int) -> int:
+        copied = 0
+        for part in self._deferred.values():
+            if part.breaks:
+                stop = min(stop, part.breaks[bisect.bisect_right(part.breaks, start)])
+            else:
+                copied += len(part.columns)
+        if copied:
+            panels = max(1, BLOCK_SIZE // (copied * pack.DEPTH))
+            stop = min(stop, start + panels * pack.DEPTH)
+        return stop
+
+    def read(
+        self,
+        start: int,
+        stop: int,
+        shift: Array | None = None,
+        scale: Array | None = None,
+        exact: bool = False,
+    ) -> Array:
+        """(value - shift) * scale as (layer, column, row). `exact` adds a layer of low parts."""
+        if scale is None:
+            scale = np.empty(self.width)
+            scale.fill(1.0)
+        shift = np.zeros(self.width) if shift is None else shift * scale
+        out = np.empty((1 + exact, self.width, stop - start + pack.LINE))
+        for first, count, layout in self.blocks(start, stop):
+            pack.read_rows(layout, count, shift, scale, out, first - start)
+        return out[:, :, : stop - start]
+
+    def row_spans(self) -> list[tuple[int, int]]:
+        """Spans of rows small enough to `read` and work on in cache."""
+        return spans(self.n_rows, max(pack.LINE, BLOCK_SIZE // 2 // max(self.width, 1)))

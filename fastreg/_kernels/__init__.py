@@ -1,0 +1,1 @@
+"""Numba kernels: serial, free of the GIL, and trusting of their arguments."""

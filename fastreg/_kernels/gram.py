@@ -1,0 +1,174 @@
+"""The Gram kernel: weighted, shifted sums of products, in register tiles over a packed panel.
+
+Vectors run down the columns, so a tile of any width wastes no lanes.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+from . import extended
+from .jit import kernel
+from .pack import DEPTH, LINE, STRIDE, locate, misalignment, pack, weigh
+from .simd import (
+    LANES,
+    REGISTERS,
+    Pointer,
+    Variable,
+    fma,
+    loop,
+    multiply_add,
+    splat,
+    sum_lanes,
+    traced,
+)
+
+# The largest tiles whose sums stay in registers. A compensated cell takes two.
+PLAIN_HEIGHT, TILE_WIDTH = 3 * REGISTERS // 16, 4
+COMPENSATED_HEIGHT, COMPENSATED_WIDTH = REGISTERS // 8, 2
+OVERHANG = 8  # tiles read and write at most this many columns past the last
+BAND = 8  # columns that stay in the first-level cache while the others stream past
+
+Grid = list[list[Variable]]
+
+
+def _grid(height: int, width: int) -> Grid:
+    return [[Variable(splat(0.0)) for _ in range(width)] for _ in range(height)]
+
+
+def _cells(grid: Grid, left: Pointer, right: Pointer, rows: Any, ahead: Any) -> Iterator[Any]:
+    """Loop down the rows: each cell's place and its two factors.
+
+    Meanwhile the input at address `ahead` is fetched, so reading overlaps arithmetic.
+    """
+    height, width = len(grid), len(grid[0])
+    for top in loop(0, rows, LINE):
+        (Pointer.at(ahead) + top).prefetch()
+        for down in range(0, LINE, LANES):
+            xs: dict[int, Any] = {}
+            ys: dict[int, Any] = {}
+            cells = [(i, j) for i in range(height) for j in range(width)]
+            # The shorter side stays in registers while the longer passes through one.
+            for i, j in sorted(cells, key=lambda cell: cell[width > height]):
+                if i not in xs:
+                    xs[i] = (left + top).load(i * STRIDE + down)
+                if j not in ys:
+                    ys[j] = (right + top).load(j * STRIDE + down)
+                yield i, j, xs[i], ys[j]
+
+
+@traced()
+def plain_tile(
+    panel: Any, a: Any, b: Any, rows: Any, ahead: Any, out: Any, at: Any, out_stride: Any
+) -> None:
+    """Add the products of the columns from offsets a and b to the tile of `out` at `at`."""
+    sums = _grid(PLAIN_HEIGHT, TILE_WIDTH)
+    for i, j, x, y in _cells(sums, panel + a, panel + b, rows, ahead):
+        sums[i][j].value = multiply_add(x, y, sums[i][j].value)
+    for i, row in enumerate(sums):
+        target = out + (at + i * out_stride)
+        target[0] = target.load(0, TILE_WIDTH) + sum_lanes(*(cell.value for cell in row))
+
+
+@traced()
+def compensated_tile(
+    panel: Any, norms: Any, top: Any, left: Any, rows: Any, ahead: Any,
+    out: Any, at: Any, out_stride: Any, out_low: Any,
+) -> None:  # fmt: skip
+    """`plain_tile` in double-double, at four operations a product.
+
+    No partial sum exceeds the product of its columns' norms. A sum that starts at four times that
+    changes by less than a factor of two, so `old - new` is exact, and a second FMA recovers what
+    the first rounded away.
+    """
+    height, width = COMPENSATED_HEIGHT, COMPENSATED_WIDTH
+    for part in loop(0, TILE_WIDTH, width):
+        sums, rests = _grid(height, width), _grid(height, width)
+        offsets = [
+            [4.0 * norms[top + i] * norms[left + part + j] for j in range(width)]
+            for i in range(height)
+        ]
+        for i, j in ((i, j) for i in range(height) for j in range(width)):
+            sums[i][j].value = splat(offsets[i][j])
+        columns = panel + top * STRIDE, panel + (left + part) * STRIDE
+        for i, j, x, y in _cells(sums, *columns, rows, ahead):
+            old = sums[i][j].value
+            sums[i][j].value = new = fma(x, y, old)
+            rests[i][j].value += fma(x, y, old - new)
+        for i in range(height):
+            high = sum_lanes(*(sums[i][j].value - offsets[i][j] for j in range(width)))
+            low = sum_lanes(*(cell.value for cell in rests[i]))
+            target = out + (at + part + i * out_stride)
+            target[0], target[out_low] = extended.add(
+                target.load(0, width), target.load(out_low, width), high, low
+            )
+
+
+@traced(1)
+def sum_of_squares(panel: Any, at: Any, rows: Any) -> Any:
+    total = Variable(splat(0.0, LINE))
+    for i in loop(0, rows, LINE):
+        x = panel.load(at + i, LINE)
+        total.value = multiply_add(x, x, total.value)
+    return sum_lanes(total.value)
+
+
+def work_size(width: int, exact: bool) -> int:
+    """The number of doubles that `accumulate` needs as zeroed `work`."""
+    return (1 + exact) * (width + OVERHANG) * STRIDE + 2 * DEPTH + width + OVERHANG + LINE
+
+
+@kernel
+def accumulate(
+    layout: Any, rows: int, shift: Any, scale: Any, weights: int, weight_scale: float,
+    first: int, across: int, squared: int, exact: bool, work: Any, ahead: Any, out: Any,
+) -> None:  # fmt: skip
+    """Add sums of products of z = sqrt(weight * weight_scale) * (value * scale - shift) to `out`.
+
+    out[:, i - first, j] takes z_i z_j for i >= first and j < across with j <= i, and
+    out[:, i - first, -1] takes z_i z_i for i >= squared. A NaN or infinity in a row that has
+    weight reaches its column's square, which is the finite check. `weights` is an address, or 0.
+    """
+    width = len(shift)
+    work = work[int(misalignment(work)) :]
+    low = (width + OVERHANG) * STRIDE * exact
+    roots = work[(width + OVERHANG) * STRIDE + low :]
+    norms = roots[2 * DEPTH :]
+    stride = out.shape[2]
+    out_low = out.shape[1] * stride
+    for start in range(0, rows, DEPTH):
+        count = DEPTH if start + DEPTH < rows else rows - start
+        pack(layout, len(layout), start, count, shift, scale, work, STRIDE, low)
+        locate(layout, len(layout), start + DEPTH, ahead)
+        if weights:
+            weigh(work, width, count, low, weights + 8 * start, weight_scale, roots)
+        lows = 0.0
+        for i in range(width * exact):
+            norms[i] = sum_of_squares(work, i * STRIDE, count) ** 0.5
+            lows += sum_of_squares(work, low + i * STRIDE, count)
+        tile = 0
+        # The terms are high * high, and if there are low parts, low * high and high * low.
+        for term in range(3 if lows > 0.0 else 1):
+            compensated = exact and term == 0
+            height = COMPENSATED_HEIGHT if compensated else PLAIN_HEIGHT
+            for band in range(0, across, BAND):
+                for i in range(first if first else band, width, height):
+                    for j in range(band, band + BAND, TILE_WIDTH):
+                        if j >= across or j >= i + height:
+                            break
+                        at = (i - first) * stride + j
+                        run = ahead[tile if tile < width else width - 1]
+                        tile += 1
+                        if compensated:
+                            compensated_tile(
+                                work, norms, i, j, count, run, out, at, stride, out_low
+                            )
+                        else:
+                            a, b = i * STRIDE + low * (term == 1), j * STRIDE + low * (term == 2)
+                            plain_tile(work, a, b, count, run, out, at + exact * out_low, stride)
+        for i in range(squared, width):
+            if exact:
+                square, rest = extended.dot(work, low, i * STRIDE, i * STRIDE, count)
+            else:
+                square, rest = sum_of_squares(work, i * STRIDE, count), 0.0
+            k = i - first
+            out[0, k, -1], out[1, k, -1] = extended.add(out[0, k, -1], out[1, k, -1], square, rest)

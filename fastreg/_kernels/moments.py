@@ -1,0 +1,126 @@
+"""Kernels on sums of products.
+
+`values` has shape (2, q, d + 1) for the q columns [1, X, y], of which the first d are the design.
+It holds the lower triangle of their products with the design, and each target's square last.
+"""
+
+import math
+from typing import Any
+
+from .extended import add, add_product, divide, multiply
+from .jit import kernel
+
+SQUARE, CENTRED, FLOOR = range(3)
+
+# Squares in this range leave room for their low parts, and for ratios of columns.
+SMALLEST_SQUARE, LARGEST_SQUARE = 2.0**-400, 2.0**400
+# A square this many times its centred part wastes digits on a poor shift.
+OFF_CENTRE = 2.0**12
+# The error of compensated sums, relative to a column's square, with room for its growth.
+NOISE = 1e-28
+
+
+@kernel
+def choose_shift(sample: Any, weights: Any, exact: bool, shift: Any) -> None:
+    """A value near each column's centre, and equal to it if the sample is constant.
+
+    An `exact` pass shifts only a column whose sample lies within a factor of two, where
+    subtraction leaves no low part to slow the tiles.
+    """
+    for j in range(1, len(shift)):
+        count, total, first, least, most = 0, 0.0, 0.0, math.inf, -math.inf
+        for i in range(sample.shape[2]):
+            if len(weights) == 0 or weights[i] > 0.0:
+                x = sample[0, j, i]
+                first = x if count == 0 else first
+                least, most = x if x < least else least, x if x > most else most
+                count, total = count + 1, total + (x - first)
+        mean = first + total / count
+        narrow = most - least < abs(least) and most - least < abs(most)
+        shift[j] = mean if abs(mean) < math.inf and (narrow or not exact) else 0.0
+
+
+@kernel
+def describe(values: Any, shift: Any, exponent: Any, rounding: Any, out: Any) -> bool:
+    """Each column's SQUARE, its CENTRED square, and the FLOOR below which a remainder is noise.
+
+    Returns whether all are finite, in range and well centred.
+    """
+    q, d = values.shape[1], values.shape[2] - 1
+    weight, weight_low = values[0, 0, 0], values[1, 0, 0]
+    noise = NOISE * (1.0 + d / 16)
+    sound = True
+    for j in range(q):
+        own = j if j < d else d
+        square = centred = values[0, j, own]
+        if j > 0 and weight > 0.0:
+            mean, mean_low = divide(-values[0, j, 0], -values[1, j, 0], weight, weight_low)
+            centred, _ = add_product(
+                square, values[1, j, own], mean, mean_low, values[0, j, 0], values[1, j, 0]
+            )
+        # A column holds a spread above one rounding error. One computed from others carries a few.
+        offset = math.ldexp(rounding[j] * shift[j], exponent[0] - exponent[j])
+        rounded = offset * offset * weight + rounding[j] * rounding[j] * square
+        floor = 0.01 * centred
+        floor = rounded if floor < rounded else 16 * rounded if floor > 16 * rounded else floor
+        out[SQUARE, j], out[CENTRED, j] = square, centred
+        out[FLOOR, j] = floor if floor > noise * square else noise * square
+        sound &= SMALLEST_SQUARE < square < LARGEST_SQUARE and square < OFF_CENTRE * centred
+    return sound
+
+
+@kernel
+def add_transformed(values: Any, factor: Any, move: Any, out: Any) -> None:
+    """Add to `out` the sums for the columns factor[i] * z[i] + move[i] * z[0].
+
+    `factor` holds powers of two, and `move` double-double numbers.
+    """
+    q, d = values.shape[1], values.shape[2] - 1
+    weight, weight_low = values[0, 0, 0], values[1, 0, 0]
+    for i in range(q):
+        # The new column i times the old column 0.
+        mixed, mixed_low = add_product(
+            values[0, i, 0] * factor[i], values[1, i, 0] * factor[i],
+            move[0, i], move[1, i], weight, weight_low,
+        )  # fmt: skip
+        for at in range(i + 1 if i < d else d + 1):
+            j = at if at < d else i
+            high, low = add_product(
+                values[0, i, at] * factor[i] * factor[j], values[1, i, at] * factor[i] * factor[j],
+                move[0, i], move[1, i], values[0, j, 0] * factor[j], values[1, j, 0] * factor[j],
+            )  # fmt: skip
+            high, low = add_product(high, low, move[0, j], move[1, j], mixed, mixed_low)
+            out[0, i, at], out[1, i, at] = add(out[0, i, at], out[1, i, at], high, low)
+
+
+@kernel
+def to_user_units(
+    beta: Any, squares: Any, shift: Any, exponent: Any,
+    coef: Any, intercept: Any, centre: Any, level: Any,
+) -> bool:  # fmt: skip
+    """Undo shift and scale in the double-double `beta` of shape (2, targets, d).
+
+    `centre` takes the shift of each column that lies far from zero, and `level` the fitted value
+    there. Returns whether all results are finite.
+    """
+    k, d = beta.shape[1], beta.shape[2]
+    for j in range(1, d):
+        offset = math.ldexp(shift[j], exponent[0] - exponent[j])
+        centre[j - 1] = shift[j] if offset * offset * squares[0] > 16.0 * squares[j] else 0.0
+    finite = True
+    for t in range(k):
+        at_centre, at_centre_low, rest, rest_low = shift[d + t], 0.0, 0.0, 0.0
+        for j in range(d):
+            power = exponent[d + t] - exponent[j]
+            high, low = math.ldexp(beta[0, t, j], power), math.ldexp(beta[1, t, j], power)
+            term, term_low = multiply(high, low, -shift[j] if j else 1.0, 0.0)
+            if j and centre[j - 1] != 0.0:
+                rest, rest_low = add(rest, rest_low, term, term_low)
+            else:
+                at_centre, at_centre_low = add(at_centre, at_centre_low, term, term_low)
+            if j:
+                coef[t, j - 1] = high
+        level[t] = at_centre
+        intercept[t], _ = add(at_centre, at_centre_low, rest, rest_low)
+        finite &= abs(intercept[t]) < math.inf
+    return finite

@@ -1,0 +1,157 @@
+"""What fastreg takes from the machine: one thread pool, a share of BLAS, and memory."""
+
+import contextlib
+import functools
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import joblib
+import numba
+import psutil
+from threadpoolctl import ThreadpoolController
+
+from .exceptions import MemoryLimitError
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+
+MAX_THREADS = 256
+_SERIAL_BLAS_SIZE = 1500  # up to here LAPACK gains less from threads than their spinning costs
+_SMALL_BYTES = 2**26
+
+
+class _State:
+    """All that a forked child must not inherit. Pool threads start only when needed."""
+
+    def __init__(self) -> None:
+        self.pool = ThreadPoolExecutor(MAX_THREADS, thread_name_prefix="fastreg")
+        self.lock = threading.Lock()
+        self.blas_users = 0
+        self.blas_limit = contextlib.ExitStack()
+
+
+_state = _State()
+
+
+def _reset_in_child() -> None:
+    global _state
+    _state.blas_limit.close()
+    _state = _State()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_reset_in_child)
+
+
+@functools.cache
+def _cores() -> int:
+    return int(min(joblib.cpu_count(), numba.config.NUMBA_NUM_THREADS))
+
+
+def thread_count(n_jobs: int | None) -> int:
+    """None and -1 mean every core this process may use, -2 all but one, and so on."""
+    if n_jobs is None:
+        n_jobs = -1
+    return min(MAX_THREADS, n_jobs if n_jobs > 0 else max(1, _cores() + 1 + n_jobs))
+
+
+def run_tasks(
+    task: Callable[[_Item], _Result],
+    items: Sequence[_Item],
+    threads: int,
+    merge: Callable[[_Item, _Result], None] = lambda item, result: None,
+) -> None:
+    """Run `task` on each item, and `merge` the results one at a time in the items' order.
+
+    The caller works too, so nested calls cannot deadlock and Ctrl-C is seen between tasks.
+    """
+    if threads == 1 or len(items) <= 1:
+        for item in items:
+            merge(item, task(item))
+        return
+
+    turn = threading.Condition()
+    finished: dict[int, _Result] = {}
+    started = merged = 0
+    failed = False
+
+    def work() -> None:
+        nonlocal started, merged, failed
+        try:
+            while True:
+                with turn:
+                    # Bounds the results that wait for a slow task.
+                    turn.wait_for(lambda: failed or len(finished) < 2 * threads)
+                    if failed or started == len(items):
+                        return
+                    index, started = started, started + 1
+                result = task(items[index])
+                with turn:
+                    finished[index] = result
+                    while merged in finished:
+                        merge(items[merged], finished.pop(merged))
+                        merged += 1
+                    turn.notify_all()
+        except BaseException:
+            with turn:
+                failed = True
+                turn.notify_all()
+            raise
+
+    helpers = []
+    with contextlib.suppress(RuntimeError):  # the interpreter is shutting down
+        for _ in range(min(threads, len(items)) - 1):
+            helpers.append(_state.pool.submit(work))
+    work()
+    for helper in helpers:
+        if not helper.cancel():
+            helper.result()
+
+
+def map_tasks(
+    task: Callable[[_Item], _Result], items: Sequence[_Item], threads: int
+) -> list[_Result]:
+    results: list[_Result] = []
+    run_tasks(task, items, threads, lambda item, result: results.append(result))
+    return results
+
+
+@functools.cache
+def _blas() -> Any:
+    return ThreadpoolController().select(user_api="blas")
+
+
+@contextlib.contextmanager
+def quiet_blas(size: int) -> Iterator[None]:
+    """Keep BLAS on one thread for matrices of moderate `size`, whatever `n_jobs` is.
+
+    Its workers spin after a call and would take cores from the pool. The limit is process-wide,
+    so the last user lifts it.
+    """
+    if size > _SERIAL_BLAS_SIZE:
+        yield
+        return
+    state = _state
+    with state.lock:
+        if state.blas_users == 0:
+            state.blas_limit.enter_context(_blas().limit(limits=1))
+        state.blas_users += 1
+    try:
+        yield
+    finally:
+        with state.lock:
+            state.blas_users -= 1
+            if state.blas_users == 0:
+                state.blas_limit.close()
+
+
+def require_memory(size: int, purpose: str) -> None:
+    """Refuse a job that needs `size` bytes more than the machine has."""
+    if size > _SMALL_BYTES and size > (available := psutil.virtual_memory().available):
+        raise MemoryLimitError(
+            f"{purpose} needs {size / 2**30:,.1f} GiB, but {available / 2**30:,.1f} GiB of memory "
+            "is available. Use fewer columns or targets, or fewer rows at a time."
+        )

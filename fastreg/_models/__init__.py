@@ -1,0 +1,1 @@
+"""Thin estimators: read the input, call a solver, store the results."""

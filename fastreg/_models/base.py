@@ -1,0 +1,95 @@
+"""What every linear regressor shares: input, stored results, predictions and scores."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
+from sklearn.exceptions import NotFittedError
+
+from .._data.dataset import Dataset, Schema, read_dataset, require_finite
+from .._data.inputs import read_input
+from .._machine import thread_count
+from .._solvers.predict import Predictor, error_sums, predict
+from .._typing import Array
+from .evaluation import Evaluation
+from .parameters import check_parameters
+from .storage import Stored
+
+
+class LinearRegressor(Stored, MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[misc]
+    missing: str
+    n_jobs: int | None
+    coef_: Array
+    intercept_: Any
+    _schema: Schema
+    _predictor: Predictor
+
+    def _read(self, X: Any, y: Any, sample_weight: Any, like: Schema | None = None) -> Dataset:
+        check_parameters(self)
+        threads, name = thread_count(self.n_jobs), type(self).__name__
+        return read_dataset(X, y, sample_weight, self.missing, threads, like, name)
+
+    def _store(self, schema: Schema, predictor: Predictor, **others: Any) -> None:
+        """Replace the results in one step, so that a fit that fails leaves the old ones."""
+        coef, intercept = predictor.coef.copy(), predictor.intercept.copy()
+        state = vars(self) | others
+        state.update(
+            coef_=coef[0] if schema.y.flat else coef,
+            intercept_=intercept[0] if schema.y.flat else intercept,
+            n_features_in_=schema.x.width,
+            _schema=schema,
+            _predictor=predictor,
+        )
+        state.pop("feature_names_in_", None)
+        if schema.x.names is not None and not schema.x.numbered:
+            state["feature_names_in_"] = np.array(schema.x.names, dtype=object)
+        self.__dict__ = state
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_predictor" in vars(self)
+
+    def _require_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+
+    def _current_predictor(self) -> Predictor:
+        """The fitted function, with any edits that the user has made to its coefficients."""
+        self._require_fitted()
+        fitted = self._predictor
+        coef = np.asarray(self.coef_, np.float64).reshape(fitted.coef.shape)
+        change = ((coef - fitted.coef) * fitted.centre).sum(axis=1)
+        change += self.intercept_ - fitted.intercept
+        return fitted._replace(coef=coef, level=fitted.level + change)
+
+    def predict(self, X: Any) -> Array:
+        """Predict y. A frame's columns are matched by name.
+
+        With `missing="drop"`, a row with a missing value gets NaN.
+        """
+        predictor, threads = self._current_predictor(), thread_count(self.n_jobs)
+        table, columns = read_input(X, "X", self._schema.x, type(self).__name__)
+        result, finite = predict(table, predictor, threads)
+        if not finite:
+            require_finite(table, "X", columns, threads, allow_missing=self.missing == "drop")
+        return result[:, 0] if self._schema.y.flat else result
+
+    def evaluate(self, X: Any, y: Any, sample_weight: Any = None) -> Evaluation:
+        """Measure the errors on these rows in one pass, without storing the predictions."""
+        predictor = self._current_predictor()
+        data = self._read(X, y, sample_weight, self._schema)
+        data.require_rows()
+        return Evaluation._of(error_sums(data, predictor), data)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R², averaged over targets. A constant y scores 1 if it is matched exactly, else 0."""
+        result = self.evaluate(X, y, sample_weight)
+        if result.n < 2:
+            return np.nan
+        return float(np.mean(np.where(np.isnan(result.r2), result.rmse == 0, result.r2)))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = self.missing == "drop"
+        return tags

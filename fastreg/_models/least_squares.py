@@ -1,0 +1,219 @@
+"""`LinearRegression` and `Ridge`."""
+
+from __future__ import annotations
+
+import warnings
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from .._data.dataset import Schema
+from .._data.inputs import listing
+from .._machine import thread_count
+from .._solvers.dependence import Rank
+from .._solvers.gather import gather
+from .._solvers.least_squares import Problem, Solution, find_rank, singular_values, solve
+from .._solvers.sums import Sums
+from .._solvers.wide import WideDesign
+from .._solvers.wide_positive import solve_positive
+from .._typing import Array
+from ..exceptions import RankDeficiencyWarning
+from .base import LinearRegressor
+from .moments import Moments, extended_by
+from .parameters import check_parameters
+from .storage import public
+
+Solver = Literal["auto", "cholesky", "svd"]
+Missing = Literal["raise", "drop"]
+
+_WIDE_COLUMNS = 256  # up to here the moments are cheap for any shape
+
+
+class _LeastSquares(LinearRegressor):
+    fit_intercept: bool
+    positive: bool
+    solver: Solver
+    _sums: Sums  # of X and y, or after a wide fit of columns that stand in for X
+    _wide: bool
+    _centred: bool
+    _rank: Rank | None
+
+    def _problem(self, n_targets: int) -> Problem:
+        return Problem(self.fit_intercept, positive=self.positive, svd=self.solver == "svd")
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit y, of shape (rows,) or (rows, targets), on X. Rows of weight zero do not count."""
+        data = self._read(X, y, sample_weight)
+        data.require_rows()
+        problem = self._problem(data.y.width)
+        wide = data.X.width > max(data.X.n_rows, _WIDE_COLUMNS)
+        if wide:
+            design = WideDesign(data, problem)
+            solution, sums = design.solve()
+            if problem.positive:
+                solution = solution._replace(predictor=solve_positive(design))
+        else:
+            sums, factor = gather(data, exact=problem.svd)
+            solution = solve(sums, problem, data.threads, factor)
+        return self._finish(data.schema, sums, solution, problem, wide)
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Add rows. The result is that of one `fit` on all rows since the last `fit`, and its own."""
+        fitted = self.__sklearn_is_fitted__()
+        if fitted and self._wide:
+            raise ValueError(
+                "partial_fit cannot follow a fit with more columns than rows, which keeps no "
+                "moments. Use partial_fit for the first rows too, or fit on all rows."
+            )
+        data = self._read(X, y, sample_weight, self._schema if fitted else None)
+        if fitted and data.count == 0:
+            return self
+        data.require_rows()
+        problem = self._problem(data.y.width)
+        sums = extended_by(self._sums if fitted else None, data)
+        return self._finish(data.schema, sums, solve(sums, problem, data.threads), problem)
+
+    def fit_moments(self, moments: Moments) -> Self:
+        """Fit the rows that `moments` has seen."""
+        check_parameters(self)
+        if not isinstance(moments, Moments):
+            raise TypeError(f"moments must be a fastreg.Moments, not {type(moments).__name__}.")
+        sums, schema = moments._sums, moments._schema
+        if sums is None or schema is None:
+            raise ValueError("moments holds no rows. Call its update method first.")
+        problem = self._problem(sums.n_targets)
+        return self._finish(schema, sums, solve(sums, problem, thread_count(self.n_jobs)), problem)
+
+    def _finish(
+        self, schema: Schema, sums: Sums, solution: Solution, problem: Problem, wide: bool = False
+    ) -> Self:
+        rank = solution.rank
+        unpenalised = problem.alpha is None or not problem.alpha.all()
+        if unpenalised and rank is not None and rank.rank < schema.x.width:
+            names = listing([schema.x.label(j) for j in np.flatnonzero(rank.aliased).tolist()])
+            choice = (
+                "one non-negative solution" if problem.positive else "the minimum-norm solution"
+            )
+            warnings.warn(
+                f"X has rank {rank.rank} with {schema.x.width} columns, so the data do not "
+                f"identify the coefficients of columns {names}. coef_ holds {choice}, and "
+                "aliased_ marks them. Remove redundant or constant columns, or use Ridge.",
+                RankDeficiencyWarning,
+                stacklevel=3,
+            )
+        results = {"_sums": sums, "_rank": rank, "_wide": wide, "_centred": problem.fit_intercept}
+        self._store(schema, solution.predictor, **results)
+        return self
+
+    def _known_rank(self) -> Rank:
+        self._require_fitted()
+        if self._rank is None:
+            self._rank = find_rank(self._sums, self._centred)
+        return self._rank
+
+    @property
+    def rank_(self) -> int:
+        """The rank of X, after centring if there is an intercept. Units do not affect it."""
+        return self._known_rank().rank
+
+    @property
+    def aliased_(self) -> Array:
+        """For each column, whether the data alone leave its coefficient open."""
+        return self._known_rank().aliased
+
+    @property
+    def singular_(self) -> Array:
+        """The singular values of the weighted, centred X. Each use computes them afresh."""
+        self._require_fitted()
+        count = min(self._sums.count, self._schema.x.width)
+        return singular_values(self._sums, self._centred, count)
+
+
+@public
+class LinearRegression(_LeastSquares):
+    """Ordinary and weighted least squares.
+
+    Parameters
+    ----------
+    fit_intercept : bool, default=True
+        Whether to fit a constant term.
+    positive : bool, default=False
+        Whether to keep every coefficient at or above zero.
+    solver : {"auto", "cholesky", "svd"}, default="auto"
+        "auto" is "cholesky", which handles any rank and condition. "svd" always sums in extended
+        precision and inverts the triangular factor through its singular values.
+    missing : {"raise", "drop"}, default="raise"
+        What to do about a row that holds a NaN, a null or a masked entry.
+    n_jobs : int, optional
+        Threads. The default is every core this process may use. Results do not depend on it.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (columns,) or (targets, columns)
+        The minimum-norm solution if X lacks full rank.
+    intercept_ : float or ndarray of shape (targets,)
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+        Set if X was a frame with string column names.
+    """
+
+    def __init__(
+        self,
+        *,
+        fit_intercept: bool = True,
+        positive: bool = False,
+        solver: Solver = "auto",
+        missing: Missing = "raise",
+        n_jobs: int | None = None,
+    ) -> None:
+        self.fit_intercept = fit_intercept
+        self.positive = positive
+        self.solver = solver
+        self.missing = missing
+        self.n_jobs = n_jobs
+
+
+@public
+class Ridge(_LeastSquares):
+    """Least squares plus `alpha` times the squared norm of the coefficients.
+
+    The intercept is not penalised. Other parameters and the attributes are as for
+    `LinearRegression`.
+
+    Parameters
+    ----------
+    alpha : float or array of shape (targets,), default=1.0
+        The penalty, as in scikit-learn: it is added to the sum of squares, not to their mean.
+    standardize : bool, default=False
+        Whether to penalise each coefficient in its column's weighted standard deviations.
+        `coef_` is in the original units either way.
+    """
+
+    def __init__(
+        self,
+        alpha: Any = 1.0,
+        *,
+        fit_intercept: bool = True,
+        standardize: bool = False,
+        positive: bool = False,
+        solver: Solver = "auto",
+        missing: Missing = "raise",
+        n_jobs: int | None = None,
+    ) -> None:
+        self.alpha = alpha
+        self.fit_intercept = fit_intercept
+        self.standardize = standardize
+        self.positive = positive
+        self.solver = solver
+        self.missing = missing
+        self.n_jobs = n_jobs
+
+    def _problem(self, n_targets: int) -> Problem:
+        alpha = np.array(self.alpha, np.float64, ndmin=1)
+        if len(alpha) not in (1, n_targets):
+            raise ValueError(
+                f"alpha has {len(alpha)} values but y has {n_targets} targets. "
+                "Give one value, or one for each target."
+            )
+        alphas = alpha.repeat(n_targets // len(alpha)) if alpha.any() else None
+        return super()._problem(n_targets)._replace(alpha=alphas, standardize=self.standardize)

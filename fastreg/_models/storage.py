@@ -1,0 +1,66 @@
+"""The pickle format: public class names, arrays, plain values and a format number."""
+
+from collections.abc import Callable
+from dataclasses import fields
+from typing import Any, TypeVar
+
+import numpy as np
+
+from .._data.dataset import Schema
+from .._data.inputs import Columns
+from .._solvers.dependence import Rank
+from .._solvers.predict import Predictor
+from .._solvers.sums import Sums
+
+FORMAT = 1
+
+_Class = TypeVar("_Class", bound=type)
+
+# The private records, under names that belong to the format and outlive the classes.
+_RECORDS: dict[str, Callable[..., Any]] = {
+    "columns": Columns,
+    "predictor": Predictor,
+    "rank": Rank,
+    "schema": Schema,
+    "sums": Sums,
+}
+_NAMES = {record: name for name, record in _RECORDS.items()}
+
+
+def public(cls: _Class) -> _Class:
+    """Make pickles name the class as `fastreg.Name`, wherever it is defined."""
+    cls.__module__ = "fastreg"
+    return cls
+
+
+def _flatten(value: Any) -> Any:
+    if type(value) not in _NAMES:
+        return value
+    names = value._fields if isinstance(value, tuple) else [field.name for field in fields(value)]
+    return {"record": _NAMES[type(value)]} | {
+        name: _flatten(getattr(value, name)) for name in names
+    }
+
+
+def _rebuild(value: Any) -> Any:
+    if isinstance(value, np.ndarray):  # joblib may hand back a read-only memory map
+        return np.require(value, requirements=["C", "W", "E"])
+    if not (isinstance(value, dict) and "record" in value):
+        return value
+    members = {name: _rebuild(member) for name, member in value.items()}
+    return _RECORDS[members.pop("record")](**members)
+
+
+class Stored:
+    """A base for classes that users may pickle."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"format": FORMAT} | {name: _flatten(value) for name, value in vars(self).items()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if state["format"] > FORMAT:
+            raise ValueError(
+                f"This {type(self).__name__} was stored in format {state['format']}, and this "
+                f"release of fastreg reads up to format {FORMAT}. Upgrade fastreg."
+            )
+        vars(self).update({name: _rebuild(state[name]) for name in state if name != "format"})

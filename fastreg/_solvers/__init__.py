@@ -1,0 +1,1 @@
+"""Plain Python around the kernels: loops, stopping rules and threads."""

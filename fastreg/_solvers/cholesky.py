@@ -1,0 +1,152 @@
+"""Two Cholesky factorisations of a design's sums: LAPACK's where it is safe, else double-double."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.linalg import lapack
+
+from .._data.table import Table, spans
+from .._kernels import cholesky
+from .._kernels.pack import LINE
+from .._machine import quiet_blas, require_memory
+from .._typing import Array
+from .products import cross_products
+from .sums import Sums
+
+# Limits on the norm of the inverse of the sums, scaled to a unit diagonal.
+PLAIN_LIMIT = 5e4  # about 11 digits of plain sums survive
+_REFINE_ABOVE = 1e3
+_REFINE_LIMIT = 1e12  # each step of refinement still gains three digits
+_CALL_WORK = 2**26  # double-double products in one kernel call, so that Ctrl-C is answered
+
+
+@dataclass(frozen=True)
+class DoubleFactor:
+    """LAPACK's factor of the columns that are not zero, each scaled to unit norm."""
+
+    sums: Sums
+    order: Array
+    norms: Array
+    lower: Array
+    condition: float
+
+    @classmethod
+    def of(cls, sums: Sums) -> DoubleFactor | None:
+        """None unless those columns are clearly independent."""
+        d = sums.d
+        order = np.flatnonzero(sums.squares[:d])
+        if not 0 < len(order) <= sums.count or not np.isfinite(sums.squares).all():
+            return None
+        norms = np.sqrt(sums.squares[order])
+        matrix = sums.values[0, :d, :d] if len(order) == d else sums.values[0][np.ix_(order, order)]
+        matrix = matrix * (1 / norms)
+        matrix *= (1 / norms)[:, None]
+        with quiet_blas(d):
+            upper, failed = lapack.dpotrf(matrix.T, overwrite_a=True)
+            reciprocal = 0.0 if failed else lapack.dpocon(upper, 1.0)[0]
+        noise = (sums.floor[order] / sums.squares[order]).max()
+        if not reciprocal > max(1 / _REFINE_LIMIT, noise):
+            return None
+        return cls(sums, order, norms, upper.T, 1 / reciprocal)
+
+    def _solve(self, products: Array) -> Array:
+        """The coefficients, (targets, d), for the given products of targets with the design."""
+        scaled = (products[:, self.order] / self.norms).T
+        with quiet_blas(self.sums.d):
+            solved = lapack.dpotrs(self.lower.T, scaled)[0]
+        beta = np.zeros(products.shape)
+        beta[:, self.order] = solved.T / self.norms
+        return beta
+
+    def worst_condition(self) -> float:
+        """The condition with each target included: a near-perfect fit cancels in its residual."""
+        d = self.sums.d
+        products, squares = self.sums.values[0, d:, :d], self.sums.squares
+        if not squares[d:].any():
+            return self.condition
+        beta = self._solve(products)
+        residual = squares[d:] - (beta * products).sum(axis=1)
+        size = squares[d:] + (beta**2 * squares[:d]).sum(axis=1)
+        varying = size > 0
+        return max(self.condition, 1 / max((residual[varying] / size[varying]).min(), 1e-300))
+
+    def coefficients(self, threads: int) -> Array:
+        """The double-double solution, (2, targets, d), refined against the sums if need be."""
+        d = self.sums.d
+        products = self.sums.values[:, d:, :d]
+        beta = np.zeros(products.shape)
+        beta[0] = self._solve(products[0])
+        if self.condition > _REFINE_ABOVE:
+            matrix = Table([self.sums.symmetric()], d)
+            frame = np.zeros(d), np.ones(d)
+            for _ in range(int(np.ceil(-17 / np.log10(self.condition * 1e-15))) - 1):
+                fitted = cross_products(beta.swapaxes(1, 2), matrix, None, *frame, threads)
+                step = self._solve((products - fitted.swapaxes(1, 2)).sum(axis=0)) + beta[1]
+                high = beta[0] + step
+                beta[0], beta[1] = high, step - (high - beta[0])
+        return beta
+
+    def components(self) -> Array:
+        """Each design column's components along the factor's steps, (d, rank)."""
+        result = np.zeros((self.sums.d, len(self.order)))
+        result[self.order] = self.lower * self.norms[:, None]
+        return result
+
+    def combine(self, components: Array) -> Array:
+        """As `ExtendedFactor.combine`."""
+        with quiet_blas(self.sums.d):
+            solved = lapack.dtrtrs(self.lower.T, components[0].T)[0]
+        result = np.zeros((2, components.shape[1], self.sums.d))
+        result[0][:, self.order] = solved.T / self.norms
+        return result
+
+
+@dataclass(frozen=True)
+class ExtendedFactor:
+    """A pivoted double-double factor. Design columns that are not in `order` are dependent."""
+
+    sums: Sums
+    order: Array
+    lower: Array  # (2, column, step), for the targets too
+
+    @classmethod
+    def of(cls, sums: Sums) -> ExtendedFactor:
+        q, most = len(sums.shift), min(sums.d, sums.count)
+        require_memory(16 * q * most, "Factoring the moments")
+        lower = np.zeros((2, q, most + LINE))
+        remaining, order = np.empty((2, q)), np.empty(most, np.int64)
+        rank = 0
+        for first, last in spans(most, max(1, _CALL_WORK // (q * most))):
+            rank = cholesky.eliminate(sums.values, sums.floor, first, last, lower, remaining, order)
+            if rank < last:
+                break
+        return cls(sums, order[:rank], lower)
+
+    def components(self) -> Array:
+        """Each design column's double-double components along the steps, (2, d, rank)."""
+        return self.lower[:, : self.sums.d, : len(self.order)]
+
+    def combine(self, components: Array, noise: Array | None = None) -> Array:
+        """The combinations of pivot columns, (2, m, d), that have the given components."""
+        m = components.shape[1]
+        noise = np.zeros(m) if noise is None else noise
+        pieces = []
+        for start, stop in spans(m, max(1, _CALL_WORK // (len(self.order) + 1) ** 2)):
+            pieces.append(out := np.zeros((2, stop - start, self.sums.d)))
+            own = components[:, start:stop].copy()
+            cholesky.back_substitute(self.lower, self.order, own, noise[start:stop], out)
+        return pieces[0] if len(pieces) == 1 else np.concatenate(pieces, axis=1)
+
+    def coefficients(self, threads: int) -> Array:
+        """The solution, (2, targets, d), that leaves dependent columns at zero."""
+        return self.combine(self.lower[:, self.sums.d :])
+
+    def centred_triangle(self) -> Array:
+        """The float64 components, (step, column), of every column after column 0 is taken out."""
+        first = int(self.sums.squares[0] > 0)
+        return self.lower[0, 1:, first : len(self.order)].T
+
+
+Factor = DoubleFactor | ExtendedFactor

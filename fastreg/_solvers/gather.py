@@ -1,0 +1,117 @@
+"""From rows to sums: choose a shift, a scale and the cheapest precision that keeps the digits."""
+
+import numpy as np
+
+from .._data.dataset import Dataset
+from .._data.table import Table
+from .._kernels import moments
+from .._machine import map_tasks, require_memory
+from .._typing import Array
+from .cholesky import PLAIN_LIMIT, DoubleFactor
+from .products import sum_products, weight_exponent
+from .sums import Sums
+
+_SMALL_JOB = 2**22  # in rows times columns times columns: compensation costs no noticeable time
+_SHIFT_ROWS = 32
+_PILOT_ROWS = 1024
+_PILOT_SHARE = 16  # the pilot takes at most one row in this many
+_NO_WEIGHTS = np.empty(0)
+
+
+def gather(data: Dataset, exact: bool = False) -> tuple[Sums, DoubleFactor | None]:
+    """The sums of [1, X, y], and their factor if checking a plain pass produced one."""
+    table, d = data.table(), 1 + data.X.width
+    q = table.width
+    require_memory(48 * q * d, f"A fit on the moments of {q - 1:,} columns")
+    hopeless = data.count < 1.02 * d  # a nearly square design is never well conditioned
+    if not (exact or hopeless or table.n_rows * q * d <= _SMALL_JOB) and _pilot_passes(data, table):
+        sums = _framed_sums(data, table, d, exact=False)
+        if factor := _trusted_factor(sums):
+            return sums, factor
+    return _framed_sums(data, table, d, exact=True), None
+
+
+def gather_columns(data: Dataset) -> Sums:
+    """Only each column's sum and square: the design is the ones, and X and y are its targets."""
+    return _framed_sums(data, data.table(), 1, exact=False)
+
+
+def _trusted_factor(sums: Sums) -> DoubleFactor | None:
+    factor = DoubleFactor.of(sums)
+    return factor if factor and factor.worst_condition() <= PLAIN_LIMIT else None
+
+
+def _sample(table: Table, weights: Array | None, count: int) -> tuple[Table, Array | None]:
+    sample, rows = table.sample(count)
+    return sample, None if weights is None else weights[rows].copy()
+
+
+def _choose_shift(table: Table, weights: Array | None, exact: bool) -> Array:
+    if table.n_rows > _PILOT_ROWS:
+        table, weights = _sample(table, weights, _SHIFT_ROWS)
+    rows = min(table.n_rows, _SHIFT_ROWS)
+    shift = np.zeros(table.width)
+    kept = _NO_WEIGHTS if weights is None else weights[:rows].copy()
+    moments.choose_shift(np.ascontiguousarray(table.read(0, rows)), kept, exact, shift)
+    return shift
+
+
+def _pilot_passes(data: Dataset, table: Table) -> bool:
+    """Whether a sample of rows leaves hope for a plain pass. A wrong guess only costs time."""
+    d = 1 + data.X.width
+    rows = max(_PILOT_ROWS, 4 * d) * table.n_rows // data.count
+    if rows * _PILOT_SHARE > table.n_rows:
+        return True
+    sample, weights = _sample(table, data.weights, rows)
+    shift, exponent = _choose_shift(sample, weights, False), np.zeros(table.width, np.int64)
+    values = sum_products(sample, d, weights, shift, np.ones(table.width), False, data.threads)
+    sums = Sums(values, shift, exponent, np.zeros(table.width), sample.n_rows)
+    return _trusted_factor(sums) is not None
+
+
+def _framed_sums(data: Dataset, table: Table, d: int, exact: bool) -> Sums:
+    """One pass, repeated in the rare case that it shows the shift or the scale to be poor."""
+    weights, rounding = data.weights, table.rounding()
+    shift, exponent = _choose_shift(table, weights, exact), np.zeros(table.width, np.int64)
+    for _ in range(4):
+        scale = np.ldexp(1.0, -exponent)
+        values = sum_products(table, d, weights, shift, scale, exact, data.threads)
+        sums = Sums(values, shift, exponent + weight_exponent(weights), rounding, data.count)
+        if sums.is_sound:
+            break
+        squares = sums.squares
+        if not np.isfinite(squares).all():
+            data.require_finite()
+        in_range = (squares > moments.SMALLEST_SQUARE) & (squares < moments.LARGEST_SQUARE)
+        doubtful = np.flatnonzero(~in_range)
+        fitting = exponent.copy()
+        fitting[doubtful] = _peak_exponent(table, doubtful, shift, data)
+        if (fitting != exponent).any():
+            exponent = fitting
+            continue
+        off_centre = squares > moments.OFF_CENTRE * sums.centred_squares
+        centred = np.where(off_centre, shift + sums.mean_about(shift), shift)
+        if (centred == shift).all():
+            break
+        shift = centred
+    return sums
+
+
+def _peak_exponent(table: Table, columns: Array, shift: Array, data: Dataset) -> Array:
+    """The exponent of some columns' largest weighted distance from `shift`; 0 if there is none."""
+    if not len(columns):
+        return columns
+    if 8 * len(columns) < table.width:
+        table, shift, columns = table.take(columns), shift[columns], np.arange(len(columns))
+    half = np.full(table.width, 0.5)  # so that no difference overflows
+    unit = 2.0 ** -weight_exponent(data.weights)
+
+    def peak(span: tuple[int, int]) -> Array:
+        block = np.abs(table.read(*span, shift, half)[0])
+        if data.weights is not None:
+            roots = np.sqrt(data.weights[slice(*span)]) * unit
+            block = block[:, roots > 0] * (roots[roots > 0] / 2)
+        return block.max(axis=1, initial=0.0)
+
+    peaks = np.max(map_tasks(peak, table.row_spans(), data.threads), axis=0)
+    return np.frexp(peaks[columns])[1].clip(-1000, 1000)

@@ -1,0 +1,181 @@
+"""Least squares and ridge from sums."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg, optimize
+
+from .._data.table import Table
+from .._kernels import moments
+from .._kernels.extended import two_sum
+from .._machine import quiet_blas
+from .._typing import Array
+from .cholesky import DoubleFactor, ExtendedFactor, Factor
+from .dependence import Dependence, Rank
+from .predict import Predictor
+from .products import cross_products
+from .sums import Sums, whole_exponent
+
+_SMALL_DESIGN = 64  # up to here the double-double factor is as quick as calling LAPACK
+
+
+class Problem(NamedTuple):
+    """Minimise the weighted residual sum of squares plus alpha * |coef|^2, for each target."""
+
+    fit_intercept: bool = True
+    alpha: Array | None = None  # one for each target; None if all are zero
+    standardize: bool = False
+    positive: bool = False
+    svd: bool = False
+    units: tuple[Array, Array] | None = None  # in place of `penalty_units`
+
+
+class Solution(NamedTuple):
+    predictor: Predictor
+    rank: Rank | None  # None if solving did not reveal it
+
+
+def solve(sums: Sums, problem: Problem, threads: int, factor: Factor | None = None) -> Solution:
+    """Solve `problem`. A `factor` of `sums`, if there is one already, saves work."""
+    system = sums if problem.fit_intercept else sums.through_origin()
+    if problem.alpha is None:
+        reusable = factor if system is sums and sums.d > _SMALL_DESIGN else None
+        beta, rank = _solve_system(system, problem, threads, reusable)
+        return Solution(_to_predictor(system, beta), rank)
+
+    variance, exponent = problem.units or penalty_units(sums, sums.d - 1, problem.standardize)
+    # Make room for a penalty that dwarfs a tiny column.
+    magnitude = exponent + (np.log2(problem.alpha.max()) + np.log2(variance)) / 2
+    if (magnitude > system.exponent[1 : sums.d] + 250).any():
+        roomy = system.exponent.copy()
+        roomy[1 : sums.d] = np.maximum(roomy[1 : sums.d], whole_exponent(magnitude) - 250)
+        system = system.reframed(system.shift, roomy)
+    beta, ranks = np.empty((2, sums.n_targets, sums.d)), {}
+    for alpha in set(problem.alpha.tolist()):
+        targets = np.flatnonzero(problem.alpha == alpha)
+        own = system if len(targets) == sums.n_targets else system.take(np.arange(sums.d), targets)
+        if alpha:
+            size, power = np.frexp(alpha)
+            power = power + 2 * (exponent - system.exponent[1 : sums.d])
+            own = _penalised(own, np.ldexp(size * variance, power))
+        beta[:, targets], ranks[alpha] = _solve_system(own, problem, threads)
+    return Solution(_to_predictor(system, beta), ranks.get(0.0))
+
+
+def penalty_units(sums: Sums, p: int, standardize: bool) -> tuple[Array, Array]:
+    """(v, e) such that each of p squared coefficients is penalised by alpha * v * 4 ** e.
+
+    That is its column's variance if `standardize`, and one for a constant column.
+    """
+    if not standardize:
+        return np.ones(p), np.zeros(p, np.int64)
+    own = slice(1, 1 + p)
+    varies = sums.centred_squares[own] > sums.floor[own]
+    variance = np.where(varies, sums.centred_squares[own] / sums.squares[0], 1.0)
+    return variance, np.where(varies, sums.exponent[own] - sums.exponent[0], 0)
+
+
+def _penalised(sums: Sums, penalty: Array) -> Sums:
+    values = sums.values.copy()
+    own = np.arange(1, sums.d)
+    values[0, own, own], lost = two_sum(values[0, own, own], penalty)
+    values[1, own, own] += lost
+    # The penalty settles what rounding in the input would leave open.
+    return replace(sums, values=values, rounding=np.zeros(len(sums.shift)), count=sums.d)
+
+
+def _factor(sums: Sums) -> Factor:
+    return (sums.d > _SMALL_DESIGN and DoubleFactor.of(sums)) or ExtendedFactor.of(sums)
+
+
+def _solve_system(
+    sums: Sums, problem: Problem, threads: int, factor: Factor | None = None
+) -> tuple[Array, Rank]:
+    if problem.positive:
+        extended = ExtendedFactor.of(sums)
+        return _solve_positive(extended, threads), Dependence(extended).rank
+    if problem.svd:
+        factor = ExtendedFactor.of(sums)
+        beta = _solve_by_svd(factor, threads)
+    else:
+        factor = factor or _factor(sums)
+        beta = factor.coefficients(threads)
+    dependence = Dependence(factor)
+    dependence.minimise_norm(beta)
+    return beta, dependence.rank
+
+
+def _solve_by_svd(factor: ExtendedFactor, threads: int) -> Array:
+    """Invert the triangular factor through its SVD, and refine against its low parts."""
+    sums, order = factor.sums, factor.order
+    beta, rank = np.zeros((2, sums.n_targets, sums.d)), len(order)
+    if rank == 0:
+        return beta
+    triangle, wanted = factor.lower[:, order, :rank], factor.lower[:, sums.d :, :rank]
+    norms = np.sqrt(sums.squares[order])
+    unit = np.ldexp(1.0, -np.frexp(norms)[1])
+    table, frame = Table([triangle * unit[:, None]], rank), (np.zeros(rank), np.ones(rank))
+    solved, residual = np.zeros(wanted.shape), wanted[0]
+    with quiet_blas(rank):
+        left, singular, right = linalg.svd(triangle[0] * unit[:, None])
+        for _ in range(int(np.ceil(-20 / np.log10(min(singular[0] / singular[-1] * 1e-16, 0.1))))):
+            solved[:] = two_sum(solved[0], solved[1] + residual @ right.T / singular @ left.T)
+            fitted = cross_products(solved.swapaxes(1, 2), table, None, *frame, threads)
+            residual = (wanted - fitted.swapaxes(1, 2)).sum(axis=0)
+    beta[:, :, order] = solved * unit
+    return beta
+
+
+def _solve_positive(factor: ExtendedFactor, threads: int) -> Array:
+    """Find each target's support by NNLS on the triangular factor, then solve on it exactly."""
+    sums, triangle = factor.sums, factor.centred_triangle()
+    norms = np.sqrt(np.maximum(sums.centred_squares[1:], 0.0))
+    usable = np.flatnonzero(sums.centred_squares[1 : sums.d] > sums.floor[1 : sums.d])
+    design = triangle[:, usable] / norms[usable]
+    beta = np.zeros((2, sums.n_targets, sums.d))
+    for target, column in enumerate(range(sums.d - 1, len(norms))):
+        support = np.zeros(1, np.int64)
+        if design.size and norms[column]:
+            with quiet_blas(sums.d):
+                weights, _ = optimize.nnls(
+                    design, triangle[:, column] / norms[column], maxiter=30 * len(usable)
+                )
+            support = np.concatenate([support, 1 + usable[weights > 0]])
+        while True:
+            own = _factor(sums.take(support, np.array([target]))).coefficients(threads)[:, 0]
+            keep = (own[0] > 0) | (support == 0)
+            if keep.all():
+                break
+            support = support[keep]
+        beta[:, target, support] = own
+    return beta
+
+
+def _to_predictor(sums: Sums, beta: Array) -> Predictor:
+    k, p = sums.n_targets, sums.d - 1
+    predictor = Predictor(np.empty((k, p)), np.empty(k), np.empty(p), np.empty(k))
+    if not moments.to_user_units(beta, sums.squares, sums.shift, sums.exponent, *predictor):
+        raise ValueError("The coefficients are too large for float64. Rescale X or y.")
+    return predictor
+
+
+def find_rank(sums: Sums, fit_intercept: bool) -> Rank:
+    return Dependence(_factor(sums if fit_intercept else sums.through_origin())).rank
+
+
+def singular_values(sums: Sums, fit_intercept: bool, count: int) -> Array:
+    """The `count` largest singular values of the weighted X, centred if there is an intercept."""
+    system = sums if fit_intercept else sums.through_origin()
+    triangle = ExtendedFactor.of(system).centred_triangle()[:, : sums.d - 1]
+    result = np.zeros(count)
+    if triangle.size:
+        columns = np.ldexp(triangle, system.exponent[1 : sums.d])
+        # Largest columns first, so that small singular values keep their digits.
+        columns = columns[:, np.argsort(-np.abs(columns).max(axis=0))]
+        with quiet_blas(sums.d):
+            found = linalg.svdvals(columns)[:count]
+        result[: len(found)] = found
+    return result

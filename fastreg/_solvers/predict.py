@@ -1,0 +1,122 @@
+"""Threaded predictions, and error sums in one pass."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from .._data.dataset import Dataset
+from .._data.table import Table, spans
+from .._kernels import predict as kernels
+from .._kernels.pack import DEPTH
+from .._machine import map_tasks, require_memory
+from .._typing import Array
+
+_BLOCK_COLUMNS = 128  # a panel of this width stays in the second-level cache
+_TASK_WORK = 2**20  # numbers read in one task
+_TASK_RESULTS = 2**16  # and written
+
+
+class Predictor(NamedTuple):
+    """A linear function for each target.
+
+    Predictions are level + (x - centre) @ coef, so that large offsets in x do not cancel.
+    """
+
+    coef: Array  # (targets, columns)
+    intercept: Array
+    centre: Array
+    level: Array
+
+
+def _task_spans(X: Table, targets: int) -> list[tuple[int, int]]:
+    rows = min(_TASK_WORK // X.width, _TASK_RESULTS // targets)
+    return spans(X.n_rows, max(1, rows // DEPTH) * DEPTH)
+
+
+def _adder(X: Table, coef: Array, centre: Array) -> Callable[[int, Array], None]:
+    """A function that adds (x - centre) @ coef to `out`, for the rows from `start`."""
+    blocks = []
+    for left, right in spans(X.width, _BLOCK_COLUMNS):
+        padded = np.zeros((len(coef) + kernels.TARGETS, right - left))
+        padded[: len(coef)] = coef[:, left:right]
+        frame = np.array(centre[left:right]), np.ones(right - left)
+        blocks.append((X.select((left, right)), frame, padded))
+
+    def add(start: int, out: Array) -> None:
+        work = np.zeros(kernels.work_size(min(X.width, _BLOCK_COLUMNS)))
+        for table, frame, padded in blocks:
+            for first, count, layout in table.blocks(start, start + len(out)):
+                kernels.add_predictions(layout, count, *frame, padded, work, out[first - start :])
+
+    return add
+
+
+def predict(X: Table, predictor: Predictor, threads: int) -> tuple[Array, bool]:
+    """The predictions, (rows, targets), and whether all are finite."""
+    k = len(predictor.coef)
+    require_memory(8 * X.n_rows * k, f"Predicting {k:,} targets for {X.n_rows:,} rows")
+    result = np.empty((X.n_rows, k))
+    add = _adder(X, predictor.coef, predictor.centre)
+
+    def task(span: tuple[int, int]) -> bool:
+        out = result[slice(*span)]
+        out[:] = predictor.level
+        add(span[0], out)
+        return bool(np.isfinite(out).all())
+
+    return result, all(map_tasks(task, _task_spans(X, k), threads))
+
+
+class ErrorSums(NamedTuple):
+    """Weighted sums for each target, of values in `unit`s and with weights in `weight_unit`s."""
+
+    weight: float
+    total: Array  # squares of y about its mean
+    model: Array  # squares of the predictions about that mean
+    residual: Array
+    absolute: Array
+    unit: Array
+    weight_unit: float
+
+
+def error_sums(data: Dataset, predictor: Predictor) -> ErrorSums:
+    k, weights = data.y.width, data.weights
+    weight_unit = 1.0 if weights is None else 2.0 ** min(np.frexp(weights.max())[1], 1023)
+    # Measured from one observed y, a constant target has no spread at all.
+    row = 0 if weights is None else int(weights.argmax())
+    origin = data.y.read(row, row + 1)[0, :, 0].copy()
+    if not np.isfinite(origin).all():
+        data.require_finite()
+    unit = np.ldexp(1.0, np.frexp(np.maximum(abs(origin), abs(predictor.level)))[1] // 300 * 300)
+    unit[np.abs(np.log2(unit)) <= 300] = 1.0
+    add = _adder(data.X, predictor.coef / unit[:, None], predictor.centre)
+
+    def task(span: tuple[int, int]) -> Array:
+        y = data.y.read(*span, origin, 1 / unit)[0]
+        fitted = np.empty(y.shape[::-1])
+        fitted[:] = (predictor.level - origin) / unit
+        add(span[0], fitted)
+        fitted, w = fitted.T, None if weights is None else weights[slice(*span)] / weight_unit
+        if w is not None and not w.all():
+            y, fitted, w = y[:, w > 0], fitted[:, w > 0], w[w > 0]
+
+        def total(values: Array) -> Array:
+            return (values if w is None else values * w).sum(axis=1)
+
+        with np.errstate(invalid="ignore", over="ignore"):
+            weight = np.full(k, y.shape[1] if w is None else w.sum())
+            mean = total(y) / np.maximum(weight, 1e-300)
+            error = np.abs(y - fitted)
+            y, fitted = y - mean[:, None], fitted - mean[:, None]
+            terms = y * y, fitted, fitted * fitted, error * error, error
+            return np.array([weight, mean, *map(total, terms)])
+
+    parts = np.stack(map_tasks(task, _task_spans(data.X, k), data.threads), axis=1)
+    if not np.isfinite(parts).all():
+        data.require_finite()
+    weight, mean, squares, fitted, fitted_squares, residual, absolute = parts
+    gap = mean - (weight * mean).sum(axis=0) / weight.sum(axis=0)
+    total, model = squares + weight * gap**2, fitted_squares + gap * (2 * fitted + weight * gap)
+    sums = (values.sum(axis=0) for values in (total, model, residual, absolute))
+    return ErrorSums(weight[:, 0].sum(), *sums, unit, weight_unit)  # type: ignore[call-arg]

@@ -1,0 +1,121 @@
+"""Sums of products over a table, cut into tasks that depend on its shape alone."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from .._data.table import Table, spans
+from .._kernels import gram
+from .._kernels.extended import add_block
+from .._kernels.pack import DEPTH
+from .._machine import run_tasks
+from .._typing import Array
+
+_BLOCK_COLUMNS = 360  # two blocks of a panel fit the cache; each is packed once for every other
+_TILE_MULTIPLE = 24  # of every tile's sides
+_TASKS = 64
+# In multiply-adds. Shorter tasks are mostly overhead, and longer ones delay Ctrl-C.
+_LEAST_WORK, _MOST_WORK = 2**23, 2**29
+_PACKING_WORK = 16  # for each number
+_MOST_ROWS = 256 * DEPTH  # bounds the growth of rounding errors in a plain sum
+
+
+class _Block(NamedTuple):
+    """A block of the result, and the columns packed to compute it."""
+
+    table: Table
+    shift: Array
+    scale: Array
+    top: int
+    left: int
+    first: int  # the packed column that is the block's first row
+    across: int
+    squared: int  # the first packed column whose square is wanted
+
+
+def weight_exponent(weights: Array | None) -> int:
+    """The power of two that brings the largest root of a weight near one."""
+    return 0 if weights is None else max(math.frexp(weights.max())[1] // 2, -500)
+
+
+def _blocks(table: Table, d: int, shift: Array, scale: Array) -> list[_Block]:
+    q = table.width
+    if q <= _BLOCK_COLUMNS:
+        return [_Block(table, shift, scale, 0, 0, 0, d, d)]
+    size = -(-q // (-(-q // _BLOCK_COLUMNS) * _TILE_MULTIPLE)) * _TILE_MULTIPLE
+    blocks = []
+    for top, bottom in spans(q, size):
+        for left, right in spans(min(d, bottom), size):
+            ranges = [(top, bottom)] if left == top else [(left, right), (top, bottom)]
+            packed = np.concatenate([np.arange(*bounds) for bounds in ranges])
+            first = len(packed) - (bottom - top)
+            squared = first + max(d - top, 0) if left == 0 else len(packed)
+            columns = table.select(*ranges), shift[packed], scale[packed]
+            blocks.append(_Block(*columns, top, left, first, right - left, squared))
+    return blocks
+
+
+def _task_rows(n: int, blocks: list[_Block]) -> int:
+    work = max(
+        (block.table.width - block.first) * block.across // (1 if block.first else 2)
+        + _PACKING_WORK * block.table.width
+        for block in blocks
+    )
+    rows = max(n * len(blocks) // _TASKS, _LEAST_WORK // work, 8 * DEPTH)
+    rows = min(rows, _MOST_WORK // work, _MOST_ROWS)
+    tasks = -(-n // rows)
+    tasks = 1 << (tasks - 1).bit_length() if tasks < _TASKS else tasks  # divides among threads
+    return -(-n // (tasks * DEPTH)) * DEPTH
+
+
+def sum_products(
+    table: Table,
+    d: int,
+    weights: Array | None,
+    shift: Array,
+    scale: Array,
+    exact: bool,
+    threads: int,
+) -> Array:
+    """Sums of products of (value - shift) * scale, laid out as `_kernels.moments` describes.
+
+    Weights are divided by 4 ** weight_exponent(weights).
+    """
+    blocks = _blocks(table, d, shift * scale, scale)
+    weight_scale = 4.0 ** -weight_exponent(weights)
+    address = 0 if weights is None else weights.ctypes.data
+    values = np.zeros((2, table.width, d + 1))
+
+    def task(item: tuple[tuple[int, int], _Block]) -> Array:
+        span, block = item
+        width = block.table.width
+        out = np.zeros((2, width - block.first + gram.OVERHANG, block.across + gram.OVERHANG))
+        work, ahead = np.zeros(gram.work_size(width, exact)), np.empty(width, np.int64)
+        for start, count, layout in block.table.blocks(*span):
+            gram.accumulate(
+                layout, count, block.shift, block.scale, address and address + 8 * start,
+                weight_scale, block.first, block.across, block.squared, exact, work, ahead, out,
+            )  # fmt: skip
+        return out
+
+    def merge(item: tuple[tuple[int, int], _Block], out: Array) -> None:
+        block = item[1]
+        add_block(values, block.top, block.left, out, block.table.width - block.first, block.across)
+
+    row_spans = spans(table.n_rows, _task_rows(table.n_rows, blocks))
+    run_tasks(task, [(span, block) for span in row_spans for block in blocks], threads, merge)
+    return values
+
+
+def cross_products(
+    a: Array, table: Table, weights: Array | None, shift: Array, scale: Array, threads: int
+) -> Array:
+    """((table - shift) * scale).T @ a in double-double, with weights as in `sum_products`."""
+    k = a.shape[-1]
+    # Near one, so that the squares which bound the compensated sums stay in range.
+    peak = np.abs(a if a.ndim == 2 else a[0]).max(axis=0)
+    unit = np.ldexp(1.0, -np.frexp(peak)[1].clip(-1000, 1000))
+    both = Table([a, *table.parts], table.n_rows)
+    frame = np.concatenate([np.zeros(k), shift]), np.concatenate([unit, scale])
+    return sum_products(both, k, weights, *frame, True, threads)[:, k:, :k] / unit

@@ -1,0 +1,119 @@
+"""The moments of [1, X, y], and what can be done to them without the rows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from .._kernels import moments
+from .._kernels.extended import two_sum
+from .._typing import Array
+
+
+@dataclass(frozen=True, eq=False)
+class Sums:
+    """Weighted sums of products of the columns z = (value - shift) / 2 ** exponent.
+
+    They are never changed and never subtracted. Along every direction they are right to about 11
+    digits, or else to about 30 digits of each column's square; sums of such sums keep that.
+    """
+
+    values: Array  # double-double, laid out as `_kernels.moments` describes
+    shift: Array
+    exponent: Array
+    rounding: Array  # each column's unit roundoff as it was given
+    count: int  # rows with weight: a bound on the rank
+
+    @property
+    def d(self) -> int:
+        """The number of design columns, the column of ones included."""
+        return int(self.values.shape[2] - 1)
+
+    @property
+    def n_targets(self) -> int:
+        return len(self.shift) - self.d
+
+    @cached_property
+    def _description(self) -> tuple[Array, bool]:
+        out = np.empty((3, len(self.shift)))
+        return out, moments.describe(self.values, self.shift, self.exponent, self.rounding, out)
+
+    @property
+    def squares(self) -> Array:
+        return self._description[0][moments.SQUARE]
+
+    @property
+    def centred_squares(self) -> Array:
+        return self._description[0][moments.CENTRED]
+
+    @property
+    def floor(self) -> Array:
+        """For each column, the square below which what is left of it is rounding error."""
+        return self._description[0][moments.FLOOR]
+
+    @property
+    def is_sound(self) -> bool:
+        """Whether every column is finite, in range, well centred and not constant."""
+        return self._description[1]
+
+    def mean_about(self, origin: Array) -> Array:
+        """Each column's weighted mean less `origin`, in the user's units."""
+        ratio = self.values[0, :, 0] / self.values[0, 0, 0]
+        ratio[0] = 0.0
+        return np.ldexp(ratio, self.exponent - self.exponent[0]) + (self.shift - origin)
+
+    def symmetric(self) -> Array:
+        """The whole (2, d, d) matrix of the design's products."""
+        triangle = self.values[:, : self.d, : self.d]
+        return np.where(np.tri(self.d, dtype=bool), triangle, triangle.swapaxes(1, 2))
+
+    def take(self, design: Array, targets: Array) -> Sums:
+        """The sums for some design columns, 0 first, and some targets, counted from 0."""
+        values = np.empty((2, len(design) + len(targets), len(design) + 1))
+        below, above = np.maximum.outer(design, design), np.minimum.outer(design, design)
+        values[:, : len(design), :-1] = self.values[:, below, above]
+        values[:, : len(design), -1] = 0.0
+        values[:, len(design) :] = self.values[:, self.d + targets[:, None], [*design, -1]]
+        kept = np.concatenate([design, self.d + targets])
+        return Sums(values, self.shift[kept], self.exponent[kept], self.rounding[kept], self.count)
+
+    def magnitude(self, shift: Array) -> Array:
+        """The base-two logarithm of each column's norm about `shift`, roughly."""
+        with np.errstate(divide="ignore"):
+            own = self.exponent + np.log2(self.squares) / 2
+            return np.maximum(own, np.log2(np.abs(self.shift - shift)) + own[0])
+
+    def _add_to(self, values: Array, shift: Array, exponent: Array) -> None:
+        factor = np.ldexp(1.0, np.minimum(self.exponent - exponent, 1000))
+        move = np.ldexp(two_sum(self.shift, -shift), self.exponent[0] - exponent)
+        moments.add_transformed(self.values, factor, move, values)
+
+    def reframed(self, shift: Array, exponent: Array) -> Sums:
+        values = np.zeros(self.values.shape)
+        self._add_to(values, shift, exponent)
+        return replace(self, values=values, shift=shift, exponent=exponent)
+
+    def through_origin(self) -> Sums:
+        """The sums for a model with no intercept: nothing is shifted, and column 0 is zero."""
+        origin = np.zeros(len(self.shift))
+        moved = self.reframed(origin, whole_exponent(self.magnitude(origin)))
+        moved.values[:, :, 0] = 0.0
+        return moved
+
+    def __add__(self, other: Sums) -> Sums:
+        own, others = self.magnitude(self.shift)[0], other.magnitude(other.shift)[0]
+        share = 1 / (1 + 4.0 ** min(own - others, 500))
+        mean = (1 - share) * self.mean_about(self.shift) + share * other.mean_about(self.shift)
+        shift = self.shift + mean
+        exponent = whole_exponent(np.maximum(self.magnitude(shift), other.magnitude(shift)))
+        values = np.zeros(self.values.shape)
+        self._add_to(values, shift, exponent)
+        other._add_to(values, shift, exponent)
+        rounding = np.maximum(self.rounding, other.rounding)
+        return Sums(values, shift, exponent, rounding, self.count + other.count)
+
+
+def whole_exponent(magnitude: Array) -> Array:
+    return np.where(np.isfinite(magnitude), np.ceil(magnitude), 0).astype(np.int64)

@@ -1,0 +1,172 @@
+"""Least squares and ridge with more columns than rows, on the n x n side.
+
+If Z Z' = L L', then Z = L Q' for an orthonormal Q. So n columns of L can stand in for all of Z
+without changing a fit or a norm, and the usual solver does the rest. Z Z' would lose columns far
+smaller than the others, so each band of similar sizes gets its own L.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .._data.dataset import Dataset
+from .._data.table import Deferred, Table
+from .._machine import require_memory
+from .._typing import Array
+from .cholesky import PLAIN_LIMIT, DoubleFactor, ExtendedFactor, Factor
+from .dependence import Rank
+from .gather import gather, gather_columns
+from .least_squares import Problem, Solution, penalty_units, solve
+from .predict import Predictor, predict
+from .products import cross_products, sum_products, weight_exponent
+from .sums import Sums, whole_exponent
+
+_BAND_BITS = 12
+_PROBES = 2
+
+
+@dataclass(frozen=True)
+class _Band:
+    """Columns of X replaced by a factor of their products, sum(weights[j] * z[j] z[j]')."""
+
+    weights: Array
+    exponent: int  # the factor times 2 ** exponent is in the units of the penalty
+    factor: Factor
+
+    def columns(self) -> Array:
+        return np.ldexp(self.factor.components()[..., 1:, :], self.exponent)
+
+
+class WideDesign:
+    """A wide X, measured from one of its rows if there is an intercept."""
+
+    def __init__(self, data: Dataset, problem: Problem) -> None:
+        n, p = data.X.n_rows, data.X.width
+        require_memory(128 * n * n, f"A fit on the products of {n:,} rows")
+        self.data, self.problem = data, problem
+        sums, own = gather_columns(data), slice(1, 1 + p)
+        origin = np.zeros(len(sums.shift))
+        if problem.fit_intercept:
+            row = 0 if data.weights is None else int(data.weights.argmax())
+            origin[own] = data.X.read(row, row + 1)[0, :, 0]
+        magnitude = sums.magnitude(origin)
+        self.origin = origin[own]
+        self.exponent = whole_exponent(magnitude[own] - magnitude[0]).clip(-1000, 1000)
+        self.scale = np.ldexp(1.0, -self.exponent)
+        self.varies = np.isfinite(magnitude[own])
+        if problem.fit_intercept:
+            self.varies &= sums.centred_squares[own] > sums.floor[own]
+        self.units = penalty_units(sums, p, problem.standardize and problem.alpha is not None)
+        self._rounding = sums.rounding[own]
+        self._unweighted = None if data.count == n else (data.weights > 0).astype(float)  # type: ignore[operator]
+
+    def products(self, a: Array, weights: Array | None) -> Array:
+        """The scaled columns' products with `a`, (columns, targets)."""
+        X, threads = self.data.X, self.data.threads
+        return cross_products(a, X, weights, self.origin, self.scale, threads)[0]
+
+    def solve(self) -> tuple[Solution, Sums]:
+        """The solution, and sums whose design has the singular values of X unless standardized.
+
+        A coefficient is identified if the fit recovers it from a target made with random ones.
+        """
+        data, k = self.data, self.data.y.width
+        hidden = np.random.default_rng(0).uniform(1, 2, (_PROBES, data.X.width))
+        hidden *= self.scale * self.varies
+        zero = np.zeros(_PROBES)
+        probes, _ = predict(data.X, Predictor(hidden, zero, self.origin, zero), data.threads)
+        y = Table([*data.y.parts, probes], data.y.n_rows)
+        alpha = self.problem.alpha
+        alpha = None if alpha is None else np.concatenate([alpha, zero])
+        (coef, intercept, centre, level), rank, sums = self.fit(y, alpha, self.varies)
+        assert rank is not None
+        found = (np.abs(coef[k:] - hidden) < 1e-7 * hidden).all(axis=0)
+        predictor = Predictor(coef[:k], intercept[:k], centre, level[:k])
+        return Solution(predictor, Rank(rank.rank, ~found)), sums
+
+    def fit(
+        self, y: Table, alpha: Array | None, allowed: Array
+    ) -> tuple[Predictor, Rank | None, Sums]:
+        """Fit `y` on the `allowed` columns. The rank and sums are those of the stand-in columns."""
+        data = self.data
+        bands, direct = self._bands(allowed)
+        X = Table([*data.X.take(direct).parts, *(band.columns() for band in bands)], y.n_rows)
+        extra = X.width - len(direct)
+        variance, power = (unit[direct] for unit in self.units)
+        units = np.append(variance, np.ones(extra)), np.append(power, np.zeros(extra, np.int64))
+        sums, factor = gather(data.with_columns(X, y), exact=self.problem.svd)
+        problem = self.problem._replace(alpha=alpha, positive=False, units=units)
+        small, rank = solve(sums, problem, data.threads, factor)
+
+        coef, centre = np.zeros((y.width, data.X.width)), np.zeros(data.X.width)
+        start = len(direct)
+        coef[:, direct], centre[direct] = small.coef[:, :start], small.centre[:start]
+        at_zero = small.coef[:, start:] @ small.centre[start:]
+        moved = np.zeros(y.width)
+        for band in bands:
+            stop = start + len(band.factor.order)
+            own = self._expand(band, small.coef[:, start:stop])
+            far = np.abs(self.origin) * self.scale > 4
+            centre += np.where(far & (band.weights > 0), self.origin, 0.0)
+            moved += (own * self.origin).sum(axis=1)
+            at_zero += (own * np.where(far, 0.0, self.origin)).sum(axis=1)
+            coef += own
+            start = stop
+        return Predictor(coef, small.intercept - moved, centre, small.level - at_zero), rank, sums
+
+    def _bands(self, allowed: Array) -> tuple[list[_Band], Array]:
+        """The bands that have more columns than X has rows, and the other columns."""
+        variance, power = self.units
+        size = self.exponent - power - np.log2(variance) / 2
+        typical = np.median(size[allowed]) if allowed.any() else 0.0
+        number = np.round((size - typical) / _BAND_BITS)
+        bands, direct = [], allowed.copy()
+        for value, count in zip(*np.unique(number[allowed], return_counts=True), strict=True):
+            if count > self.data.X.n_rows:
+                members = allowed & (number == value)
+                top = int(np.ceil(size[members].max())) - 1
+                relative = np.where(members, self.exponent - power - top, 0)
+                weights = np.ldexp(members / variance, 2 * relative)
+                shift = weight_exponent(weights)
+                weights = np.ldexp(weights, -2 * shift)
+                bands.append(_Band(weights, top + shift, self._factor(weights)))
+                direct &= ~members
+        return bands, np.flatnonzero(direct)
+
+    def _factor(self, weights: Array) -> Factor:
+        n, members = self.data.X.n_rows, weights > 0
+        offset = np.maximum(1.0, np.abs(self.origin[members]) * self.scale[members])
+        noise = np.average((self._rounding[members] * offset) ** 2, weights=weights[members])
+
+        def row_sums(exact: bool) -> Sums:
+            zeros = np.broadcast_to(0.0, (len(weights), 1))  # where a design has its ones
+            table = Table([zeros, self._transposed(exact)], len(weights))
+            frame = np.zeros(1 + n), np.ones(1 + n)
+            values = sum_products(table, 1 + n, weights, *frame, exact, self.data.threads)
+            return Sums(values, frame[0], np.zeros(1 + n, np.int64), frame[1] * noise**0.5, n)
+
+        factor = None if self.problem.svd else DoubleFactor.of(row_sums(exact=False))
+        if factor and factor.condition <= PLAIN_LIMIT:
+            return factor
+        return ExtendedFactor.of(row_sums(exact=True))
+
+    def _transposed(self, exact: bool) -> Deferred:
+        """The shifted and scaled X with rows and columns exchanged, and zero rows for no weight."""
+
+        def fetch(columns: slice, rows: slice) -> Array:
+            table = self.data.X.select((columns.start, columns.stop))
+            frame = self.origin[columns], self.scale[columns]
+            block = table.read(rows.start, rows.stop, *frame, exact)
+            if self._unweighted is not None:
+                block[:, :, self._unweighted[rows] == 0] = 0.0
+            return block if exact else block[0]
+
+        return Deferred(fetch, range(self.data.X.n_rows), 0.0)
+
+    def _expand(self, band: _Band, coef: Array) -> Array:
+        """From coefficients of a band's stand-in columns to those of X."""
+        components = np.stack([np.ldexp(coef, band.exponent), np.zeros(coef.shape)])
+        dual = band.factor.combine(components)[:, :, 1:].swapaxes(1, 2)
+        return self.products(dual, self._unweighted).T * band.weights * self.scale

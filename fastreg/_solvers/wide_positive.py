@@ -1,0 +1,106 @@
+"""Non-negative coefficients for a wide X, without its p x p moments."""
+
+import warnings
+
+import numpy as np
+from scipy import optimize
+from sklearn.exceptions import ConvergenceWarning
+
+from .._data.table import Table
+from .._typing import Array
+from .gather import gather
+from .least_squares import solve
+from .predict import Predictor, predict
+from .products import weight_exponent
+from .wide import WideDesign
+
+_MOST_STEPS = 1000
+_TOLERANCE = 1e-12  # on a column's product with the residual, relative to its largest with y
+
+
+def solve_positive(design: WideDesign) -> Predictor:
+    alpha, fits = design.problem.alpha, []
+    for target in range(design.data.y.width):
+        search = _Search(design, design.data.y.select((target, target + 1)))
+        penalised = alpha is not None and alpha[target] > 0
+        fits.append(search.newton(alpha[target]) if penalised else search.grow())  # type: ignore[index]
+    coef, intercept, centres, level = map(np.vstack, zip(*fits, strict=True))
+    centre = centres[np.abs(centres).argmax(axis=0), np.arange(coef.shape[1])]
+    return Predictor(
+        coef, intercept[:, 0], centre, level[:, 0] + ((centre - centres) * coef).sum(1)
+    )
+
+
+class _Search:
+    """The search for one target's support."""
+
+    def __init__(self, design: WideDesign, y: Table) -> None:
+        self.design, self.y = design, y
+        self.nothing = np.zeros(len(design.varies), bool)
+        self.start = design.fit(y, None, self.nothing)[0]
+        self.first_residual, self.first_pull = self._residual(self.start)
+        self.slack = _TOLERANCE * np.abs(self.first_pull).max()
+
+    def _residual(self, fit: Predictor) -> tuple[Array, Array]:
+        """The residual, and its weighted product with each scaled column."""
+        data = self.design.data
+        fitted, _ = predict(data.X, fit._replace(level=np.zeros(1)), data.threads)
+        residual = self.y.read(0, self.y.n_rows, fit.level)[0].T - fitted
+        if data.weights is not None:
+            residual[data.weights == 0] = 0.0
+        pull = self.design.products(residual, data.weights)[:, 0]
+        return residual[:, 0], np.where(self.design.varies, pull, 0.0)
+
+    def grow(self) -> Predictor:
+        """No penalty: the support has at most n columns, so add the most promising until done."""
+        data, problem = self.design.data, self.design.problem._replace(alpha=None)
+        fit, pull = self.start, self.first_pull
+        for _ in range(_MOST_STEPS):
+            support = np.flatnonzero(fit.coef[0])
+            pull[support] = 0.0
+            best = np.argsort(-pull, kind="stable")[: self.y.n_rows]
+            best = best[pull[best] > self.slack]
+            if not len(best):
+                return fit
+            columns = np.union1d(support, best)
+            sums, _ = gather(data.with_columns(data.X.take(columns), self.y), exact=True)
+            small = solve(sums, problem, data.threads).predictor
+            fit = small._replace(coef=np.zeros(fit.coef.shape), centre=np.zeros(len(pull)))
+            fit.coef[:, columns], fit.centre[columns] = small.coef, small.centre
+            if np.array_equal(np.flatnonzero(fit.coef[0]), support):
+                return fit
+            pull = self._residual(fit)[1]
+        return self._give_up(fit)
+
+    def newton(self, alpha: float) -> Predictor:
+        """A penalty: Newton's method on the dual, whose step is a ridge fit on the support."""
+        design, weights = self.design, self.design.data.weights
+        variance, power = design.units
+        unit = 2 * weight_exponent(weights)
+        w = 1.0 if weights is None else np.ldexp(weights, -unit)
+        # At the optimum, a scaled column's coefficient is reach * max(pull, 0).
+        reach = np.ldexp(1 / (alpha * variance), 2 * (design.exponent - power) + unit)
+        residual, pull = self.first_residual, self.first_pull
+        for _ in range(_MOST_STEPS):
+            support = pull > 0
+            fit = design.fit(self.y, np.array([alpha]), support)[0]
+            next_residual, next_pull = self._residual(fit)
+            next_pull[support] = (fit.coef[0] / design.scale)[support] / reach[support]
+            slack = min(self.slack, 1e-9 * np.abs(next_pull).max())
+            if (next_pull[support] >= 0).all() and (next_pull[~support] <= slack).all():
+                return fit
+            turn, change = next_residual - residual, next_pull - pull
+            base, bend = (w * turn * (self.first_residual - residual)).sum(), (w * turn**2).sum()
+
+            def slope(t: float) -> float:
+                coef = reach * np.maximum(pull + t * change, 0)  # noqa: B023
+                return float(base - t * bend - (change * coef).sum())  # noqa: B023
+
+            step = optimize.brentq(slope, 0, 1, xtol=1e-300) if slope(0) > 0 > slope(1) else 1.0
+            residual, pull = residual + step * turn, pull + step * change
+        return self._give_up(fit._replace(coef=np.maximum(fit.coef, 0)))
+
+    def _give_up(self, fit: Predictor) -> Predictor:
+        message = f"The non-negative fit had not settled after {_MOST_STEPS} steps."
+        warnings.warn(message, ConvergenceWarning, stacklevel=7)
+        return fit
