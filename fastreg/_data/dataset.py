@@ -76,7 +76,8 @@ def read_dataset(
     n = features.n_rows
     _require_length(targets, "y", n)
     weights = None if sample_weight is None else _read_weights(sample_weight, n, missing)
-    _require_same_order(X=X, y=y, sample_weight=sample_weight)
+    if type(y) is not np.ndarray or sample_weight is not None:
+        _require_same_order(X=X, y=y, sample_weight=sample_weight)
     if missing == "drop":
         complete = _complete_rows(Table([*features.parts, *targets.parts], n), threads)
         if not complete.all():

@@ -82,10 +82,12 @@ def dot(array: Any, low: Any, a: Any, b: Any, length: Any) -> Pair:
 def add_block(total: Any, top: int, left: int, block: Any, height: int, width: int) -> None:
     """Add `height` rows and `width` columns of `block` to `total` at (top, left).
 
-    The last column of the one is added to the last of the other.
+    The last column of the one is added to the last of the other. `block` need not have low parts.
     """
+    lows = float(len(block) - 1)
     for i in range(height):
         high, low = total[0, top + i, left:], total[1, top + i, left:]
+        more, more_low = block[0, i], block[-1, i]
         for j in range(width):
-            high[j], low[j] = add(high[j], low[j], block[0, i, j], block[1, i, j])
-        high[-1], low[-1] = add(high[-1], low[-1], block[0, i, -1], block[1, i, -1])
+            high[j], low[j] = add(high[j], low[j], more[j], lows * more_low[j])
+        high[-1], low[-1] = add(high[-1], low[-1], more[-1], lows * more_low[-1])

@@ -15,6 +15,8 @@ from .simd import (
     Pointer,
     Variable,
     fma,
+    halves,
+    join,
     loop,
     multiply_add,
     splat,
@@ -26,6 +28,7 @@ from .simd import (
 PLAIN_HEIGHT, TILE_WIDTH = 3 * REGISTERS // 16, 4
 COMPENSATED_HEIGHT, COMPENSATED_WIDTH = REGISTERS // 8, 2
 OVERHANG = 8  # tiles read and write at most this many columns past the last
+GROUP = 48  # columns that stay in the second-level cache
 BAND = 8  # columns that stay in the first-level cache while the others stream past
 
 Grid = list[list[Variable]]
@@ -35,14 +38,17 @@ def _grid(height: int, width: int) -> Grid:
     return [[Variable(splat(0.0)) for _ in range(width)] for _ in range(height)]
 
 
-def _cells(grid: Grid, left: Pointer, right: Pointer, rows: Any, ahead: Any) -> Iterator[Any]:
+def _cells(
+    grid: Grid, left: Pointer, right: Pointer, rows: Any, ahead: Any, pace: Any
+) -> Iterator[Any]:
     """Loop down the rows: each cell's place and its two factors.
 
-    Meanwhile the input at address `ahead` is fetched, so reading overlaps arithmetic.
+    Meanwhile the input at address `ahead` is fetched, `pace` bytes for each row, so that reading
+    overlaps arithmetic.
     """
     height, width = len(grid), len(grid[0])
     for top in loop(0, rows, LINE):
-        (Pointer.at(ahead) + top).prefetch()
+        Pointer.at(ahead + top * pace).prefetch()
         for down in range(0, LINE, LANES):
             xs: dict[int, Any] = {}
             ys: dict[int, Any] = {}
@@ -58,11 +64,11 @@ def _cells(grid: Grid, left: Pointer, right: Pointer, rows: Any, ahead: Any) -> 
 
 @traced()
 def plain_tile(
-    panel: Any, a: Any, b: Any, rows: Any, ahead: Any, out: Any, at: Any, out_stride: Any
+    panel: Any, a: Any, b: Any, rows: Any, ahead: Any, pace: Any, out: Any, at: Any, out_stride: Any
 ) -> None:
     """Add the products of the columns from offsets a and b to the tile of `out` at `at`."""
     sums = _grid(PLAIN_HEIGHT, TILE_WIDTH)
-    for i, j, x, y in _cells(sums, panel + a, panel + b, rows, ahead):
+    for i, j, x, y in _cells(sums, panel + a, panel + b, rows, ahead, pace):
         sums[i][j].value = multiply_add(x, y, sums[i][j].value)
     for i, row in enumerate(sums):
         target = out + (at + i * out_stride)
@@ -71,7 +77,7 @@ def plain_tile(
 
 @traced()
 def compensated_tile(
-    panel: Any, norms: Any, top: Any, left: Any, rows: Any, ahead: Any,
+    panel: Any, norms: Any, top: Any, left: Any, rows: Any, ahead: Any, pace: Any,
     out: Any, at: Any, out_stride: Any, out_low: Any,
 ) -> None:  # fmt: skip
     """`plain_tile` in double-double, at four operations a product.
@@ -90,17 +96,20 @@ def compensated_tile(
         for i, j in ((i, j) for i in range(height) for j in range(width)):
             sums[i][j].value = splat(offsets[i][j])
         columns = panel + top * STRIDE, panel + (left + part) * STRIDE
-        for i, j, x, y in _cells(sums, *columns, rows, ahead):
+        for i, j, x, y in _cells(sums, *columns, rows, ahead, pace):
             old = sums[i][j].value
             sums[i][j].value = new = fma(x, y, old)
             rests[i][j].value += fma(x, y, old - new)
-        for i in range(height):
-            high = sum_lanes(*(sums[i][j].value - offsets[i][j] for j in range(width)))
-            low = sum_lanes(*(cell.value for cell in rests[i]))
-            target = out + (at + part + i * out_stride)
-            target[0], target[out_low] = extended.add(
-                target.load(0, width), target.load(out_low, width), high, low
-            )
+        for i in range(0, height, 2):  # two rows fill a vector of four
+            cells = [(row, j) for row in (i, i + 1) for j in range(width)]
+            high = sum_lanes(*(sums[row][j].value - offsets[row][j] for row, j in cells))
+            low = sum_lanes(*(rests[row][j].value for row, j in cells))
+            first = out + (at + part + i * out_stride)
+            second = first + out_stride
+            total, carry = extended.two_sum(join(first.load(0, 2), second.load(0, 2)), high)
+            rest = join(first.load(out_low, 2), second.load(out_low, 2)) + (low + carry)
+            first[0], second[0] = halves(total)
+            first[out_low], second[out_low] = halves(rest)
 
 
 @traced(1)
@@ -113,7 +122,7 @@ def sum_of_squares(panel: Any, at: Any, rows: Any) -> Any:
 
 
 def work_size(width: int, exact: bool) -> int:
-    """The number of doubles that `accumulate` needs as zeroed `work`."""
+    """The number of doubles that `accumulate` needs as `work`."""
     return (1 + exact) * (width + OVERHANG) * STRIDE + 2 * DEPTH + width + OVERHANG + LINE
 
 
@@ -135,6 +144,13 @@ def accumulate(
     norms = roots[2 * DEPTH :]
     stride = out.shape[2]
     out_low = out.shape[1] * stride
+    for i in range(OVERHANG * STRIDE):
+        work[width * STRIDE + i] = work[low + width * STRIDE + i] = 0.0
+    for i in range(OVERHANG):
+        norms[width + i] = 0.0
+    # Spread the fetching of the next panel over this one's tiles, up to eight for a column.
+    tiles = (width - first) * across // (PLAIN_HEIGHT * TILE_WIDTH * (1 if first else 2))
+    pace = 1 if tiles >= 8 * width else 2 if tiles >= 4 * width else 4 if tiles >= 2 * width else 8
     for start in range(0, rows, DEPTH):
         count = DEPTH if start + DEPTH < rows else rows - start
         pack(layout, len(layout), start, count, shift, scale, work, STRIDE, low)
@@ -145,30 +161,50 @@ def accumulate(
         for i in range(width * exact):
             norms[i] = sum_of_squares(work, i * STRIDE, count) ** 0.5
             lows += sum_of_squares(work, low + i * STRIDE, count)
-        tile = 0
+        fetched = 0
         # The terms are high * high, and if there are low parts, low * high and high * low.
         for term in range(3 if lows > 0.0 else 1):
             compensated = exact and term == 0
             height = COMPENSATED_HEIGHT if compensated else PLAIN_HEIGHT
-            for band in range(0, across, BAND):
-                for i in range(first if first else band, width, height):
-                    for j in range(band, band + BAND, TILE_WIDTH):
-                        if j >= across or j >= i + height:
-                            break
-                        at = (i - first) * stride + j
-                        run = ahead[tile if tile < width else width - 1]
-                        tile += 1
-                        if compensated:
-                            compensated_tile(
-                                work, norms, i, j, count, run, out, at, stride, out_low
+            a, b = low * (term == 1), low * (term == 2)
+            for top in range(first, width, GROUP):
+                bottom = top + GROUP if top + GROUP < width else width
+                for band in range(0, across if across < bottom else bottom, BAND):
+                    for i in range(
+                        top + (band - top) // height * height * (band > top), bottom, height
+                    ):
+                        for j in range(band, band + BAND, TILE_WIDTH):
+                            if j >= across or j >= i + height:
+                                break
+                            at = (i - first) * stride + j
+                            column = fetched >> 3
+                            run = (
+                                ahead[column if column < width else width - 1]
+                                + (fetched & 7) * DEPTH
                             )
-                        else:
-                            a, b = i * STRIDE + low * (term == 1), j * STRIDE + low * (term == 2)
-                            plain_tile(work, a, b, count, run, out, at + exact * out_low, stride)
+                            fetched += pace
+                            if compensated:
+                                compensated_tile(
+                                    work, norms, i, j, count, run, pace, out, at, stride, out_low
+                                )
+                            else:
+                                plain_tile(
+                                    work,
+                                    a + i * STRIDE,
+                                    b + j * STRIDE,
+                                    count,
+                                    run,
+                                    pace,
+                                    out,
+                                    at + exact * out_low,
+                                    stride,
+                                )
         for i in range(squared, width):
+            k, at = i - first, i * STRIDE
             if exact:
-                square, rest = extended.dot(work, low, i * STRIDE, i * STRIDE, count)
+                square, rest = extended.dot(work, low, at, at, count)
+                out[0, k, -1], out[1, k, -1] = extended.add(
+                    out[0, k, -1], out[1, k, -1], square, rest
+                )
             else:
-                square, rest = sum_of_squares(work, i * STRIDE, count), 0.0
-            k = i - first
-            out[0, k, -1], out[1, k, -1] = extended.add(out[0, k, -1], out[1, k, -1], square, rest)
+                out[0, k, -1] += sum_of_squares(work, at, count)

@@ -48,6 +48,9 @@ def _emit_reader(dtype: np.dtype[Any], paired: bool, exact: bool, *arguments: An
         address = source + i * row_stride + j * column_stride
         return [load(address), load(address + low_offset)] if paired else [load(address)]
 
+    def prefetch(i: Any, j: Any) -> None:
+        Pointer.at(source + i * row_stride + j * column_stride).prefetch()
+
     def scalar(address: Any) -> Any:
         return Pointer.at(address, dtype)[0]
 
@@ -77,6 +80,8 @@ def _emit_reader(dtype: np.dtype[Any], paired: bool, exact: bool, *arguments: An
         for j in loop(0, width):
             factor, centre = scale[j], shift[j]
             for i in loop(start, stop, step):
+                if load is contiguous:
+                    prefetch(i + rows, j)
                 put(i, j, factor, centre, *fetch(load, i, j))
 
     whole = rows & -LINE
@@ -87,6 +92,8 @@ def _emit_reader(dtype: np.dtype[Any], paired: bool, exact: bool, *arguments: An
                 j = select(left + LANES > width, width - LANES, left)  # the last square overlaps
                 for i in (top + down for down in range(0, LINE, LANES)):
                     square = [fetch(contiguous, i + lane, j) for lane in range(LANES)]
+                    for lane in range(LANES):
+                        prefetch(i + lane + 2 * LINE, j)
                     columns = map(transpose, zip(*square, strict=True))
                     for lane, raw in enumerate(zip(*columns, strict=True)):
                         put(i, j + lane, scale[j + lane], shift[j + lane], *raw)

@@ -3,9 +3,11 @@
 from typing import Any
 
 from .jit import kernel
-from .pack import DEPTH, LINE, STRIDE, misalignment, pack
+from .pack import LINE, misalignment, pack
 from .simd import LANES, Variable, loop, multiply_add, splat, traced, when
 
+DEPTH = 64  # shallow, so that a panel stays in the first-level cache
+STRIDE = DEPTH + LINE
 TARGETS = 4  # targets in a tile, if there are several
 _SUMS = 8  # enough independent sums to hide the latency of an FMA
 

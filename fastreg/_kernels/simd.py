@@ -207,6 +207,10 @@ def halves(vector: Value) -> tuple[Value, Value]:
     return _shuffle(vector, vector, lanes[:half]), _shuffle(vector, vector, lanes[half:])
 
 
+def join(a: Value, b: Value) -> Value:
+    return _shuffle(a, b, range(2 * a.lanes))
+
+
 def _exchange(a: Value, b: Value, run: int) -> tuple[Value, Value]:
     """Swap the odd runs of `run` lanes in a with the even runs in b."""
     first = [i + (a.lanes - run if i & run else 0) for i in range(a.lanes)]
@@ -230,7 +234,7 @@ def sum_lanes(*vectors: Value) -> Value:
         pairs = (_exchange(a, b, run) for a, b in zip(vectors[::2], vectors[1::2], strict=True))
         vectors, run = tuple(a + b for a, b in pairs), run * 2
     if len(vectors) == 2:
-        return _shuffle(vectors[0], vectors[1], range(count))
+        return join(*vectors)
     total = vectors[0]
     while total.lanes > count:
         first, second = halves(total)

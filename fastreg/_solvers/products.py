@@ -12,12 +12,14 @@ from .._kernels.pack import DEPTH
 from .._machine import run_tasks
 from .._typing import Array
 
-_BLOCK_COLUMNS = 360  # two blocks of a panel fit the cache; each is packed once for every other
+_BLOCK_COLUMNS = 528  # each block is packed once for every other
 _TILE_MULTIPLE = 24  # of every tile's sides
 _TASKS = 64
 # In multiply-adds. Shorter tasks are mostly overhead, and longer ones delay Ctrl-C.
-_LEAST_WORK, _MOST_WORK = 2**23, 2**29
+_LEAST_WORK, _MOST_WORK = 2**23, 2**31
 _PACKING_WORK = 16  # for each number
+_LEAST_ROWS = 8 * DEPTH
+_MERGE_ROWS = 16  # for each column: makes merging a task's result cheap beside computing it
 _MOST_ROWS = 256 * DEPTH  # bounds the growth of rounding errors in a plain sum
 
 
@@ -57,12 +59,16 @@ def _blocks(table: Table, d: int, shift: Array, scale: Array) -> list[_Block]:
 
 
 def _task_rows(n: int, blocks: list[_Block]) -> int:
+    if n <= _LEAST_ROWS:
+        return _LEAST_ROWS
     work = max(
         (block.table.width - block.first) * block.across // (1 if block.first else 2)
         + _PACKING_WORK * block.table.width
         for block in blocks
     )
-    rows = max(n * len(blocks) // _TASKS, _LEAST_WORK // work, 8 * DEPTH)
+    rows = max(
+        n * len(blocks) // _TASKS, _LEAST_WORK // work, _LEAST_ROWS, _MERGE_ROWS * blocks[0].across
+    )
     rows = min(rows, _MOST_WORK // work, _MOST_ROWS)
     tasks = -(-n // rows)
     tasks = 1 << (tasks - 1).bit_length() if tasks < _TASKS else tasks  # divides among threads
@@ -90,8 +96,10 @@ def sum_products(
     def task(item: tuple[tuple[int, int], _Block]) -> Array:
         span, block = item
         width = block.table.width
-        out = np.zeros((2, width - block.first + gram.OVERHANG, block.across + gram.OVERHANG))
-        work, ahead = np.zeros(gram.work_size(width, exact)), np.empty(width, np.int64)
+        out = np.zeros(
+            (1 + exact, width - block.first + gram.OVERHANG, block.across + gram.OVERHANG)
+        )
+        work, ahead = np.empty(gram.work_size(width, exact)), np.empty(width, np.int64)
         for start, count, layout in block.table.blocks(*span):
             gram.accumulate(
                 layout, count, block.shift, block.scale, address and address + 8 * start,
@@ -109,7 +117,13 @@ def sum_products(
 
 
 def cross_products(
-    a: Array, table: Table, weights: Array | None, shift: Array, scale: Array, threads: int
+    a: Array,
+    table: Table,
+    weights: Array | None,
+    shift: Array,
+    scale: Array,
+    threads: int,
+    exact: bool = True,
 ) -> Array:
     """((table - shift) * scale).T @ a in double-double, with weights as in `sum_products`."""
     k = a.shape[-1]
@@ -118,4 +132,4 @@ def cross_products(
     unit = np.ldexp(1.0, -np.frexp(peak)[1].clip(-1000, 1000))
     both = Table([a, *table.parts], table.n_rows)
     frame = np.concatenate([np.zeros(k), shift]), np.concatenate([unit, scale])
-    return sum_products(both, k, weights, *frame, True, threads)[:, k:, :k] / unit
+    return sum_products(both, k, weights, *frame, exact, threads)[:, k:, :k] / unit

@@ -71,12 +71,14 @@ class Sums:
 
     def take(self, design: Array, targets: Array) -> Sums:
         """The sums for some design columns, 0 first, and some targets, counted from 0."""
-        values = np.empty((2, len(design) + len(targets), len(design) + 1))
-        below, above = np.maximum.outer(design, design), np.minimum.outer(design, design)
-        values[:, : len(design), :-1] = self.values[:, below, above]
-        values[:, : len(design), -1] = 0.0
-        values[:, len(design) :] = self.values[:, self.d + targets[:, None], [*design, -1]]
         kept = np.concatenate([design, self.d + targets])
+        if np.array_equal(design, np.arange(self.d)):
+            values = self.values.take(kept, axis=1)
+        else:
+            values = np.zeros((2, len(design) + len(targets), len(design) + 1))
+            below, above = np.maximum.outer(design, design), np.minimum.outer(design, design)
+            values[:, : len(design), :-1] = self.values[:, below, above]
+            values[:, len(design) :] = self.values[:, self.d + targets[:, None], [*design, -1]]
         return Sums(values, self.shift[kept], self.exponent[kept], self.rounding[kept], self.count)
 
     def magnitude(self, shift: Array) -> Array:

@@ -62,10 +62,10 @@ class WideDesign:
         self._rounding = sums.rounding[own]
         self._unweighted = None if data.count == n else (data.weights > 0).astype(float)  # type: ignore[operator]
 
-    def products(self, a: Array, weights: Array | None) -> Array:
+    def products(self, a: Array, weights: Array | None, exact: bool = True) -> Array:
         """The scaled columns' products with `a`, (columns, targets)."""
         X, threads = self.data.X, self.data.threads
-        return cross_products(a, X, weights, self.origin, self.scale, threads)[0]
+        return cross_products(a, X, weights, self.origin, self.scale, threads, exact)[0]
 
     def solve(self) -> tuple[Solution, Sums]:
         """The solution, and sums whose design has the singular values of X unless standardized.
@@ -169,4 +169,6 @@ class WideDesign:
         """From coefficients of a band's stand-in columns to those of X."""
         components = np.stack([np.ldexp(coef, band.exponent), np.zeros(coef.shape)])
         dual = band.factor.combine(components)[:, :, 1:].swapaxes(1, 2)
-        return self.products(dual, self._unweighted).T * band.weights * self.scale
+        exact = isinstance(band.factor, ExtendedFactor)
+        products = self.products(dual if exact else dual[0], self._unweighted, exact)
+        return products.T * band.weights * self.scale

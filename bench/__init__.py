@@ -1,0 +1,1 @@
+"""Benchmarks: workloads, the race against peers, and the asv suites."""

@@ -1,0 +1,62 @@
+"""Correct digits, against references that owe nothing to fastreg.
+
+Each function takes a job's data and returns a function from a contender's result to its digits.
+"""
+
+import numpy as np
+from scipy import linalg
+
+_BLOCK = 2**20
+
+
+def _digits(reference):
+    def digits(result):
+        error = np.linalg.norm((result - reference).astype(float)) / np.linalg.norm(reference)
+        return float(-np.log10(max(error, 1e-16))) if np.isfinite(error) else 0.0
+
+    return digits
+
+
+def _blocks(X, mean):
+    """Centred rows in the widest float that the platform has."""
+    step = max(1, _BLOCK // X.shape[1])
+    for start in range(0, len(X), step):
+        rows = slice(start, start + step)
+        yield rows, X[rows].astype(np.longdouble) - mean
+
+
+def _solve(data):
+    """Normal equations, refined on extended-precision residuals. The intercept comes first."""
+    X, alpha = np.asarray(data.X, np.float64), data.options.get("alpha", 0.0)
+    (n, p), weights = X.shape, data.options["sample_weight"]
+    w = np.ones(n, np.longdouble) if weights is None else weights.astype(np.longdouble)
+    x_mean = sum(w[rows] @ block for rows, block in _blocks(X, 0)) / w.sum()
+    y = data.y.reshape(n, -1).astype(np.longdouble)
+    y_mean = w @ y / w.sum()
+    y = y - y_mean
+    centred = (X - x_mean.astype(float)) * np.sqrt(w.astype(float))[:, None]
+    gram = centred.T @ centred if n > p else centred @ centred.T + p / n
+    factor = linalg.cho_factor(gram + alpha * np.eye(len(gram)))
+    coef, dual = np.zeros((p, y.shape[1]), np.longdouble), np.zeros(y.shape, np.longdouble)
+    for _ in range(12):
+        if n > p:
+            pull = sum(b.T @ (w[r, None] * (y[r] - b @ coef)) for r, b in _blocks(X, x_mean))
+            step = linalg.cho_solve(factor, (pull - alpha * coef).astype(float))
+        else:
+            residual = y - np.vstack([b @ coef for _, b in _blocks(X, x_mean)]) - alpha * dual
+            change = linalg.cho_solve(factor, residual.astype(float))
+            dual += change
+            step = sum(block.T @ change[rows] for rows, block in _blocks(X, x_mean))
+        coef += step
+        if np.abs(step).max() < 1e-12 * np.abs(coef).max():
+            break
+    return np.vstack([y_mean - x_mean @ coef, coef])
+
+
+def least_squares(data):
+    return _digits(_solve(data))
+
+
+def predict(data):
+    coef = _solve(data)[:, 0]
+    return _digits(coef[0] + np.concatenate([b @ coef[1:] for _, b in _blocks(data.X, 0)]))

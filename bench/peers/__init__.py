@@ -1,0 +1,15 @@
+"""One adapter for each contender.
+
+An adapter has a function for each task that it can do. The function takes the job's data and
+yields one call for each setting worth trying; the fastest accurate one counts. A call returns a fitted
+estimator, or what `bench.accuracy` expects. Libraries are imported inside the functions, so any may be missing.
+"""
+
+TITLES = {
+    "ours": "fastreg",
+    "scikit_learn": "scikit-learn",
+    "intelex": "scikit-learn-intelex",
+    "statsmodels": "statsmodels",
+    "lstsq": "numpy.linalg.lstsq",
+    "normal_equations": "normal equations",
+}

@@ -1,0 +1,24 @@
+"""statsmodels."""
+
+from functools import partial
+
+import numpy as np
+
+from ._estimators import double
+
+
+def least_squares(data):
+    import statsmodels.api as sm
+
+    (n, p), weights = data.X.shape, data.options["sample_weight"]
+    if data.options.get("alpha") or data.y.ndim > 1:
+        return
+
+    def fit(method):
+        X = np.column_stack([np.ones(n), double(data.X)])
+        if weights is None:
+            return sm.OLS(data.y, X, hasconst=True).fit(method).params[:, None]
+        return sm.WLS(data.y, X, weights, hasconst=True).fit(method).params[:, None]
+
+    if n > p:  # on wide data it would count the intercept in the norm, which is another problem
+        yield from (partial(fit, method) for method in ("pinv", "qr"))

@@ -1,0 +1,27 @@
+"""The asv suites: time and peak memory of every job."""
+
+import warnings
+
+from .worker import calls
+from .workloads import JOBS
+
+
+class Jobs:
+    params = (list(JOBS),)
+    param_names = ("job",)
+    timeout = 300
+
+    def setup(self, name):
+        warnings.simplefilter("ignore")
+        job = JOBS[name]
+        try:
+            self.call = next(calls(job, "ours", job.make()))
+            self.call()  # compiles
+        except AttributeError as error:  # a commit from before the feature: asv skips the job
+            raise NotImplementedError from error
+
+    def time_job(self, name):
+        self.call()
+
+    def peakmem_job(self, name):
+        self.call()
