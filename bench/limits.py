@@ -60,7 +60,8 @@ def main():
         scaling = ", ".join(f"{count}: {times[1] / times[count]:.2f}x" for count in counts[1:])
         print(
             f"{JOBS[name].title}: {duration(times[cores])}, {shares[0] / times[cores]:.0%} of the "
-            f"arithmetic limit, {shares[1] / times[cores]:.0%} of the memory limit; threads {scaling}"
+            f"arithmetic limit, {shares[1] / times[cores]:.0%} of the memory limit; "
+            f"threads {scaling}"
         )
     for name in ("ols-tall", "ols-f", "ols-float32", "ols-pandas", "ols-polars", "ols-arrow"):
         data = JOBS[name].make()

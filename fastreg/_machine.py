@@ -28,9 +28,7 @@ class _State:
 
     def __init__(self) -> None:
         self.pool = ThreadPoolExecutor(MAX_THREADS, thread_name_prefix="fastreg")
-        self.lock = threading.Lock()
-        self.blas_users = 0
-        self.blas_limit = contextlib.ExitStack()
+        self.blas_lock = threading.RLock()
 
 
 _state = _State()
@@ -38,7 +36,6 @@ _state = _State()
 
 def _reset_in_child() -> None:
     global _state
-    _state.blas_limit.close()
     _state = _State()
 
 
@@ -128,24 +125,14 @@ def _blas() -> Any:
 def quiet_blas(size: int) -> Iterator[None]:
     """Keep BLAS on one thread for matrices of moderate `size`, whatever `n_jobs` is.
 
-    Its workers spin after a call and would take cores from the pool. The limit is process-wide,
-    so the last user lifts it.
+    Its workers spin after a call and would take cores from the pool. The limit is process-wide and
+    only the thread that set it can lift it, so threads take turns.
     """
     if size > _SERIAL_BLAS_SIZE:
         yield
-        return
-    state = _state
-    with state.lock:
-        if state.blas_users == 0:
-            state.blas_limit.enter_context(_blas().limit(limits=1))
-        state.blas_users += 1
-    try:
-        yield
-    finally:
-        with state.lock:
-            state.blas_users -= 1
-            if state.blas_users == 0:
-                state.blas_limit.close()
+    else:
+        with _state.blas_lock, _blas().limit(limits=1):
+            yield
 
 
 def require_memory(size: int, purpose: str) -> None:

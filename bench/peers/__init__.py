@@ -1,8 +1,9 @@
 """One adapter for each contender.
 
 An adapter has a function for each task that it can do. The function takes the job's data and
-yields one call for each setting worth trying; the fastest accurate one counts. A call returns a fitted
-estimator, or what `bench.accuracy` expects. Libraries are imported inside the functions, so any may be missing.
+yields one call for each setting worth trying; the fastest accurate one counts. A call returns a
+fitted estimator, or what `bench.accuracy` expects. Libraries are imported inside the functions, so
+any may be missing.
 """
 
 TITLES = {

@@ -33,7 +33,7 @@ def readable(values: Array, missing: Array | None = None) -> Array:
 
 def array_part(array: Array, argument: str, label: Callable[[int], str]) -> Part:
     """A two-dimensional array as a part, in place if the readers can take it."""
-    mask = getattr(array, "mask", np.ma.nomask)
+    mask: Any = getattr(array, "mask", np.ma.nomask)
     values = np.asarray(array)
     if values.dtype.kind not in "fiub":
         values = _numbers(values, argument, label)

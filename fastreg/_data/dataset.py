@@ -71,8 +71,8 @@ def read_dataset(
     """Check all that needs no pass over X; the kernels find NaN and infinity as they go."""
     if y is None:
         raise ValueError(f"{owner} requires y to be passed, but the target y is None.")
-    features, x_columns = read_input(X, "X", like and like.x, owner)
-    targets, y_columns = read_input(y, "y", like and like.y, owner)
+    features, x_columns = read_input(X, "X", like.x if like else None, owner)
+    targets, y_columns = read_input(y, "y", like.y if like else None, owner)
     n = features.n_rows
     _require_length(targets, "y", n)
     weights = None if sample_weight is None else _read_weights(sample_weight, n, missing)

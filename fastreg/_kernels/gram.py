@@ -3,9 +3,13 @@
 Vectors run down the columns, so a tile of any width wastes no lanes.
 """
 
+import functools
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
+from .._typing import Array
 from . import extended
 from .jit import kernel
 from .pack import DEPTH, LINE, STRIDE, locate, misalignment, pack, weigh
@@ -20,6 +24,7 @@ from .simd import (
     loop,
     multiply_add,
     splat,
+    sqrt,
     sum_lanes,
     traced,
 )
@@ -126,85 +131,76 @@ def work_size(width: int, exact: bool) -> int:
     return (1 + exact) * (width + OVERHANG) * STRIDE + 2 * DEPTH + width + OVERHANG + LINE
 
 
+@functools.lru_cache(maxsize=64)
+def tile_corners(width: int, first: int, across: int) -> tuple[Array, Array]:
+    """The (i, j) of the plain tiles and of the compensated ones, in an order that suits caches."""
+
+    def corners(height: int) -> Array:
+        i, j = np.mgrid[first:width:height, 0:across:TILE_WIDTH]
+        i, j = i[j < i + height], j[j < i + height]
+        return np.column_stack([i, j])[np.lexsort((j, i, j // BAND, (i - first) // GROUP))]
+
+    return corners(PLAIN_HEIGHT), corners(COMPENSATED_HEIGHT)
+
+
+@traced(1)
+def _measure(panel: Any, width: Any, rows: Any, low: Any, norms: Any) -> Any:
+    """Store each column's norm, and return the sum of the squares of all low parts."""
+    lows = Variable(splat(0.0, 1))
+    for i in loop(0, width):
+        norms[i] = sqrt(sum_of_squares(panel, i * STRIDE, rows))
+        lows.value += sum_of_squares(panel, low + i * STRIDE, rows)
+    return lows.value
+
+
 @kernel
 def accumulate(
     layout: Any, rows: int, shift: Any, scale: Any, weights: int, weight_scale: float,
-    first: int, across: int, squared: int, exact: bool, work: Any, ahead: Any, out: Any,
+    plain: Any, compensated: Any, first: int, squared: int, work: Any, ahead: Any, out: Any,
 ) -> None:  # fmt: skip
     """Add sums of products of z = sqrt(weight * weight_scale) * (value * scale - shift) to `out`.
 
-    out[:, i - first, j] takes z_i z_j for i >= first and j < across with j <= i, and
-    out[:, i - first, -1] takes z_i z_i for i >= squared. A NaN or infinity in a row that has
-    weight reaches its column's square, which is the finite check. `weights` is an address, or 0.
+    out[:, i - first, j] takes z_i z_j over the given tiles, and out[:, i - first, -1] takes
+    z_i z_i for i >= squared. The sums are compensated if `out` has a layer for low parts.
+    `weights` is an address, or 0. A NaN or infinity in a row that has weight reaches its column's
+    square, which is the finite check.
     """
-    width = len(shift)
+    width, exact, stride = len(shift), len(out) - 1, out.shape[2]
+    low, out_low = (width + OVERHANG) * STRIDE * exact, out.shape[1] * stride * exact
     work = work[int(misalignment(work)) :]
-    low = (width + OVERHANG) * STRIDE * exact
     roots = work[(width + OVERHANG) * STRIDE + low :]
     norms = roots[2 * DEPTH :]
-    stride = out.shape[2]
-    out_low = out.shape[1] * stride
     for i in range(OVERHANG * STRIDE):
         work[width * STRIDE + i] = work[low + width * STRIDE + i] = 0.0
     for i in range(OVERHANG):
         norms[width + i] = 0.0
-    # Spread the fetching of the next panel over this one's tiles, up to eight for a column.
-    tiles = (width - first) * across // (PLAIN_HEIGHT * TILE_WIDTH * (1 if first else 2))
-    pace = 1 if tiles >= 8 * width else 2 if tiles >= 4 * width else 4 if tiles >= 2 * width else 8
+    # Fetching a column of the next panel is spread over up to eight tiles.
+    pace = 8
+    while pace > 1 and pace * len(plain) >= 16 * width:
+        pace //= 2
+
     for start in range(0, rows, DEPTH):
         count = DEPTH if start + DEPTH < rows else rows - start
         pack(layout, len(layout), start, count, shift, scale, work, STRIDE, low)
         locate(layout, len(layout), start + DEPTH, ahead)
         if weights:
             weigh(work, width, count, low, weights + 8 * start, weight_scale, roots)
-        lows = 0.0
-        for i in range(width * exact):
-            norms[i] = sum_of_squares(work, i * STRIDE, count) ** 0.5
-            lows += sum_of_squares(work, low + i * STRIDE, count)
-        fetched = 0
         # The terms are high * high, and if there are low parts, low * high and high * low.
-        for term in range(3 if lows > 0.0 else 1):
-            compensated = exact and term == 0
-            height = COMPENSATED_HEIGHT if compensated else PLAIN_HEIGHT
-            a, b = low * (term == 1), low * (term == 2)
-            for top in range(first, width, GROUP):
-                bottom = top + GROUP if top + GROUP < width else width
-                for band in range(0, across if across < bottom else bottom, BAND):
-                    for i in range(
-                        top + (band - top) // height * height * (band > top), bottom, height
-                    ):
-                        for j in range(band, band + BAND, TILE_WIDTH):
-                            if j >= across or j >= i + height:
-                                break
-                            at = (i - first) * stride + j
-                            column = fetched >> 3
-                            run = (
-                                ahead[column if column < width else width - 1]
-                                + (fetched & 7) * DEPTH
-                            )
-                            fetched += pace
-                            if compensated:
-                                compensated_tile(
-                                    work, norms, i, j, count, run, pace, out, at, stride, out_low
-                                )
-                            else:
-                                plain_tile(
-                                    work,
-                                    a + i * STRIDE,
-                                    b + j * STRIDE,
-                                    count,
-                                    run,
-                                    pace,
-                                    out,
-                                    at + exact * out_low,
-                                    stride,
-                                )
+        for term in range(3 if _measure(work, width * exact, count, low, norms) > 0.0 else 1):
+            tiles = compensated if exact and term == 0 else plain
+            for tile in range(len(tiles)):
+                i, j, done = tiles[tile, 0], tiles[tile, 1], tile * pace
+                run = ahead[done >> 3 if done >> 3 < width else width - 1] + (done & 7) * DEPTH
+                at = (i - first) * stride + j
+                if exact and term == 0:
+                    compensated_tile(work, norms, i, j, count, run, pace, out, at, stride, out_low)
+                else:
+                    a, b = i * STRIDE + low * (term == 1), j * STRIDE + low * (term == 2)
+                    plain_tile(work, a, b, count, run, pace, out, at + out_low, stride)
         for i in range(squared, width):
-            k, at = i - first, i * STRIDE
+            square, at = out[:, i - first, -1], i * STRIDE
             if exact:
-                square, rest = extended.dot(work, low, at, at, count)
-                out[0, k, -1], out[1, k, -1] = extended.add(
-                    out[0, k, -1], out[1, k, -1], square, rest
-                )
+                high, rest = extended.dot(work, low, at, at, count)
+                square[0], square[1] = extended.add(square[0], square[1], high, rest)
             else:
-                out[0, k, -1] += sum_of_squares(work, at, count)
+                square[0] += sum_of_squares(work, at, count)

@@ -18,7 +18,7 @@ from .parameters import check_parameters
 from .storage import Stored
 
 
-class LinearRegressor(Stored, MultiOutputMixin, RegressorMixin, BaseEstimator):  # type: ignore[misc]
+class LinearRegressor(Stored, MultiOutputMixin, RegressorMixin, BaseEstimator):
     missing: str
     n_jobs: int | None
     coef_: Array

@@ -58,7 +58,7 @@ class _LeastSquares(LinearRegressor):
         return self._finish(data.schema, sums, solution, problem, wide)
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Add rows. The result is that of one `fit` on all rows since the last `fit`, and its own."""
+        """Add rows to those already fitted. The result is that of one `fit` on all of them."""
         fitted = self.__sklearn_is_fitted__()
         if fitted and self._wide:
             raise ValueError(

@@ -36,7 +36,7 @@ def public(cls: _Class) -> _Class:
 def _flatten(value: Any) -> Any:
     if type(value) not in _NAMES:
         return value
-    names = value._fields if isinstance(value, tuple) else [field.name for field in fields(value)]
+    names = getattr(value, "_fields", None) or [field.name for field in fields(value)]
     return {"record": _NAMES[type(value)]} | {
         name: _flatten(getattr(value, name)) for name in names
     }

@@ -100,10 +100,11 @@ def sum_products(
             (1 + exact, width - block.first + gram.OVERHANG, block.across + gram.OVERHANG)
         )
         work, ahead = np.empty(gram.work_size(width, exact)), np.empty(width, np.int64)
+        tiles = gram.tile_corners(width, block.first, block.across)
         for start, count, layout in block.table.blocks(*span):
             gram.accumulate(
                 layout, count, block.shift, block.scale, address and address + 8 * start,
-                weight_scale, block.first, block.across, block.squared, exact, work, ahead, out,
+                weight_scale, *tiles, block.first, block.squared, work, ahead, out,
             )  # fmt: skip
         return out
 

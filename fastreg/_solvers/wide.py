@@ -8,6 +8,7 @@ smaller than the others, so each band of similar sizes gets its own L.
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -60,7 +61,9 @@ class WideDesign:
             self.varies &= sums.centred_squares[own] > sums.floor[own]
         self.units = penalty_units(sums, p, problem.standardize and problem.alpha is not None)
         self._rounding = sums.rounding[own]
-        self._unweighted = None if data.count == n else (data.weights > 0).astype(float)  # type: ignore[operator]
+        self._unweighted = (
+            None if data.weights is None or data.count == n else np.sign(data.weights)
+        )
 
     def products(self, a: Array, weights: Array | None, exact: bool = True) -> Array:
         """The scaled columns' products with `a`, (columns, targets)."""
@@ -82,7 +85,7 @@ class WideDesign:
         alpha = None if alpha is None else np.concatenate([alpha, zero])
         (coef, intercept, centre, level), rank, sums = self.fit(y, alpha, self.varies)
         assert rank is not None
-        found = (np.abs(coef[k:] - hidden) < 1e-7 * hidden).all(axis=0)
+        found: Any = (np.abs(coef[k:] - hidden) < 1e-7 * hidden).all(axis=0)
         predictor = Predictor(coef[:k], intercept[:k], centre, level[:k])
         return Solution(predictor, Rank(rank.rank, ~found)), sums
 

@@ -1,0 +1,81 @@
+"""Slow, obvious oracles, and data built for them."""
+
+from fractions import Fraction
+
+import mpmath
+import numpy as np
+
+fractions = np.frompyfunc(lambda x: Fraction(*x.as_integer_ratio()), 1, 1)
+
+
+def exact(array):
+    return fractions(np.asarray(array).astype(object))
+
+
+def _integers(array):
+    """Whole numbers and their common denominator; much quicker to multiply than fractions."""
+    values = exact(array)
+    denominator = max(x.denominator for x in values.flat)
+    whole = np.frompyfunc(lambda x: x.numerator * (denominator // x.denominator), 1, 1)
+    return whole(values), denominator
+
+
+def products(Z, weights=None):
+    """Z' W Z, as fractions."""
+    Z, denominator = _integers(Z)
+    w, unit = (np.ones(len(Z), object), 1) if weights is None else _integers(weights)
+    return (Z.T * w) @ Z * Fraction(1, denominator**2 * unit)
+
+
+def least_squares(X, y, weights=None, alpha=0, intercept=True, units=1):
+    """The exact intercept and coefficients, rounded once.
+
+    A vanishing penalty picks the minimum-norm solution if there are several.
+    """
+    columns = [np.ones((len(X), 1), int), np.asarray(X), np.reshape(y, (-1, 1))]
+    G = products(np.hstack([c.astype(object) for c in columns[1 - intercept :]]), weights)
+    with mpmath.workdps(400):
+        G = mpmath.matrix([[mpmath.mpf(x.numerator) / x.denominator for x in row] for row in G])
+        d = G.rows - 1
+        for j, unit in enumerate(np.broadcast_to(units, d - intercept), intercept):
+            G[j, j] += mpmath.mpf(alpha) * unit + mpmath.mpf(10) ** -180
+        beta = [float(x) for x in mpmath.lu_solve(G[:d, :d], G[:d, d])]
+    return np.array(beta if intercept else [0.0, *beta])
+
+
+def wide_least_squares(X, y, weights=None, alpha=0, intercept=True, units=1):
+    """`least_squares` through the n x n system, for many columns."""
+    with mpmath.workdps(300):
+        real = np.frompyfunc(mpmath.mpf, 1, 1)
+        X, y = real(X.astype(object)), real(y)
+        w = real(np.ones(len(y)) if weights is None else weights)
+        x_mean, y_mean = w @ X / w.sum() * intercept, w @ y / w.sum() * intercept
+        Z = X - x_mean
+        ridge = np.diag((mpmath.mpf(alpha) + mpmath.mpf(10) ** -120) / w)
+        K = mpmath.matrix(((Z / units) @ Z.T + ridge).tolist())
+        coef = np.array(list(mpmath.lu_solve(K, (y - y_mean).tolist()))) @ (Z / units)
+        return np.array([y_mean - x_mean @ coef, *coef], float)
+
+
+def parameters(model):
+    return np.r_[model.intercept_, model.coef_]
+
+
+def digits(found, truth):
+    """Correct digits of the worst entry; absolute where the truth is zero."""
+    truth = np.asarray(truth, float)
+    error = np.abs(found - truth) / np.where(truth == 0, 1, np.abs(truth))
+    return -np.log10(max(error.max(), 1e-15))
+
+
+def regression(rng, n, p, targets=None):
+    X = rng.standard_normal((n, p)) + rng.standard_normal(p)
+    signal = X @ rng.uniform(1, 2, (p, targets) if targets else p)
+    return X, 3 + signal + rng.standard_normal(signal.shape)
+
+
+def conditioned(rng, n, p, condition):
+    rank = min(n, p)
+    left = np.linalg.qr(rng.standard_normal((n, rank)))[0]
+    right = np.linalg.qr(rng.standard_normal((p, rank)))[0]
+    return left * np.geomspace(1, 1 / condition, rank) @ right.T * np.sqrt(n)
