@@ -1,5 +1,7 @@
 """The warnings and errors that are fastreg's own."""
 
+import inspect
+
 
 class RankDeficiencyWarning(UserWarning):
     """The data do not identify some coefficients; `aliased_` marks them."""
@@ -7,3 +9,11 @@ class RankDeficiencyWarning(UserWarning):
 
 class MemoryLimitError(MemoryError, ValueError):
     """A job was refused because its arrays cannot fit in memory."""
+
+
+def caller_level() -> int:
+    """The `stacklevel` at which a warning points to the line that called into fastreg."""
+    level, frame = 0, inspect.currentframe()
+    while frame is not None and frame.f_globals.get("__name__", "").startswith("fastreg."):
+        level, frame = level + 1, frame.f_back
+    return level

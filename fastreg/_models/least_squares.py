@@ -9,32 +9,24 @@ import numpy as np
 
 from .._data.dataset import Schema
 from .._data.inputs import listing
-from .._machine import thread_count
 from .._solvers.dependence import Rank
-from .._solvers.gather import gather
 from .._solvers.least_squares import Problem, Solution, find_rank, singular_values, solve
+from .._solvers.routes import fit_rows
 from .._solvers.sums import Sums
-from .._solvers.wide import WideDesign
-from .._solvers.wide_positive import solve_positive
 from .._typing import Array
-from ..exceptions import RankDeficiencyWarning
-from .base import LinearRegressor
-from .moments import Moments, extended_by
-from .parameters import check_parameters
+from ..exceptions import RankDeficiencyWarning, caller_level
 from .storage import public
+from .streaming import MomentRegressor
 
 Solver = Literal["auto", "cholesky", "svd"]
 Missing = Literal["raise", "drop"]
 
-_WIDE_COLUMNS = 256  # up to here the moments are cheap for any shape
 
-
-class _LeastSquares(LinearRegressor):
+class _LeastSquares(MomentRegressor):
     fit_intercept: bool
     positive: bool
     solver: Solver
     _sums: Sums  # of X and y, or after a wide fit of columns that stand in for X
-    _wide: bool
     _centred: bool
     _rank: Rank | None
 
@@ -46,46 +38,15 @@ class _LeastSquares(LinearRegressor):
         data = self._read(X, y, sample_weight)
         data.require_rows()
         problem = self._problem(data.y.width)
-        wide = data.X.width > max(data.X.n_rows, _WIDE_COLUMNS)
-        if wide:
-            design = WideDesign(data, problem)
-            solution, sums = design.solve()
-            if problem.positive:
-                solution = solution._replace(predictor=solve_positive(design))
-        else:
-            sums, factor = gather(data, exact=problem.svd)
-            solution = solve(sums, problem, data.threads, factor)
-        return self._finish(data.schema, sums, solution, problem, wide)
+        solution, sums, extensible = fit_rows(data, problem)
+        return self._finish(data.schema, sums, solution, problem, extensible)
 
-    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Add rows to those already fitted. The result is that of one `fit` on all of them."""
-        fitted = self.__sklearn_is_fitted__()
-        if fitted and self._wide:
-            raise ValueError(
-                "partial_fit cannot follow a fit with more columns than rows, which keeps no "
-                "moments. Use partial_fit for the first rows too, or fit on all rows."
-            )
-        data = self._read(X, y, sample_weight, self._schema if fitted else None)
-        if fitted and data.count == 0:
-            return self
-        data.require_rows()
-        problem = self._problem(data.y.width)
-        sums = extended_by(self._sums if fitted else None, data)
-        return self._finish(data.schema, sums, solve(sums, problem, data.threads), problem)
-
-    def fit_moments(self, moments: Moments) -> Self:
-        """Fit the rows that `moments` has seen."""
-        check_parameters(self)
-        if not isinstance(moments, Moments):
-            raise TypeError(f"moments must be a fastreg.Moments, not {type(moments).__name__}.")
-        sums, schema = moments._sums, moments._schema
-        if sums is None or schema is None:
-            raise ValueError("moments holds no rows. Call its update method first.")
+    def _fit_sums(self, schema: Schema, sums: Sums, threads: int) -> Self:
         problem = self._problem(sums.n_targets)
-        return self._finish(schema, sums, solve(sums, problem, thread_count(self.n_jobs)), problem)
+        return self._finish(schema, sums, solve(sums, problem, threads), problem, True)
 
     def _finish(
-        self, schema: Schema, sums: Sums, solution: Solution, problem: Problem, wide: bool = False
+        self, schema: Schema, sums: Sums, solution: Solution, problem: Problem, extensible: bool
     ) -> Self:
         rank = solution.rank
         unpenalised = problem.alpha is None or not problem.alpha.all()
@@ -99,9 +60,14 @@ class _LeastSquares(LinearRegressor):
                 f"identify the coefficients of columns {names}. coef_ holds {choice}, and "
                 "aliased_ marks them. Remove redundant or constant columns, or use Ridge.",
                 RankDeficiencyWarning,
-                stacklevel=3,
+                stacklevel=caller_level(),
             )
-        results = {"_sums": sums, "_rank": rank, "_wide": wide, "_centred": problem.fit_intercept}
+        results = {
+            "_sums": sums,
+            "_rank": rank,
+            "_extensible": extensible,
+            "_centred": problem.fit_intercept,
+        }
         self._store(schema, solution.predictor, **results)
         return self
 

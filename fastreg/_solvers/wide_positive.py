@@ -8,6 +8,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from .._data.table import Table
 from .._typing import Array
+from ..exceptions import caller_level
 from .gather import gather
 from .least_squares import solve
 from .predict import Predictor, predict
@@ -102,5 +103,5 @@ class _Search:
 
     def _give_up(self, fit: Predictor) -> Predictor:
         message = f"The non-negative fit had not settled after {_MOST_STEPS} steps."
-        warnings.warn(message, ConvergenceWarning, stacklevel=7)
+        warnings.warn(message, ConvergenceWarning, stacklevel=caller_level())
         return fit

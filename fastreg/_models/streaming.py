@@ -1,0 +1,42 @@
+"""Fitting in chunks, for the models that moments determine."""
+
+from typing import Any, Self
+
+from .._data.dataset import Schema
+from .._machine import thread_count
+from .._solvers.sums import Sums
+from .base import LinearRegressor
+from .moments import Moments, extended_by
+from .parameters import check_parameters
+
+
+class MomentRegressor(LinearRegressor):
+    _sums: Sums
+    _extensible: bool  # whether `_sums` are those of the rows fitted so far
+
+    def _fit_sums(self, schema: Schema, sums: Sums, threads: int) -> Self:
+        raise NotImplementedError
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Add rows to those already fitted. The result is that of one `fit` on all of them."""
+        fitted = self.__sklearn_is_fitted__()
+        if fitted and not self._extensible:
+            raise ValueError(
+                "partial_fit cannot follow this fit, which kept no moments because X had very many "
+                "columns or more columns than rows. Use partial_fit for the first rows too."
+            )
+        data = self._read(X, y, sample_weight, self._schema if fitted else None)
+        if fitted and data.count == 0:
+            return self
+        data.require_rows()
+        sums = extended_by(self._sums if fitted else None, data)
+        return self._fit_sums(data.schema, sums, data.threads)
+
+    def fit_moments(self, moments: Moments) -> Self:
+        """Fit the rows that `moments` has seen."""
+        check_parameters(self)
+        if not isinstance(moments, Moments):
+            raise TypeError(f"moments must be a fastreg.Moments, not {type(moments).__name__}.")
+        if moments._sums is None or moments._schema is None:
+            raise ValueError("moments holds no rows. Call its update method first.")
+        return self._fit_sums(moments._schema, moments._sums, thread_count(self.n_jobs))
