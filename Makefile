@@ -22,3 +22,8 @@ bench: .venv-bench/ready
 	$(PYTHON) -m venv .venv-$*
 	.venv-$*/bin/python -m pip install --quiet --editable ".$(if $(filter demo,$*),,[$*])"
 	touch $@
+
+# A peer for `make bench` whose requirements clash with ours.
+.venv-adelie:
+	$(PYTHON) -m venv $@
+	$@/bin/python -m pip install --quiet adelie

@@ -60,3 +60,45 @@ def least_squares(data):
 def predict(data):
     coef = _solve(data)[:, 0]
     return _digits(coef[0] + np.concatenate([b @ coef[1:] for _, b in _blocks(data.X, 0)]))
+
+
+def _objective(X, y, alphas, coefs):
+    return ((y[:, None] - X @ coefs) ** 2).mean(axis=0) / 2 + alphas * np.abs(coefs).sum(axis=0)
+
+
+def _least_objective(X, y, alphas):
+    """A lower bound from duality. fastreg only suggests the dual point, so it cannot cheat."""
+    import fastreg
+
+    residual = y[:, None] - X @ fastreg.lasso_path(X, y, alphas=alphas, tol=1e-12)[1]
+    dual = residual * np.minimum(1, len(y) * alphas / np.abs(X.T @ residual).max(axis=0))
+    return (y @ dual - (dual**2).sum(axis=0) / 2) / len(y)
+
+
+def _objective_digits(X, y, alphas):
+    least = _least_objective(X, y, alphas)
+    return lambda coefs: float(
+        -np.log10(max((_objective(X, y, alphas, coefs) / least).max() - 1, 1e-12))
+    )
+
+
+def lasso(data):
+    """Digits of the objective, at the worst alpha. A result is coefficients, (columns, alphas)."""
+    return _objective_digits(data.X, data.y, data.options["alphas"])
+
+
+def lasso_cv(data):
+    """Digits of the objective at the contender's own choice. A result is (alpha, coefficients)."""
+    X, y = data.X - data.X.mean(axis=0), data.y - data.y.mean()
+    return lambda result: _objective_digits(X, y, np.array(result[:1]))(result[1][:, None])
+
+
+def ridge_cv(data):
+    """Digits of the mean leave-one-out error at the best alpha, which is the result."""
+    X, y = data.X - data.X.mean(axis=0), data.y - data.y.mean()
+    errors = []
+    for alpha in data.options["alphas"]:
+        solved = X @ np.linalg.inv(X.T @ X + alpha * np.eye(X.shape[1]))
+        leverage = 1 / len(y) + np.einsum("ij,ij->i", solved, X)
+        errors.append((((y - solved @ (y @ X)) / (1 - leverage)) ** 2).mean())
+    return _digits(np.array([min(errors)]))

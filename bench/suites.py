@@ -1,5 +1,6 @@
 """The asv suites: time and peak memory of every job."""
 
+import tracemalloc
 import warnings
 
 from .worker import calls
@@ -25,3 +26,13 @@ class Jobs:
 
     def peakmem_job(self, name):
         self.call()
+
+    def track_extra_memory(self, name):
+        """What the call itself allocates. The process's peak is often that of making the data."""
+        tracemalloc.start()
+        self.call()
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return peak
+
+    track_extra_memory.unit = "bytes"

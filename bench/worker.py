@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from .peers import Timed
 from .workloads import JOBS
 
 _BUDGET = 2.0  # seconds of repeats for each setting
@@ -44,6 +45,8 @@ def main(job_name, peer, path):
         for call in calls(job, peer, job.make()):
             time.sleep(_SETTLE)
             seconds, result = best_time(call)
+            if isinstance(result, Timed):
+                seconds, result = result
             runs.append((seconds, _plain(result)))
     except ImportError:
         runs = None

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from . import lasso_workloads
+
 
 @dataclass
 class Data:
@@ -66,6 +68,39 @@ def _least_squares(name, title, n, p, target=None, digits=9.0, without=(), **sha
     )
 
 
+def _lasso_data(shape, correlation, path):
+    X, y = lasso_workloads.design(*shape, correlation)
+    largest = np.abs(X.T @ y).max() / len(y)
+    # As glmnet does, stop a wide path before it interpolates.
+    fractions = np.geomspace(1, 1e-2 if X.shape[1] > len(y) else 1e-3, 100) if path else [1 / 20]
+    return Data(X, y, {"alphas": largest * np.array(fractions)})
+
+
+def _lasso_jobs():
+    shapes = [
+        ("tall", "100k × 200", (100_000, 200), 2),
+        ("wide", "500 × 20k", (500, 20_000), 2),
+        ("square", "5000 × 2000", (5000, 2000), 3),
+        ("sparse", "sparse 20k × 50k", (20_000, 50_000), 2),
+    ]
+    for path, kind, title in ((True, "path", "Lasso path"), (False, "lasso", "Lasso")):
+        for name, size, shape, target in shapes:
+            for correlation in (None,) if name == "sparse" else (0.5, 0.95):
+                suffix = f"-{round(100 * correlation)}" if correlation else ""
+                yield Job(
+                    f"{kind}-{name}{suffix}",
+                    f"{title} {size}" + (f", correlation {correlation}" if correlation else ""),
+                    "lasso",
+                    partial(_lasso_data, shape, correlation, path),
+                    target if path else 2,
+                    digits=3,
+                )
+
+
+def _validation_data(**options):
+    return Data(*lasso_workloads.design(500_000, 50, 0.5, order="C"), options)
+
+
 _KINDS = {"F": "F order", "float32": "float32", "pandas": "pandas", "polars": "polars"}
 _BARE = ("normal_equations",)
 
@@ -90,5 +125,14 @@ JOBS = {
         _least_squares("ridge-tall", "Ridge 1M × 100", 1_000_000, 100, 3, alpha=1.0),
         _least_squares("ridge-wide", "Ridge 500 × 20k", 500, 20_000, 1, without=_BARE, alpha=1.0),
         Job("predict-tall", "Predict 1M × 100", "predict", partial(linear, 10**6, 100)),
+        *_lasso_jobs(),
+        Job("lasso-cv", "LassoCV 500k × 50, 5 folds", "lasso_cv", _validation_data, 20, 3),
+        Job(
+            "ridge-cv",
+            "RidgeCV 500k × 50, 20 values",
+            "ridge_cv",
+            partial(_validation_data, alphas=np.geomspace(0.01, 1e5, 20)),
+            15,
+        ),
     ]
 }

@@ -7,6 +7,10 @@ class RankDeficiencyWarning(UserWarning):
     """The data do not identify some coefficients; `aliased_` marks them."""
 
 
+class GridEdgeWarning(UserWarning):
+    """Cross-validation chose the first or last penalty, so a better one may lie outside."""
+
+
 class MemoryLimitError(MemoryError, ValueError):
     """A job was refused because its arrays cannot fit in memory."""
 

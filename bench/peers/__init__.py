@@ -6,6 +6,16 @@ fitted estimator, or what `bench.accuracy` expects. Libraries are imported insid
 any may be missing.
 """
 
+from typing import Any, NamedTuple
+
+
+class Timed(NamedTuple):
+    """A result from a peer in another language, which timed itself."""
+
+    seconds: float
+    result: Any
+
+
 TITLES = {
     "ours": "fastreg",
     "scikit_learn": "scikit-learn",
@@ -13,4 +23,8 @@ TITLES = {
     "statsmodels": "statsmodels",
     "lstsq": "numpy.linalg.lstsq",
     "normal_equations": "normal equations",
+    "celer": "celer",
+    "skglm": "skglm",
+    "adelie": "adelie",
+    "glmnet": "glmnet",
 }

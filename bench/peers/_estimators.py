@@ -21,3 +21,23 @@ def least_squares(module, data, prepare=double, **settings):
 def predict(module, data):
     model = module.LinearRegression().fit(data.X, data.y)
     return lambda: model.predict(data.X)
+
+
+def lasso(data, path, model, **settings):
+    """A path through the function `path`, or one alpha through the estimator `model`."""
+    X, y, alphas = data.X, data.y, data.options["alphas"]
+    if len(alphas) > 1:
+        return lambda: path(X, y, alphas=alphas, **settings)[1]
+    return lambda: model(alphas[0], fit_intercept=False, **settings).fit(X, y).coef_[:, None]
+
+
+def lasso_cv(module, data, **settings):
+    def fit():
+        model = module.LassoCV(cv=5, **settings).fit(data.X, data.y)
+        return model.alpha_, model.coef_
+
+    return fit
+
+
+def ridge_cv(module, data):
+    return lambda: -module.RidgeCV(data.options["alphas"]).fit(data.X, data.y).best_score_

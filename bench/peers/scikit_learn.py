@@ -17,3 +17,24 @@ def predict(data):
     from sklearn import linear_model
 
     yield _estimators.predict(linear_model, data)
+
+
+def lasso(data):
+    from sklearn.linear_model import Lasso, lasso_path
+
+    n, p = data.X.shape
+    # The Gram matrix pays on any tall path, and may pay for one fit.
+    for gram in [False] if n < p else [True] if len(data.options["alphas"]) > 1 else [False, True]:
+        yield _estimators.lasso(data, lasso_path, Lasso, precompute=gram, copy_X=False)
+
+
+def lasso_cv(data):
+    from sklearn import linear_model
+
+    yield from (_estimators.lasso_cv(linear_model, data, n_jobs=jobs) for jobs in (1, -1))
+
+
+def ridge_cv(data):
+    from sklearn import linear_model
+
+    yield _estimators.ridge_cv(linear_model, data)

@@ -54,12 +54,14 @@ def _numbers(values: Array, argument: str, label: Callable[[int], str]) -> Array
     kind = values.dtype.kind
     if kind == "c":
         raise ValueError(
-            f"Complex data not supported: {argument} holds complex numbers. "
+            f"Complex data not supported: {argument} holds complex numbers in column {label(0)}. "
             "Pass their real and imaginary parts as separate columns."
         )
     if kind in "mMV":
         raise TypeError(f"{argument} has dtype {values.dtype}. Convert it to plain numbers.")
     kinds = set(map(type, values.flat)) if kind == "O" else {str}
+    if any(issubclass(kind, np.timedelta64 | np.datetime64) for kind in kinds):
+        raise TypeError(f"{argument} holds dates or durations. Convert them to plain numbers.")
     if all(issubclass(kind, numbers.Integral) for kind in kinds):
         try:
             return values.astype(np.int64)

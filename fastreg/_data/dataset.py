@@ -13,6 +13,7 @@ import numpy as np
 from .._machine import map_tasks, run_tasks
 from .._typing import Array
 from .inputs import Columns, read_input
+from .sparse import entries_where
 from .table import Table
 
 _ONE = np.ones(1)
@@ -44,6 +45,18 @@ class Dataset:
 
     def with_columns(self, X: Table, y: Table | None = None) -> Dataset:
         return replace(self, X=X, y=self.y if y is None else y)
+
+    def subset(self, rows: slice | Array) -> Dataset:
+        """Some of the rows. An index that repeats counts each time."""
+        X, y = self.X.take_rows(rows), self.y.take_rows(rows)
+        if X is not None and y is not None:
+            weights = None if self.weights is None else np.ascontiguousarray(self.weights[rows])
+        else:
+            n, X, y = self.X.n_rows, self.X, self.y
+            weights = np.bincount(np.arange(n)[rows], minlength=n).astype(np.float64)
+            weights *= 1.0 if self.weights is None else self.weights
+        count = X.n_rows if weights is None else int(np.count_nonzero(weights))
+        return replace(self, X=X, y=y, weights=weights, count=count)
 
     def require_rows(self) -> None:
         if self.X.n_rows == 0:
@@ -79,7 +92,7 @@ def read_dataset(
     if type(y) is not np.ndarray or sample_weight is not None:
         _require_same_order(X=X, y=y, sample_weight=sample_weight)
     if missing == "drop":
-        complete = _complete_rows(Table([*features.parts, *targets.parts], n), threads)
+        complete = _complete_rows(features, threads) & _complete_rows(targets, threads)
         if not complete.all():
             weights = np.where(complete, 1.0 if weights is None else weights, 0.0)
     count = n if weights is None else int(np.count_nonzero(weights))
@@ -107,8 +120,8 @@ def _require_same_order(**arguments: Any) -> None:
             and reference.isin(index).all()
         ):
             raise ValueError(
-                f"{first} and {name} have the same index labels in a different order. Align them "
-                f"with {name}.loc[{first}.index], or pass {name}.to_numpy() to pair by position."
+                f"{first} and {name} have the same index labels in a different order. Put them "
+                f"in the same order, or pass {name}.to_numpy() to pair by position."
             )
 
 
@@ -137,7 +150,10 @@ def _read_weights(sample_weight: Any, n: int, missing: str) -> Array:
 
 
 def _complete_rows(table: Table, threads: int) -> Array:
-    complete = np.empty(table.n_rows, bool)
+    complete = np.ones(table.n_rows, bool)
+    if (matrix := table.sparse) is not None:
+        complete[entries_where(matrix, np.isnan(matrix.data[: matrix.nnz]))[0]] = False
+        return complete
 
     def mark(span: tuple[int, int]) -> None:
         complete[slice(*span)] = ~np.isnan(table.read(*span)[0]).any(axis=0)
@@ -171,7 +187,13 @@ def require_finite(
         column = int(bad[:, row].argmax())
         return span[0] + row, column, block[column, row]
 
-    for row, column, value in filter(None, map_tasks(first_fault, table.row_spans(), threads)):
+    row_spans = table.row_spans()
+    if (matrix := table.sparse) is not None:  # read only the first row that can be at fault
+        stored = matrix.data[: matrix.nnz]
+        rows = entries_where(matrix, np.isinf(stored) if allow_missing else ~np.isfinite(stored))[0]
+        rows = np.sort(rows if weights is None else rows[weights[rows] > 0])
+        row_spans = [(row, row + 1) for row in rows[:1].tolist()]
+    for row, column, value in filter(None, map_tasks(first_fault, row_spans, threads)):
         place = f"row {row}" if columns.flat else f"column {columns.label(column)}, row {row}"
         remedy = (
             'Fill it in, or set missing="drop".' if math.isnan(value) else "Remove or replace it."

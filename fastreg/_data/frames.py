@@ -14,6 +14,7 @@ from .table import BLOCK_SIZE, Deferred, Part, unit_roundoff
 
 # Below this many rows in a chunk, finding each column's address costs more than copying a block.
 _LONG_CHUNK = 4096
+_WIDE_NUMBERS = (nw.Decimal, nw.Int128, nw.UInt128)
 
 
 def as_frame(data: Any, argument: str) -> tuple[Any, bool] | None:
@@ -38,6 +39,9 @@ def as_frame(data: Any, argument: str) -> tuple[Any, bool] | None:
 
 def frame_parts(frame: Any, positions: Sequence[int], argument: str) -> Iterator[Part]:
     """The columns at `positions`, taken in runs of neighbours that share a dtype."""
+    if len(frame) == 0:
+        yield np.empty((0, len(positions)))
+        return
     dtypes = frame.schema.dtypes()
     runs = itertools.groupby(enumerate(positions), lambda at: (at[1] - at[0], dtypes[at[1]]))
     for (_, dtype), members in runs:
@@ -51,67 +55,80 @@ def frame_parts(frame: Any, positions: Sequence[int], argument: str) -> Iterator
                 values = np.asarray(series.to_native())[:, None]
                 yield array_part(values, argument, lambda _, name=name: name)  # type: ignore[misc]
         else:
-            kind = "text" if dtype in (nw.String, nw.Categorical, nw.Enum) else f"{dtype} values"
+            kind = {nw.String: "text", nw.Categorical: "categories", nw.Enum: "categories"}
             raise ValueError(
-                f"{argument} holds {kind} in column {columns.columns[0]!r}. "
-                "Convert the column to numbers, encode it, or leave it out."
+                f"{argument} holds {kind.get(type(dtype), f'{dtype} values')} in column "
+                f"{columns.columns[0]!r}. Convert it to numbers, encode it, or leave it out."
             )
 
 
 def _numeric_parts(frame: Any, dtype: Any) -> Iterator[Part]:
-    rows, width = frame.shape
-    if rows * width <= BLOCK_SIZE and dtype.is_float() and dtype != nw.Float16:
-        yield _to_block(frame, dtype)
-    elif (whole := _whole_view(frame)) is not None:
-        yield array_part(whole, "", str)
-    elif all(chunks := [_views(series, dtype) for series in _long_columns(frame)]) and chunks:
-        yield from map(_chunked_part, chunks)
+    (rows, width), native = frame.shape, frame.to_native()
+    if dtype in _WIDE_NUMBERS:
+        yield from (_wide_numbers(series) for series in frame.iter_columns())
+    elif frame.implementation.is_pandas():
+        yield from _pandas_parts(native, dtype)
     else:
-        rounding = 2.0**-53 if dtype.is_decimal() else 0.0
-        if dtype.is_float():
-            rounding = unit_roundoff(np.dtype(str(dtype).lower()))
-        yield Deferred(
-            lambda rows, columns: _to_block(frame[rows, columns], dtype), range(width), rounding
-        )
+        polars = frame.implementation.is_polars()
+        columns = native.get_columns() if polars else native.columns
+        if rows >= _LONG_CHUNK and all(chunks := [_views(c, polars, dtype) for c in columns]):
+            yield from map(_chunked_part, chunks)
+        else:
+            yield _copied(lambda r, c: _columnar_block(columns[c], r, polars), rows, width, dtype)
 
 
-def _long_columns(frame: Any) -> Iterator[Any]:
-    return frame.iter_columns() if len(frame) >= _LONG_CHUNK else iter(())
+def _copied(fetch: Any, rows: int, width: int, dtype: Any) -> Part:
+    """Columns that are converted a block at a time, or at once if they are one block."""
+    if rows * width <= BLOCK_SIZE and dtype in (nw.Float32, nw.Float64):
+        return fetch(slice(0, rows), slice(0, width))
+    rounding = unit_roundoff(np.dtype(str(dtype).lower())) if dtype.is_float() else 0.0
+    return Deferred(fetch, range(width), rounding)
 
 
-def _whole_view(frame: Any) -> Array | None:
-    """A pandas frame's values, if they are one array already."""
-    native = frame.to_native()
-    if frame.implementation.is_pandas() and isinstance(native.dtypes.iloc[0], np.dtype):
-        head = native.iloc[:1]
-        if np.may_share_memory(head.to_numpy(), head.iloc[:, 0].to_numpy()):
-            return np.asarray(native)
-    return None
+def _pandas_parts(frame: Any, dtype: Any) -> Iterator[Part]:
+    (rows, width), kinds = frame.shape, set(frame.dtypes)
+    if all(isinstance(kind, np.dtype) for kind in kinds):
+        head = frame.iloc[:1]
+        small = rows * width <= BLOCK_SIZE
+        if small or np.may_share_memory(head.to_numpy(), head.iloc[:, 0].to_numpy()):
+            yield array_part(frame.to_numpy(), "", str)  # they are one array already
+        else:
+            yield from (
+                array_part(series.to_numpy()[:, None], "", str) for _, series in frame.items()
+            )
+        return
+    arrays = [series.array for _, series in frame.items()]
+    if all(hasattr(kind, "pyarrow_dtype") for kind in kinds):
+        arrow = nw.dependencies.get_pyarrow()
+        table = arrow.table(list(map(arrow.array, arrays)), names=list(map(str, range(width))))
+        yield from _numeric_parts(nw.from_native(table), dtype)
+        return
+    plain = np.dtype("bool" if dtype == nw.Boolean else str(dtype).lower())
+
+    def fetch(rows: slice, columns: slice) -> Array:
+        pieces = [array[rows] for array in arrays[columns]]
+        values = np.array([piece.to_numpy(plain, na_value=plain.type(0)) for piece in pieces])
+        return readable(values.T, np.array([piece.isna() for piece in pieces]).T)
+
+    yield _copied(fetch, rows, width, dtype)
 
 
-def _views(series: Any, dtype: Any) -> list[Array]:
+def _views(column: Any, polars: bool, dtype: Any) -> list[Array]:
     """A column's chunks as arrays, or nothing unless they are long and need no copy."""
-    native = series.to_native()
-    if series.implementation.is_pandas() and isinstance(native.dtype, np.dtype):
-        chunks = [native]
-    elif dtype in (nw.Boolean, nw.Decimal, nw.Int128, nw.UInt128) or series.null_count():
+    nulls, count = (
+        (column.null_count(), column.n_chunks())
+        if polars
+        else (column.null_count, column.num_chunks)
+    )
+    if nulls or dtype in (nw.Boolean, nw.Float16) or count * _LONG_CHUNK > len(column):
         return []
-    elif series.implementation.is_polars():
-        chunks = native.get_chunks()
-    elif series.implementation.is_pyarrow():
-        chunks = native.chunks
-    elif hasattr(native.array, "__arrow_array__") and hasattr(native.dtype, "pyarrow_dtype"):
-        chunks = native.array.__arrow_array__().chunks
-    else:
-        chunks = [native]
-    if dtype == nw.Float16 or len(chunks) * _LONG_CHUNK > len(series):
-        return []
+    chunks = column.get_chunks() if polars else column.chunks
     return [chunk.to_numpy()[:, None] for chunk in chunks if len(chunk)]
 
 
 def _chunked_part(chunks: list[Array]) -> Part:
     if len(chunks) == 1:
-        return array_part(chunks[0], "", str)
+        return chunks[0]
     breaks = [0, *itertools.accumulate(map(len, chunks))]
 
     def fetch(rows: slice, columns: slice) -> Array:
@@ -121,16 +138,29 @@ def _chunked_part(chunks: list[Array]) -> Part:
     return Deferred(fetch, range(1), unit_roundoff(chunks[0].dtype), breaks)
 
 
-def _to_block(frame: Any, dtype: Any) -> Array:
-    """Copy a small frame of one dtype, with NaN for nulls."""
-    if dtype in (nw.Decimal, nw.Int128, nw.UInt128):
-        frame = frame.select(nw.all().cast(nw.Float64))
-    block = frame.to_numpy()
-    if block.dtype.kind in "iub" or (block.dtype.kind == "f" and dtype.is_float()):
-        return readable(block)
-    if dtype in (nw.Int64, nw.UInt64):  # nulls made the library round them to float64
-        columns = list(frame.iter_columns())
-        values = np.column_stack([series.fill_null(0).to_numpy() for series in columns])
-        missing = np.column_stack([series.is_null().to_numpy() for series in columns])
-        return readable(values, missing)
-    return np.column_stack([series.cast(nw.Float64).to_numpy() for series in frame.iter_columns()])
+def _columnar_block(columns: list[Any], rows: slice, polars: bool) -> Array:
+    """Copy some rows of polars or Arrow columns that share a dtype."""
+    values, missing = [], None
+    for j, column in enumerate(columns):
+        if rows.stop - rows.start < len(column):
+            column = column.slice(rows.start, rows.stop - rows.start)
+        if column.null_count() if polars else column.null_count:
+            if missing is None:
+                missing = np.zeros((len(columns), len(column)), bool)
+            missing[j] = column.is_null().to_numpy()
+            # Left to the library, nulls would round integers to float64.
+            present = (column.drop_nulls() if polars else column.drop_null()).to_numpy()
+            values.append(np.zeros(len(column), present.dtype))
+            values[-1][~missing[j]] = present
+        else:
+            values.append(column.to_numpy())
+    return readable(np.array(values).T, None if missing is None else missing.T)
+
+
+def _wide_numbers(series: Any) -> Part:
+    """Decimals and 128-bit integers, which are rounded to float64."""
+
+    def fetch(rows: slice, columns: slice) -> Array:
+        return series[rows].cast(nw.Float64).to_numpy()[:, None]
+
+    return Deferred(fetch, range(1), 2.0**-53)

@@ -10,7 +10,8 @@ from scipy import sparse
 
 from .arrays import array_part
 from .frames import as_frame, frame_parts
-from .table import Table
+from .sparse import sparse_part
+from .table import Part, Table
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,11 @@ class Columns:
     names: list[str] | None = None
     numbered: bool = False  # the names came from labels that are not strings
     flat: bool = False  # the argument had one dimension
+
+    @property
+    def is_positional(self) -> bool:
+        """Whether the labels are only 0, 1, 2 and so on, which pandas gives to any array."""
+        return self.numbered and self.names == list(map(str, range(self.width)))
 
     def label(self, column: int) -> str:
         if self.names is None:
@@ -34,7 +40,7 @@ class Columns:
             absent = [name for name in self.names if name not in places]
             if not absent:
                 return [places[name] for name in self.names]
-            if not (self.numbered or other.numbered):
+            if not (self.is_positional or other.is_positional):
                 raise ValueError(
                     f"{argument} lacks the columns {listing(list(map(repr, absent)))}, "
                     f"which {owner} was fitted on. Add or rename them."
@@ -72,7 +78,9 @@ def read_input(
         flat=flat,
     )
     positions = like and like.positions_in(columns, argument, owner)
-    if framed is None:
+    if framed is None and sparse.issparse(array):
+        parts: list[Part] = [sparse_part(array, argument)]
+    elif framed is None:
         parts = [array_part(array[:, None] if flat else array, argument, columns.label)]
     else:
         parts = list(frame_parts(frame, positions or range(columns.width), argument))
@@ -83,8 +91,12 @@ def _as_array(data: Any, argument: str) -> Any:
     if isinstance(data, np.ndarray):
         return data
     if sparse.issparse(data):
-        raise TypeError(f"{argument} is sparse, which is not supported. Pass a dense array.")
+        if argument != "X":
+            raise TypeError(f"Only X may be sparse. Pass {argument}.toarray().")
+        return data
     try:
+        if isinstance(data, list | tuple) and len(data) and isinstance(data[0], np.ma.MaskedArray):
+            return np.ma.stack(data)
         return np.asarray(data)
     except ValueError as error:
         raise ValueError(f"{argument} must have rows of equal length. {error}") from None

@@ -28,6 +28,7 @@ class Deferred:
     columns: range
     rounding: float
     breaks: Sequence[int] = ()
+    matrix: Any = None  # the scipy.sparse matrix behind it, if any
 
 
 # An array part has shape (rows, columns), or (2, rows, columns) for double-double numbers.
@@ -53,6 +54,16 @@ def _layout_line(array: Array) -> tuple[int, ...]:
     return reader, array.ctypes.data, *array.strides[-2:], array.strides[0], array.shape[-1]
 
 
+def _picked(array: Array, pick_rows: Callable[[slice], Any], columns: Array | None) -> Deferred:
+    """Scattered rows or scattered columns of an array."""
+
+    def fetch(rows: slice, own: slice) -> Array:
+        return array[..., pick_rows(rows), own if columns is None else columns[own]]
+
+    width = array.shape[-1] if columns is None else len(columns)
+    return Deferred(fetch, range(width), unit_roundoff(array.dtype))
+
+
 class Table:
     """Groups of columns side by side. It never changes its parts or copies one whole."""
 
@@ -63,6 +74,12 @@ class Table:
         self.width = self._edges[-1]
         self._deferred = {i: part for i, part in enumerate(parts) if isinstance(part, Deferred)}
         self._layout: Array | None = None
+
+    @property
+    def sparse(self) -> Any:
+        """The scipy.sparse matrix that is this whole table, or None."""
+        matrix = getattr(self.parts[0], "matrix", None) if len(self.parts) == 1 else None
+        return matrix if matrix is not None and matrix.shape[1] == self.width else None
 
     def rounding(self) -> Array:
         """The unit roundoff of each column's dtype."""
@@ -90,17 +107,28 @@ class Table:
         return Table([part for bounds in ranges for part in self._slice(*bounds)], self.n_rows)
 
     def take(self, columns: Array) -> Table:
+        part = self.parts[0] if len(self.parts) == 1 else None
+        if isinstance(part, np.ndarray) and len(columns) > _SAMPLE_RUNS:
+            return Table([_picked(part, lambda rows: rows, columns)], self.n_rows)
         runs = np.split(columns, np.flatnonzero(np.diff(columns) != 1) + 1)
         return self.select(*((int(run[0]), int(run[-1]) + 1) for run in runs if len(run)))
+
+    def take_rows(self, rows: slice | Array) -> Table | None:
+        """Some rows, or None if a part cannot give them without reading the others."""
+        if self._deferred:
+            return None
+        arrays: Any = self.parts
+        if isinstance(rows, slice):
+            return Table([part[..., rows, :] for part in arrays], len(range(self.n_rows)[rows]))
+        return Table([_picked(part, rows.__getitem__, None) for part in arrays], len(rows))
 
     def sample(self, count: int) -> tuple[Table, slice | Array]:
         """About `count` rows from all over the table, and which they are."""
         if count >= self.n_rows:
             return self, slice(None)
-        if not self._deferred:
-            step = self.n_rows // count
-            rows = slice(0, step * count, step)
-            return Table([part[..., rows, :] for part in self.parts], count), rows  # type: ignore[index]
+        step = self.n_rows // count
+        if (spaced := self.take_rows(rows := slice(0, step * count, step))) is not None:
+            return spaced, rows
         runs = 1 if self.n_rows * self.width <= BLOCK_SIZE else min(_SAMPLE_RUNS, count)
         starts, length = np.arange(runs) * (self.n_rows // runs), count // runs
         block = np.hstack([self.read(start, start + length)[0] for start in starts.tolist()])

@@ -44,7 +44,7 @@ def choose_shift(sample: Any, weights: Any, exact: bool, shift: Any) -> None:
 def describe(values: Any, shift: Any, exponent: Any, rounding: Any, out: Any) -> bool:
     """Each column's SQUARE, its CENTRED square, and the FLOOR below which a remainder is noise.
 
-    Returns whether all are finite, in range and well centred.
+    Returns whether all are finite, in range, well centred and above their floor.
     """
     q, d = values.shape[1], values.shape[2] - 1
     weight, weight_low = values[0, 0, 0], values[1, 0, 0]
@@ -66,6 +66,7 @@ def describe(values: Any, shift: Any, exponent: Any, rounding: Any, out: Any) ->
         out[SQUARE, j], out[CENTRED, j] = square, centred
         out[FLOOR, j] = floor if floor > noise * square else noise * square
         sound &= SMALLEST_SQUARE < square < LARGEST_SQUARE and square < OFF_CENTRE * centred
+        sound &= centred > floor
     return sound
 
 
@@ -124,3 +125,44 @@ def to_user_units(
         intercept[t], _ = add(at_centre, at_centre_low, rest, rest_low)
         finite &= abs(intercept[t]) < math.inf
     return finite
+
+
+@kernel
+def correlations(values: Any, scale: Any, out: Any) -> None:
+    """Products of the scaled columns with the design's, once column 0 is taken out of both.
+
+    `scale` and the rows and columns of `out` leave out column 0. The design's part is symmetric.
+    """
+    q, d = values.shape[1], values.shape[2] - 1
+    weight, weight_low = values[0, 0, 0], values[1, 0, 0]
+    totals, totals_low = values[0, 1:, 0].copy(), values[1, 1:, 0].copy()
+    for i in range(q - 1):
+        mean, mean_low = divide(-totals[i], -totals_low[i], weight, weight_low)
+        mean, mean_low = (mean, mean_low) if weight > 0.0 else (0.0, 0.0)
+        high, low, row = values[0, i + 1, 1:], values[1, i + 1, 1:], out[i]
+        for j in range(i + 1 if i < d - 1 else d - 1):
+            centred, _ = add_product(high[j], low[j], mean, mean_low, totals[j], totals_low[j])
+            row[j] = centred * scale[i] * scale[j]
+    for top in range(0, d - 1, 8):  # a cache line at a time
+        for i in range(top + 1, d - 1):
+            for j in range(top, top + 8 if top + 8 < i else i):
+                out[j, i] = out[i, j]
+
+
+@kernel
+def residual_squares(values: Any, target: int, beta: Any, out: Any) -> None:
+    """For each row of `beta`, the sum of squares of a target less beta times the design."""
+    d = values.shape[2] - 1
+    for t in range(len(beta)):
+        b = beta[t]
+        total, total_low = values[0, target, d], values[1, target, d]
+        for i in range(d):
+            if b[i] != 0.0:
+                x, x_low = -values[0, target, i], -values[1, target, i]
+                high, low = values[0, i], values[1, i]
+                for j in range(i):
+                    if b[j] != 0.0:
+                        x, x_low = add_product(x, x_low, high[j], low[j], b[j], 0.0)
+                x, x_low = add_product(2 * x, 2 * x_low, high[i], low[i], b[i], 0.0)
+                total, total_low = add_product(total, total_low, x, x_low, b[i], 0.0)
+        out[t] = total if total > 0.0 else 0.0

@@ -17,27 +17,56 @@ def _one_of(*options: str) -> Rule:
 
 
 def _is_penalty(value: Any) -> bool:
-    if isinstance(value, float):
-        return 0 <= value < np.inf
+    return 0 <= value <= _LARGEST if isinstance(value, float) else _is_within(value, 0, _LARGEST, 1)
+
+
+def _is_within(value: Any, least: float, most: float, dimensions: int = 0) -> bool:
     array = np.asarray(value)
-    return (
-        array.ndim <= 1 and array.dtype.kind in "fiu" and all(0 <= x < np.inf for x in array.flat)
-    )
+    shaped = array.ndim <= dimensions and array.size > 0 and array.dtype.kind in "fiu"
+    return shaped and bool(((array >= least) & (array <= most)).all())
+
+
+def _is_count(value: Any) -> bool:
+    return isinstance(value, numbers.Integral) and int(value) >= 1
+
+
+def _is_grid(value: Any) -> bool:
+    if isinstance(value, numbers.Integral):
+        return _is_count(value)
+    return value is None or _is_within(value, 0, _LARGEST, 1)
 
 
 def _is_job_count(value: Any) -> bool:
     return value is None or (isinstance(value, numbers.Integral) and value != 0)
 
 
+_LARGEST = float(np.finfo(np.float64).max)
 _FLAG: Rule = (lambda value: isinstance(value, bool | np.bool_), "True or False")
 _RULES: dict[str, Rule] = {
     "alpha": (_is_penalty, "a finite number that is not negative, or one for each target"),
+    "alpha_per_target": _FLAG,
+    "alphas": (_is_grid, "a count, or finite numbers that are not negative"),
+    "eps": (lambda value: _is_within(value, 1e-300, 1), "above 0 and at most 1"),
     "fit_intercept": _FLAG,
+    "l1_ratio": (lambda value: _is_within(value, 0, 1, 1), "between 0 and 1"),
+    "max_iter": (_is_count, "a positive integer"),
     "missing": _one_of("raise", "drop"),
     "n_jobs": (_is_job_count, "None or an integer other than 0"),
+    "penalty_factor": (
+        lambda value: value is None or _is_within(value, 0, _LARGEST, 1),
+        "None, or a finite number that is not negative for each column",
+    ),
     "positive": _FLAG,
+    "rule": _one_of("min", "1se"),
+    "scoring": (
+        lambda value: value is None or _one_of("r2", "neg_mean_squared_error")[0](value),
+        "None, 'r2' or 'neg_mean_squared_error'",
+    ),
     "solver": _one_of("auto", "cholesky", "svd"),
     "standardize": _FLAG,
+    "store_cv_results": _FLAG,
+    "tol": (lambda value: _is_within(value, 0, _LARGEST), "a finite number that is not negative"),
+    "warm_start": _FLAG,
 }
 
 

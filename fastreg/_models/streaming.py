@@ -11,7 +11,7 @@ from .parameters import check_parameters
 
 
 class MomentRegressor(LinearRegressor):
-    _sums: Sums
+    _sums: Any  # None if the fit kept none
     _extensible: bool  # whether `_sums` are those of the rows fitted so far
 
     def _fit_sums(self, schema: Schema, sums: Sums, threads: int) -> Self:

@@ -94,6 +94,13 @@ class DoubleFactor:
         result[self.order] = self.lower * self.norms[:, None]
         return result
 
+    def rounded_components(self) -> Array:
+        """`components`, followed by those of the targets."""
+        products = self.sums.values[0, self.sums.d :][:, self.order] / self.norms
+        with quiet_blas(self.sums.d):
+            targets = lapack.dtrtrs(self.lower.T, products.T, trans=1)[0]
+        return np.vstack([self.components(), targets.T])
+
     def combine(self, components: Array) -> Array:
         """As `ExtendedFactor.combine`."""
         with quiet_blas(self.sums.d):
@@ -127,6 +134,10 @@ class ExtendedFactor:
     def components(self) -> Array:
         """Each design column's double-double components along the steps, (2, d, rank)."""
         return self.lower[:, : self.sums.d, : len(self.order)]
+
+    def rounded_components(self) -> Array:
+        """The float64 components of every column, the targets included."""
+        return self.lower[0, :, : len(self.order)]
 
     def combine(self, components: Array, noise: Array | None = None) -> Array:
         """The combinations of pivot columns, (2, m, d), that have the given components."""

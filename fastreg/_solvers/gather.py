@@ -1,5 +1,7 @@
 """From rows to sums: choose a shift, a scale and the cheapest precision that keeps the digits."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from .._data.dataset import Dataset
@@ -9,12 +11,15 @@ from .._machine import map_tasks, require_memory
 from .._typing import Array
 from .cholesky import PLAIN_LIMIT, DoubleFactor
 from .products import sum_products, weight_exponent
+from .sparse_sums import is_worthwhile, sparse_sums
 from .sums import Sums
 
 _SMALL_JOB = 2**22  # in rows times columns times columns: compensation costs no noticeable time
 _SHIFT_ROWS = 32
 _PILOT_ROWS = 1024
 _PILOT_SHARE = 16  # the pilot takes at most one row in this many
+_COARSE = 1e-10  # a unit roundoff that can matter beside an outlier
+_OUTLIER = 100.0
 _NO_WEIGHTS = np.empty(0)
 
 
@@ -23,6 +28,8 @@ def gather(data: Dataset, exact: bool = False) -> tuple[Sums, DoubleFactor | Non
     table, d = data.table(), 1 + data.X.width
     q = table.width
     require_memory(48 * q * d, f"A fit on the moments of {q - 1:,} columns")
+    if is_worthwhile(data, d):
+        return sparse_sums(data, d), None
     hopeless = data.count < 1.02 * d  # a nearly square design is never well conditioned
     if not (exact or hopeless or table.n_rows * q * d <= _SMALL_JOB) and _pilot_passes(data, table):
         sums = _framed_sums(data, table, d, exact=False)
@@ -33,7 +40,14 @@ def gather(data: Dataset, exact: bool = False) -> tuple[Sums, DoubleFactor | Non
 
 def gather_columns(data: Dataset) -> Sums:
     """Only each column's sum and square: the design is the ones, and X and y are its targets."""
-    return _framed_sums(data, data.table(), 1, exact=False)
+    return gather_plainly(data, 1)
+
+
+def gather_plainly(data: Dataset, d: int | None = None) -> Sums:
+    """Sums that are only right to 15 digits of each column's square, and must not be kept."""
+    d, table = d or 1 + data.X.width, data.table()
+    require_memory(32 * table.width * d, f"A fit on the moments of {table.width - 1:,} columns")
+    return sparse_sums(data, d) if is_worthwhile(data, d) else _framed_sums(data, table, d, False)
 
 
 def _trusted_factor(sums: Sums) -> DoubleFactor | None:
@@ -94,7 +108,27 @@ def _framed_sums(data: Dataset, table: Table, d: int, exact: bool) -> Sums:
         if (centred == shift).all():
             break
         shift = centred
-    return sums
+    return sums if sums.is_sound and rounding.max() < _COARSE else _vouched_for(sums, data, table)
+
+
+def _vouched_for(sums: Sums, data: Dataset, table: Table) -> Sums:
+    """`sums`, with less rounding assumed where a few rows make a column's size misleading."""
+    rounding = sums.rounding.copy()
+    # Rare steps of many units in the last place are variation, however small their mean square.
+    faint = np.flatnonzero(
+        (sums.centred_squares <= sums.floor) & (sums.squares > 0) & (rounding > 0)
+    )
+    steps = np.ldexp(1.0, _peak_exponent(table, faint, sums.shift, data))
+    rounding[faint[steps > 8 * rounding[faint] * np.abs(sums.shift[faint])]] = 0.0
+    # An outlier's own rounding is fitted away with it, and hides nothing in the other rows.
+    if rounding.max() >= _COARSE:
+        sample = _sample(table, None, _SHIFT_ROWS)[0]
+        sizes = np.abs(sample.read(0, sample.n_rows)[0])
+        usual = np.sort(sizes, axis=1)[:, 3 * sample.n_rows // 4 - 1]
+        size = np.hypot(sums.deviations(), sums.shift + sums.mean_about(sums.shift))
+        inflated = (size > _OUTLIER * usual) & (usual > 0)
+        rounding[inflated] *= _OUTLIER * usual[inflated] / size[inflated]
+    return replace(sums, rounding=rounding)
 
 
 def _peak_exponent(table: Table, columns: Array, shift: Array, data: Dataset) -> Array:

@@ -87,7 +87,7 @@ def _penalised(sums: Sums, penalty: Array) -> Sums:
     return replace(sums, values=values, rounding=np.zeros(len(sums.shift)), count=sums.d)
 
 
-def _factor(sums: Sums) -> Factor:
+def factor_of(sums: Sums) -> Factor:
     return (sums.d > _SMALL_DESIGN and DoubleFactor.of(sums)) or ExtendedFactor.of(sums)
 
 
@@ -101,7 +101,7 @@ def _solve_system(
         factor = ExtendedFactor.of(sums)
         beta = _solve_by_svd(factor, threads)
     else:
-        factor = factor or _factor(sums)
+        factor = factor or factor_of(sums)
         beta = factor.coefficients(threads)
     dependence = Dependence(factor)
     dependence.minimise_norm(beta)
@@ -145,7 +145,7 @@ def _solve_positive(factor: ExtendedFactor, threads: int) -> Array:
                 )
             support = np.concatenate([support, 1 + usable[weights > 0]])
         while True:
-            own = _factor(sums.take(support, np.array([target]))).coefficients(threads)[:, 0]
+            own = factor_of(sums.take(support, np.array([target]))).coefficients(threads)[:, 0]
             keep = (own[0] > 0) | (support == 0)
             if keep.all():
                 break
@@ -163,7 +163,7 @@ def _to_predictor(sums: Sums, beta: Array) -> Predictor:
 
 
 def find_rank(sums: Sums, fit_intercept: bool) -> Rank:
-    return Dependence(_factor(sums if fit_intercept else sums.through_origin())).rank
+    return Dependence(factor_of(sums if fit_intercept else sums.through_origin())).rank
 
 
 def singular_values(sums: Sums, fit_intercept: bool, count: int) -> Array:

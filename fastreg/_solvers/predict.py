@@ -1,14 +1,14 @@
 """Threaded predictions, and error sums in one pass."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._data.dataset import Dataset
 from .._data.table import Table, spans
 from .._kernels import predict as kernels
-from .._kernels.pack import DEPTH
+from .._kernels.pack import LINE
 from .._machine import map_tasks, require_memory
 from .._typing import Array
 
@@ -29,13 +29,22 @@ class Predictor(NamedTuple):
     level: Array
 
 
+def stacked(predictors: Sequence[Predictor]) -> Predictor:
+    """One predictor for the targets of several that share a centre."""
+    coef, intercept, _, level = (np.concatenate(part) for part in zip(*predictors, strict=True))
+    return Predictor(coef, intercept, predictors[0].centre, level)
+
+
 def _task_spans(X: Table, targets: int) -> list[tuple[int, int]]:
-    rows = min(_TASK_WORK // X.width, _TASK_RESULTS // targets)
-    return spans(X.n_rows, max(1, rows // DEPTH) * DEPTH)
+    width = X.width if X.sparse is None else 1 + X.sparse.nnz // max(X.n_rows, 1)
+    rows = min(max(_TASK_WORK // width, 4 * kernels.DEPTH), _TASK_RESULTS // targets)
+    return spans(X.n_rows, max(1, rows // LINE) * LINE)
 
 
 def _adder(X: Table, coef: Array, centre: Array) -> Callable[[int, Array], None]:
     """A function that adds (x - centre) @ coef to `out`, for the rows from `start`."""
+    if X.sparse is not None:
+        return _sparse_adder(X.sparse.tocsr(), coef, centre)
     blocks = []
     for left, right in spans(X.width, _BLOCK_COLUMNS):
         padded = np.zeros((len(coef) + kernels.TARGETS, right - left))
@@ -48,6 +57,19 @@ def _adder(X: Table, coef: Array, centre: Array) -> Callable[[int, Array], None]
         for table, frame, padded in blocks:
             for first, count, layout in table.blocks(start, start + len(out)):
                 kernels.add_predictions(layout, count, *frame, padded, work, out[first - start :])
+
+    return add
+
+
+def _sparse_adder(matrix: Any, coef: Array, centre: Array) -> Callable[[int, Array], None]:
+    far = np.flatnonzero(centre)  # these columns were full, or nearly so, in the fit
+    near_coef = np.ascontiguousarray(np.where(centre == 0, coef, 0.0).T)
+
+    def add(start: int, out: Array) -> None:
+        rows = matrix if len(out) == matrix.shape[0] else matrix[start : start + len(out)]
+        out += rows @ near_coef
+        if len(far):
+            _adder(Table([rows[:, far].toarray()], len(out)), coef[:, far], centre[far])(0, out)
 
     return add
 
@@ -88,8 +110,8 @@ def error_sums(data: Dataset, predictor: Predictor) -> ErrorSums:
     origin = data.y.read(row, row + 1)[0, :, 0].copy()
     if not np.isfinite(origin).all():
         data.require_finite()
-    unit = np.ldexp(1.0, np.frexp(np.maximum(abs(origin), abs(predictor.level)))[1] // 300 * 300)
-    unit[np.abs(np.log2(unit)) <= 300] = 1.0
+    size = np.frexp(np.maximum(abs(origin), abs(predictor.level)))[1]
+    unit = np.ldexp(1.0, np.where(abs(size) > 300, size.clip(-1000, 1000), 0))
     add = _adder(data.X, predictor.coef / unit[:, None], predictor.centre)
 
     def task(span: tuple[int, int]) -> Array:

@@ -58,6 +58,11 @@ class Sums:
         """Whether every column is finite, in range, well centred and not constant."""
         return self._description[1]
 
+    def deviations(self) -> Array:
+        """Each column's weighted standard deviation; exactly zero if it is only rounding."""
+        spread = np.where(self.centred_squares > self.floor, self.centred_squares, 0.0)
+        return np.ldexp(np.sqrt(spread / self.squares[0]), self.exponent - self.exponent[0])
+
     def mean_about(self, origin: Array) -> Array:
         """Each column's weighted mean less `origin`, in the user's units."""
         ratio = self.values[0, :, 0] / self.values[0, 0, 0]
@@ -113,7 +118,7 @@ class Sums:
         values = np.zeros(self.values.shape)
         self._add_to(values, shift, exponent)
         other._add_to(values, shift, exponent)
-        rounding = np.maximum(self.rounding, other.rounding)
+        rounding = np.sqrt((1 - share) * self.rounding**2 + share * other.rounding**2)
         return Sums(values, shift, exponent, rounding, self.count + other.count)
 
 

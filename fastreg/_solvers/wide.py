@@ -8,7 +8,7 @@ smaller than the others, so each band of similar sizes gets its own L.
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -40,6 +40,15 @@ class _Band:
         return np.ldexp(self.factor.components()[..., 1:, :], self.exponent)
 
 
+class StandIn(NamedTuple):
+    """The `direct` columns of X followed by those of the `bands`, and their penalties' units."""
+
+    data: Dataset
+    units: tuple[Array, Array]
+    direct: Array
+    bands: list[_Band]
+
+
 class WideDesign:
     """A wide X, measured from one of its rows if there is an intercept."""
 
@@ -61,6 +70,8 @@ class WideDesign:
             self.varies &= sums.centred_squares[own] > sums.floor[own]
         self.units = penalty_units(sums, p, problem.standardize and problem.alpha is not None)
         self._rounding = sums.rounding[own]
+        far = np.abs(self.origin) * self.scale > 4
+        self._centre = np.where(far, sums.shift[own] + sums.mean_about(sums.shift)[own], 0.0)
         self._unweighted = (
             None if data.weights is None or data.count == n else np.sign(data.weights)
         )
@@ -71,7 +82,7 @@ class WideDesign:
         return cross_products(a, X, weights, self.origin, self.scale, threads, exact)[0]
 
     def solve(self) -> tuple[Solution, Sums]:
-        """The solution, and sums whose design has the singular values of X unless standardized.
+        """The solution, and sums whose design has the singular values of X.
 
         A coefficient is identified if the fit recovers it from a target made with random ones.
         """
@@ -83,45 +94,56 @@ class WideDesign:
         y = Table([*data.y.parts, probes], data.y.n_rows)
         alpha = self.problem.alpha
         alpha = None if alpha is None else np.concatenate([alpha, zero])
-        (coef, intercept, centre, level), rank, sums = self.fit(y, alpha, self.varies)
+        (coef, intercept, centre, level), rank, sums = self.fit(y, alpha, self.varies, probing=True)
         assert rank is not None
         found: Any = (np.abs(coef[k:] - hidden) < 1e-7 * hidden).all(axis=0)
         predictor = Predictor(coef[:k], intercept[:k], centre, level[:k])
+        deficient = rank.rank < data.count - self.problem.fit_intercept
+        if alpha is not None and (self.problem.standardize or (deficient and alpha[:k].all())):
+            predictor = self.fit(data.y, alpha[:k], self.varies)[0]
         return Solution(predictor, Rank(rank.rank, ~found)), sums
 
+    def stand_in(self, y: Table, allowed: Array, probing: bool) -> StandIn:
+        """Few columns with the fits of the `allowed` ones.
+
+        For `probing` the rank, they are in the user's units and leave out what is within the
+        input's rounding. A penalty needs that part too.
+        """
+        p = len(allowed)
+        units = (np.ones(p), np.zeros(p, np.int64)) if probing else self.units
+        alpha = self.problem.alpha
+        bands, direct = self._bands(allowed, units, probing or alpha is None or not alpha.all())
+        X = Table([*self.data.X.take(direct).parts, *(band.columns() for band in bands)], y.n_rows)
+        extra = np.zeros(X.width - len(direct), np.int64)
+        units = np.append(units[0][direct], extra + 1), np.append(units[1][direct], extra)
+        return StandIn(self.data.with_columns(X, y), units, direct, bands)
+
     def fit(
-        self, y: Table, alpha: Array | None, allowed: Array
+        self, y: Table, alpha: Array | None, allowed: Array, probing: bool = False
     ) -> tuple[Predictor, Rank | None, Sums]:
         """Fit `y` on the `allowed` columns. The rank and sums are those of the stand-in columns."""
-        data = self.data
-        bands, direct = self._bands(allowed)
-        X = Table([*data.X.take(direct).parts, *(band.columns() for band in bands)], y.n_rows)
-        extra = X.width - len(direct)
-        variance, power = (unit[direct] for unit in self.units)
-        units = np.append(variance, np.ones(extra)), np.append(power, np.zeros(extra, np.int64))
-        sums, factor = gather(data.with_columns(X, y), exact=self.problem.svd)
+        data, units, direct, bands = self.stand_in(y, allowed, probing)
+        sums, factor = gather(data, exact=self.problem.svd)
         problem = self.problem._replace(alpha=alpha, positive=False, units=units)
         small, rank = solve(sums, problem, data.threads, factor)
 
-        coef, centre = np.zeros((y.width, data.X.width)), np.zeros(data.X.width)
-        start = len(direct)
-        coef[:, direct], centre[direct] = small.coef[:, :start], small.centre[:start]
-        at_zero = small.coef[:, start:] @ small.centre[start:]
-        moved = np.zeros(y.width)
+        coef, start = np.zeros((y.width, len(allowed))), len(direct)
+        level = small.level - np.einsum("ij,j", small.coef[:, start:], small.centre[start:])
         for band in bands:
             stop = start + len(band.factor.order)
-            own = self._expand(band, small.coef[:, start:stop])
-            far = np.abs(self.origin) * self.scale > 4
-            centre += np.where(far & (band.weights > 0), self.origin, 0.0)
-            moved += (own * self.origin).sum(axis=1)
-            at_zero += (own * np.where(far, 0.0, self.origin)).sum(axis=1)
-            coef += own
+            coef += self._expand(band, small.coef[:, start:stop])
             start = stop
-        return Predictor(coef, small.intercept - moved, centre, small.level - at_zero), rank, sums
+        intercept = small.intercept - (coef * self.origin).sum(axis=1)
+        level += (coef * (self._centre - self.origin)).sum(axis=1)
+        centre = self._centre.copy()
+        coef[:, direct], centre[direct] = small.coef[:, : len(direct)], small.centre[: len(direct)]
+        return Predictor(coef, intercept, centre, level), rank, sums
 
-    def _bands(self, allowed: Array) -> tuple[list[_Band], Array]:
+    def _bands(
+        self, allowed: Array, units: tuple[Array, Array], rounded: bool
+    ) -> tuple[list[_Band], Array]:
         """The bands that have more columns than X has rows, and the other columns."""
-        variance, power = self.units
+        variance, power = units
         size = self.exponent - power - np.log2(variance) / 2
         typical = np.median(size[allowed]) if allowed.any() else 0.0
         number = np.round((size - typical) / _BAND_BITS)
@@ -134,21 +156,25 @@ class WideDesign:
                 weights = np.ldexp(members / variance, 2 * relative)
                 shift = weight_exponent(weights)
                 weights = np.ldexp(weights, -2 * shift)
-                bands.append(_Band(weights, top + shift, self._factor(weights)))
+                bands.append(_Band(weights, top + shift, self._factor(weights, rounded)))
                 direct &= ~members
         return bands, np.flatnonzero(direct)
 
-    def _factor(self, weights: Array) -> Factor:
+    def _factor(self, weights: Array, rounded: bool) -> Factor:
         n, members = self.data.X.n_rows, weights > 0
-        offset = np.maximum(1.0, np.abs(self.origin[members]) * self.scale[members])
-        noise = np.average((self._rounding[members] * offset) ** 2, weights=weights[members])
+        # A row's rounding follows its own size and the origin's, not their difference.
+        own = np.average(self._rounding**2, weights=weights) * rounded
+        origin = (self.origin * self.scale * self._rounding)[members]
+        shared = 2 * (weights[members] * origin**2).sum() * rounded
 
         def row_sums(exact: bool) -> Sums:
             zeros = np.broadcast_to(0.0, (len(weights), 1))  # where a design has its ones
             table = Table([zeros, self._transposed(exact)], len(weights))
             frame = np.zeros(1 + n), np.ones(1 + n)
             values = sum_products(table, 1 + n, weights, *frame, exact, self.data.threads)
-            return Sums(values, frame[0], np.zeros(1 + n, np.int64), frame[1] * noise**0.5, n)
+            squares = values[0].diagonal()
+            rounding = np.sqrt(own + shared / np.where(squares > 0, squares, np.inf))
+            return Sums(values, frame[0], np.zeros(1 + n, np.int64), rounding, n)
 
         factor = None if self.problem.svd else DoubleFactor.of(row_sums(exact=False))
         if factor and factor.condition <= PLAIN_LIMIT:

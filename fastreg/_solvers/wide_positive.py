@@ -15,7 +15,8 @@ from .predict import Predictor, predict
 from .products import weight_exponent
 from .wide import WideDesign
 
-_MOST_STEPS = 1000
+_MOST_STEPS = 200
+_LEAST_ALPHA = 1e-10  # relative to X X'; below it the residual is lost in rounding
 _TOLERANCE = 1e-12  # on a column's product with the residual, relative to its largest with y
 
 
@@ -74,14 +75,33 @@ class _Search:
         return self._give_up(fit)
 
     def newton(self, alpha: float) -> Predictor:
-        """A penalty: Newton's method on the dual, whose step is a ridge fit on the support."""
+        """A penalty: follow it down to `alpha`, or to where the support no longer changes."""
+        design, weights = self.design, self.design.data.weights
+        if not design.varies.any():
+            return self.start
+        variance, power = design.units
+        sizes = np.ldexp(1 / variance, 2 * (design.exponent - power))[design.varies]
+        typical = np.median(sizes) * len(sizes) * (1.0 if weights is None else weights.mean())
+        residual, pull, level = self.first_residual, self.first_pull, max(alpha, typical / 100)
+        while True:
+            fit, residual, pull = self._newton(level, residual, pull)
+            lower = max(alpha, level / 100)
+            if lower == level or lower < _LEAST_ALPHA * typical:
+                break
+            residual, pull, level = residual * (lower / level), pull * (lower / level), lower
+        if level != alpha:
+            exact = design.fit(self.y, np.array([alpha]), fit.coef[0] > 0)[0]
+            fit = exact if (exact.coef >= 0).all() else fit
+        return fit
+
+    def _newton(self, alpha: float, residual: Array, pull: Array) -> tuple[Predictor, Array, Array]:
+        """Newton's method on the dual, whose step is a ridge fit on the support."""
         design, weights = self.design, self.design.data.weights
         variance, power = design.units
         unit = 2 * weight_exponent(weights)
         w = 1.0 if weights is None else np.ldexp(weights, -unit)
         # At the optimum, a scaled column's coefficient is reach * max(pull, 0).
         reach = np.ldexp(1 / (alpha * variance), 2 * (design.exponent - power) + unit)
-        residual, pull = self.first_residual, self.first_pull
         for _ in range(_MOST_STEPS):
             support = pull > 0
             fit = design.fit(self.y, np.array([alpha]), support)[0]
@@ -89,7 +109,7 @@ class _Search:
             next_pull[support] = (fit.coef[0] / design.scale)[support] / reach[support]
             slack = min(self.slack, 1e-9 * np.abs(next_pull).max())
             if (next_pull[support] >= 0).all() and (next_pull[~support] <= slack).all():
-                return fit
+                return fit, next_residual, next_pull
             turn, change = next_residual - residual, next_pull - pull
             base, bend = (w * turn * (self.first_residual - residual)).sum(), (w * turn**2).sum()
 
@@ -99,9 +119,12 @@ class _Search:
 
             step = optimize.brentq(slope, 0, 1, xtol=1e-300) if slope(0) > 0 > slope(1) else 1.0
             residual, pull = residual + step * turn, pull + step * change
-        return self._give_up(fit._replace(coef=np.maximum(fit.coef, 0)))
+        return self._give_up(fit._replace(coef=np.maximum(fit.coef, 0))), residual, pull
 
     def _give_up(self, fit: Predictor) -> Predictor:
-        message = f"The non-negative fit had not settled after {_MOST_STEPS} steps."
+        message = (
+            f"The non-negative fit had not settled after {_MOST_STEPS} steps, as the columns "
+            "differ widely in size or are nearly dependent. Try standardize=True or a larger alpha."
+        )
         warnings.warn(message, ConvergenceWarning, stacklevel=caller_level())
         return fit

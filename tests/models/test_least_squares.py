@@ -160,7 +160,7 @@ def test_wide_fits_match_exact_arithmetic(rng, trouble, intercept, alpha):
     truth = wide_least_squares(X, y, w, alpha, intercept)
     spread = X.std(axis=0)
     assert abs((model.coef_ - truth[1:]) * spread).max() < 1e-10 * abs(truth[1:] * spread).max()
-    assert_allclose(model.intercept_, truth[0], rtol=1e-9)
+    assert_allclose(model.intercept_, truth[0], atol=1e-12 * abs(X * truth[1:]).sum(axis=1).max())
 
 
 def test_a_wide_fit_can_identify_some_coefficients(rng):

@@ -13,6 +13,11 @@ ESTIMATORS = [
     fr.LinearRegression(),
     fr.LinearRegression(solver="svd", missing="drop"),
     fr.Ridge(),
+    fr.Lasso(),
+    fr.ElasticNet(),
+    fr.LassoCV(alphas=10),
+    fr.ElasticNetCV(alphas=10),
+    fr.RidgeCV(),
     fr.Ridge(positive=True, standardize=True),
 ]
 

@@ -1,0 +1,16 @@
+"""skglm."""
+
+import numpy as np
+
+
+def lasso(data):
+    from skglm import Lasso
+
+    X, y, alphas = data.X, data.y, data.options["alphas"]
+
+    def path(X, y, alphas):
+        model = Lasso(fit_intercept=False, warm_start=True)
+        return np.column_stack([model.set_params(alpha=a).fit(X, y).coef_.copy() for a in alphas])
+
+    path(X[:200, :50], y[:200], alphas[-1:] / 10)  # compiles
+    yield lambda: path(X, y, alphas)

@@ -1,0 +1,91 @@
+"""Coordinate descent on a Gram matrix, accelerated by Newton steps on the face it finds."""
+
+from typing import Any
+
+from . import face
+from .jit import kernel
+from .penalty import PULL_NOISE, duality_gap, minimiser
+from .vectors import add_multiple, dot
+
+SIZE, CREDIT, STEPS, GAP, WANTED = STATE = range(5)
+
+_CALL_WORK = 2.0**29  # multiply-adds in one call, so that Ctrl-C is answered
+
+
+@kernel
+def descend(
+    gram: Any, target: Any, theta: Any, l1: Any, l2: Any, positive: bool, tolerance: float,
+    most_steps: int, lower: Any, members: Any, ridge: Any, work: Any, state: Any,
+) -> bool:  # fmt: skip
+    """Improve `theta` until its gap is within `tolerance`. Returns False if it must be resumed.
+
+    Sweeps earn credit, and the face's factor is brought up to date once the credit pays for it.
+    So neither method can cost much more than the better one. state[WANTED] asks for a larger
+    `lower`.
+    """
+    m, size, pull = len(theta), int(state[SIZE]), work[3]
+    spent, current, polished = 0.0, False, False
+    while True:
+        active, missing, norm, stale, unsafe = 0, 0, 1.0, False, False
+        for j in range(m):
+            active += theta[j] != 0.0
+            missing += theta[j] != 0.0 and ridge[j] < 0.0
+            norm += abs(theta[j])
+            stale |= ridge[j] > l2[j]  # a larger ridge only damps the step
+            unsafe |= 0.0 <= ridge[j] < l2[j]
+        if not current:
+            for j in range(m):
+                pull[j] = target[j]
+            for j in range(m):
+                if theta[j] != 0.0:
+                    add_multiple(pull, -theta[j], gram[j], m)
+        residual = 1.0 - dot(theta, target, m) - dot(theta, pull, m)
+        state[GAP] = duality_gap(theta, pull[:m], l1, l2, positive, residual)
+        state[SIZE] = size
+        # Multiply-adds that stay in cache count for a quarter.
+        refactoring = active**3 / 24.0
+        updating = refactoring if unsafe else (active**3 - (active - missing) ** 3) / 24.0
+        newton = updating <= state[CREDIT] + 8.0 * active * m
+        met = state[GAP] <= tolerance and (polished or not newton)
+        if (met and not current) or state[STEPS] >= most_steps:
+            return True
+        if met:  # confirm it on fresh pulls
+            current = False
+            continue
+        if spent > _CALL_WORK:
+            return False
+        state[STEPS] += 1
+
+        for j in range(m):
+            if theta[j] == 0.0 or not newton:
+                new = minimiser(theta[j], pull[j], l1[j], l2[j], positive, PULL_NOISE * norm)
+                if new != theta[j]:
+                    add_multiple(pull, theta[j] - new, gram[j], m)
+                    active += theta[j] == 0.0
+                    theta[j] = new
+        spent += active * m + m
+        state[CREDIT] += active * m
+        afresh = unsafe or (stale and state[CREDIT] >= refactoring)
+        updating = (active**3 - (0 if afresh else size) ** 3) / 24.0
+        current, polished = True, False
+        if not newton or updating > 2 * state[CREDIT] + 16.0 * active * m:
+            continue
+        if active + face.SPARE_ROWS > len(lower):
+            state[WANTED] = active
+            return False
+
+        for i in range(size - 1, -1, -1):
+            if afresh or theta[members[i]] == 0.0:
+                ridge[members[i]] = -1.0
+                face.remove(lower, members, size, i, work[0], work[1])
+                size -= 1
+        stop = size
+        for j in range(m):
+            if theta[j] != 0.0 and ridge[j] < 0.0:
+                members[stop], ridge[j] = j, l2[j]
+                stop += 1
+        face.append(gram, lower, members, ridge, size, stop)
+        size = face.minimise(gram, lower, members, ridge, stop, theta, pull, l1, l2, positive, work)
+        spent += 4 * updating + (1 + stop - size) * stop * stop
+        state[CREDIT] = 0.0 if afresh else state[CREDIT]
+        current, polished = False, True

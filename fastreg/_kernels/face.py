@@ -1,0 +1,111 @@
+"""Newton steps on a face: the coordinates that are not zero, with their signs held.
+
+The face's Cholesky factor `lower` follows coordinates as they come and go. members[:size] lists
+them in the factor's order, and ridge[j] is what was added to j's diagonal, or -1 if j is out.
+"""
+
+from typing import Any
+
+from .jit import kernel
+from .vectors import add_multiple, dot, four_dots
+
+# Keeps the factor defined for dependent columns. A step then runs along their null direction
+# until one of them reaches zero, which is what the objective asks for.
+DAMPING = 1e-12
+SPARE_ROWS = 3
+
+
+@kernel
+def append(gram: Any, lower: Any, members: Any, ridge: Any, size: int, stop: int) -> None:
+    """Extend the factor from `size` members to `stop`, four at a time to share its reading."""
+    stride = lower.shape[1]
+    for top in range(size, stop, 4):
+        count = 4 if top + 4 < stop else stop - top
+        for k in range(count):
+            source, row = gram[members[top + k]], lower[top + k]
+            for i in range(top + k + 1):
+                row[i] = source[members[i]]
+        for i in range(top + count):
+            row = lower[i]
+            known = four_dots(row, lower[top], stride, i)
+            first = i - top + 1 if i >= top else 0
+            if i >= top:
+                pivot = row[i] + ridge[members[i]] - known[i - top]
+                row[i] = (DAMPING + (pivot if pivot > 0.0 else 0.0)) ** 0.5
+            inverse = 1.0 / row[i]
+            for k in range(first, count):
+                lower[top + k, i] = (lower[top + k, i] - known[k]) * inverse
+
+
+@kernel
+def remove(lower: Any, members: Any, size: int, place: int, cosines: Any, sines: Any) -> None:
+    """Take out the member at `place`: later rows move up, and rotations absorb its column."""
+    for i in range(place, size - 1):
+        source, target = lower[i + 1], lower[i]
+        for k in range(place):
+            target[k] = source[k]
+        x = source[place]
+        later, moved, c, s = source[place + 1 :], target[place:], cosines, sines
+        for k in range(i - place):
+            moved[k] = c[k] * later[k] + s[k] * x
+            x = c[k] * x - s[k] * later[k]
+        target[i] = (source[i + 1] ** 2 + x * x) ** 0.5
+        c[i - place], s[i - place] = source[i + 1] / target[i], x / target[i]
+        members[i] = members[i + 1]
+
+
+@kernel
+def minimise(
+    gram: Any, lower: Any, members: Any, ridge: Any, size: int,
+    theta: Any, pull: Any, l1: Any, l2: Any, positive: bool, work: Any,
+) -> int:  # fmt: skip
+    """Move `theta` to the minimum of its face, dropping coordinates that reach zero.
+
+    Returns the new size. `pull` is left out of date.
+    """
+    slope, step, overshoot = work[0], work[1], work[2]
+    for i in range(size):
+        j = members[i]
+        slope[j] = pull[j] - l2[j] * theta[j] - (l1[j] if theta[j] > 0.0 else -l1[j])
+    while True:
+        gain = 0.0
+        for i in range(size):
+            step[i] = (slope[members[i]] - dot(lower[i], step, i)) / lower[i, i]
+            gain += step[i] * step[i]
+        for i in range(size - 1, -1, -1):
+            step[i] /= lower[i, i]
+            add_multiple(step, -step[i], lower[i], i)
+
+        reach, blocker = 1.0, -1
+        for i in range(size):
+            j = members[i]
+            crosses = (theta[j] + step[i]) * theta[j] <= 0.0 and (positive or l1[j] > 0.0)
+            overshoot[i] = theta[j] + step[i] if crosses else 0.0
+            if crosses and -theta[j] / step[i] <= reach:
+                reach, blocker = -theta[j] / step[i], i
+        # Either stop at the first zero, or go all the way and clip: whichever ends lower.
+        loss = 0.0
+        for i in range(size):
+            if overshoot[i] != 0.0:
+                row = gram[members[i]]
+                loss += overshoot[i] ** 2 * (ridge[members[i]] + DAMPING)
+                for k in range(size):
+                    if overshoot[k] != 0.0:
+                        loss += overshoot[i] * overshoot[k] * row[members[k]]
+        clip = loss <= (1.0 - reach) ** 2 * gain
+        reach = 1.0 if clip else reach
+        for i in range(size):
+            j = members[i]
+            stopped = i == blocker or (clip and overshoot[i] != 0.0)
+            theta[j] = 0.0 if stopped else theta[j] + reach * step[i]
+            slope[j] *= 1.0 - reach
+        if blocker < 0:
+            return size
+        for i in range(size if clip else 0):
+            if overshoot[i] != 0.0:
+                add_multiple(slope, overshoot[i], gram[members[i]], len(theta))
+        for i in range(size - 1, -1, -1):
+            if theta[members[i]] == 0.0:
+                ridge[members[i]] = -1.0
+                remove(lower, members, size, i, step, overshoot)
+                size -= 1

@@ -1,0 +1,50 @@
+"""The elastic net on columns and a target of unit norm.
+
+The objective is |y - Z theta|^2 / 2 + sum(l1 * |theta| + l2 * theta^2 / 2). A column's `pull` is
+its product with the residual.
+"""
+
+import math
+from typing import Any
+
+from .jit import kernel
+from .simd import select, traced
+
+# The rounding error of a pull, for each unit of 1 + sum(|theta|).
+PULL_NOISE = 1e-14
+
+
+@traced(1)
+def minimiser(theta: Any, pull: Any, l1: Any, l2: Any, positive: Any, noise: Any) -> Any:
+    """The best value of one coordinate. A pull within `noise` of its threshold leaves a zero."""
+    free, slack = theta + pull, select(theta.equals(0.0), noise, 0.0)
+    below = select((free < -(l1 + slack)) & positive.equals(0), free + l1, 0.0)
+    return select(free > l1 + slack, free - l1, below) / (1.0 + l2)
+
+
+@kernel
+def duality_gap(theta: Any, pull: Any, l1: Any, l2: Any, positive: bool, residual: float) -> float:
+    """A bound on the objective's excess over its minimum; `residual` is the sum of squares.
+
+    One dual point is the residual, shrunk until no pull exceeds its threshold by more than its
+    rounding error. If every column has an l2 penalty, the residual itself is another.
+    """
+    size = 1.0
+    for j in range(len(theta)):
+        size += abs(theta[j])
+    shrink, absolute, square, aligned, direct = 1.0, 0.0, 0.0, 0.0, 0.0
+    for j in range(len(theta)):
+        absolute += l1[j] * abs(theta[j])
+        square += l2[j] * theta[j] * theta[j]
+        aligned += theta[j] * pull[j]
+        net = pull[j] - l2[j] * theta[j]
+        net = (net if positive else abs(net)) - PULL_NOISE * size
+        if net * shrink > l1[j]:
+            shrink = l1[j] / net
+        excess = (pull[j] if positive else abs(pull[j])) - l1[j] - PULL_NOISE * size
+        if excess > 0.0:
+            direct += excess * excess / (2 * l2[j]) if l2[j] > 0.0 else math.inf
+    direct += absolute + square / 2 - aligned
+    gap = (1 - shrink) ** 2 * (residual + square) / 2 + absolute - shrink * (aligned - square)
+    gap = direct if direct < gap else gap
+    return 0.0 if gap < 0.0 else gap

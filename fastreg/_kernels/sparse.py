@@ -1,0 +1,102 @@
+"""Kernels on compressed sparse matrices, given as (starts, indices, values)."""
+
+import math
+from typing import Any
+
+from .extended import add_product, multiply
+from .jit import kernel
+from .penalty import minimiser
+
+
+@kernel
+def frame_columns(starts: Any, values: Any, rows: int, shift: Any, exponent: Any) -> bool:
+    """Shift and scale each column exactly, in place. Returns whether all values are finite.
+
+    Only a full column within a factor of two is shifted: no other lies far from zero.
+    """
+    finite = True
+    for j in range(len(shift)):
+        column = values[starts[j] : starts[j + 1]]
+        least, most, check = math.inf, -math.inf, 0.0
+        for x in column:
+            least, most, check = x if x < least else least, x if x > most else most, check + x * 0.0
+        finite &= check == 0.0
+        if len(column):
+            narrow = len(column) == rows and most - least < abs(least) and most - least < abs(most)
+            shift[j] = column[0] if narrow else 0.0
+            peak = most - shift[j] if most - shift[j] > shift[j] - least else shift[j] - least
+            power = math.frexp(peak)[1]
+            exponent[j] = -1000 if power < -1000 else power
+            scale = math.ldexp(1.0, -exponent[j])
+            for k in range(len(column)):
+                column[k] = (column[k] - shift[j]) * scale
+    return finite
+
+
+@kernel
+def add_row_products(starts: Any, columns: Any, values: Any, weights: Any, out: Any) -> None:
+    """Add rows with sorted `columns` to double-double sums laid out as in `moments`."""
+    d = out.shape[2] - 1
+    for row in range(len(weights)):
+        where, entries = columns[starts[row] : starts[row + 1]], values[starts[row] :]
+        for a in range(len(where)):
+            x, x_low = multiply(entries[a], 0.0, weights[row], 0.0)
+            high, low = out[0, where[a]], out[1, where[a]]
+            for b in range(a + 1):
+                j = where[b]
+                if j >= d:  # among targets only the square is kept
+                    high[d], low[d] = add_product(high[d], low[d], x, x_low, entries[a], 0.0)
+                    break
+                high[j], low[j] = add_product(high[j], low[j], x, x_low, entries[b], 0.0)
+
+
+@kernel
+def weigh_columns(
+    starts: Any, rows: Any, values: Any, roots: Any, mean: Any, variance: Any
+) -> None:
+    """Multiply each row by its root weight, and find the columns' moments. Weights sum to one."""
+    for j in range(len(mean)):
+        where, column = rows[starts[j] : starts[j + 1]], values[starts[j] :]
+        centre = covered = spread = 0.0
+        for k in range(len(where)):
+            column[k] *= roots[where[k]]
+            centre += column[k] * roots[where[k]]
+            covered += roots[where[k]] ** 2
+        for k in range(len(where)):
+            spread += (column[k] - centre * roots[where[k]]) ** 2
+        rest = 1.0 - covered if len(where) < len(roots) and covered < 1.0 else 0.0
+        mean[j], variance[j] = centre, spread + rest * centre * centre
+
+
+@kernel
+def sweep(
+    starts: Any, rows: Any, values: Any, scale: Any, mean: Any, order: Any,
+    theta: Any, l1: Any, l2: Any, positive: bool, noise: float, relaxation: float,
+    residual: Any, pull: Any,
+) -> float:  # fmt: skip
+    """One pass of coordinate descent over the columns in `order`; returns the squared movement.
+
+    Column j stands for scale[j] * values - mean[j] * roots. The residual stands for
+    residual[:-1] + residual[-1] * roots, so centring costs nothing. With no `relaxation` the pass
+    only measures `pull`; above one it overshoots, which speeds up slow directions.
+    """
+    movement, carried = 0.0, residual[-1]
+    for j in order:
+        first, last = starts[j], starts[j + 1]
+        total = 0.0
+        for k in range(first, last):
+            total += values[k] * residual[rows[k]]
+        pull[j] = total * scale[j] + carried * mean[j]
+        old = theta[j]
+        new = minimiser(old, pull[j], l1[j], l2[j], positive, noise)
+        if new != old and relaxation > 0.0:
+            beyond = old + relaxation * (new - old)
+            new = beyond if beyond * new > 0.0 and old * new > 0.0 else new
+            change = (new - old) * scale[j]
+            for k in range(first, last):
+                residual[rows[k]] -= change * values[k]
+            carried += (new - old) * mean[j]
+            movement += (new - old) ** 2
+            theta[j] = new
+    residual[-1] = carried
+    return movement

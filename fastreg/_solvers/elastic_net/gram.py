@@ -1,0 +1,65 @@
+"""Descent on a Gram matrix: the whole design's, or a working set's."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..._kernels import descent, face, moments
+from ..._machine import require_memory
+from ..._typing import Array
+from ..sums import Sums
+from .scaling import Penalty, Scaling, Settings, reciprocal
+
+
+class GramDescent:
+    """Solves problems in turn on the leading block of `gram`, keeping the face's factor."""
+
+    def __init__(self, gram: Array, target: Array, settings: Settings) -> None:
+        self.gram, self.target, self.settings = gram, target, settings
+        self.work = np.zeros((4, len(gram)))
+        self.members, self.ridge = np.zeros(len(gram), np.int64), np.full(len(gram), -1.0)
+        self.lower = np.zeros((0, 0))
+        self.state = np.zeros(len(descent.STATE))
+
+    def take_over(self, other: GramDescent, kept: Array) -> None:
+        """Adopt the factor of `other`, whose coordinates `kept` are the first of this one."""
+        size = int(other.state[descent.SIZE])
+        self.members[:size] = np.searchsorted(kept, other.members[:size])
+        self.ridge[: len(kept)] = other.ridge[kept]
+        self.lower, self.state = other.lower, other.state
+
+    def solve(self, theta: Array, penalty: Penalty) -> tuple[float, int]:
+        """Improve `theta` in place. Returns its gap and the steps taken."""
+        settings, state = self.settings, self.state
+        state[descent.STEPS] = 0
+        while not descent.descend(
+            self.gram, self.target, theta, *penalty, settings.positive, settings.tol / 2,
+            settings.max_iter, self.lower, self.members, self.ridge, self.work, state,
+        ):  # fmt: skip
+            wanted, old = int(state[descent.WANTED]) + face.SPARE_ROWS, self.lower
+            if wanted > len(old):
+                room = min(2 * wanted + 64, len(self.gram) + face.SPARE_ROWS) | 8  # odd in lines
+                require_memory(8 * room * room, f"A fit with {wanted:,} active columns")
+                self.lower = np.zeros((room, room))
+                self.lower[: len(old), : len(old)] = old
+        return state[descent.GAP], int(state[descent.STEPS])
+
+    def pull(self, theta: Array) -> Array:
+        active = np.flatnonzero(theta)
+        return self.target - np.einsum("i,ij", theta[active], self.gram[active])
+
+
+class GramDesign:
+    """A design known by its sums."""
+
+    def __init__(self, sums: Sums, centred: bool) -> None:
+        p = sums.d - 1
+        self.scaling = Scaling.of_sums(sums, p, centred)
+        system = sums if centred else sums.through_origin()
+        squares = np.where(self.scaling.norm > 0, system.centred_squares[1:], 0.0)
+        self.products = np.empty((len(squares), p))
+        moments.correlations(system.values, reciprocal(np.sqrt(squares)), self.products)
+
+    def descent(self, target: int, settings: Settings) -> GramDescent:
+        p = self.scaling.p
+        return GramDescent(self.products[:p], self.products[p + target], settings)

@@ -1,0 +1,128 @@
+"""A path of penalties, each solved from a guess that its neighbours give."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._data.dataset import Dataset
+from ..._machine import require_memory
+from ..._typing import Array
+from ..gather import gather, gather_plainly
+from ..predict import Predictor
+from ..sums import Sums
+from .gram import GramDescent, GramDesign
+from .scaling import Penalty, Settings, reciprocal
+from .sparse import SparseDescent, SparseDesign
+from .working_set import DenseDesign, WorkingSet
+
+Design = GramDesign | DenseDesign | SparseDesign
+Descent = GramDescent | WorkingSet | SparseDescent
+
+_FEW_COLUMNS, _SOME_COLUMNS = 128, 512
+_BATCH = 4  # solutions that one pass over X checks
+
+
+class Path(NamedTuple):
+    """One target's solutions, a row for each alpha."""
+
+    predictor: Predictor
+    gap: Array  # in the objective's units
+    steps: Array
+    worst: float  # the largest gap, relative to the objective at zero
+
+
+def suits_moments(data: Dataset) -> bool:
+    """Whether the sums cost no more than a few passes over X."""
+    return data.X.width <= max(_FEW_COLUMNS, min(_SOME_COLUMNS, data.count))
+
+
+def choose_design(data: Dataset, centred: bool, dense_path: bool) -> tuple[Design, Sums | None]:
+    """The design, and its sums if they are fit to keep. `dense_path`: most columns may enter."""
+    if suits_moments(data):
+        sums = gather(data)[0]
+        return GramDesign(sums, centred), sums
+    X, p = data.X.sparse, data.X.width
+    if X is not None and p * p > 4 * X.nnz:
+        return SparseDesign(data, centred), None
+    if X is not None or (dense_path and p <= data.count):
+        return GramDesign(gather_plainly(data), centred), None
+    return DenseDesign(data, centred), None
+
+
+def largest_alpha(design: Design, settings: Settings, target: int) -> float:
+    """The least alpha at which every penalised coefficient is zero."""
+    descent, units = design.descent(target, settings), design.scaling.penalties(settings, target)
+    theta = np.zeros(design.scaling.p)
+    if not units.l1.all():
+        others = Penalty(np.where(units.l1 > 0, 2.0, 0.0), units.l2 * 0)  # no pull exceeds one
+        theta = _follow(descent, others, np.ones(1), theta)[0][0]
+    pull = descent.pull(theta)
+    return float(
+        ((pull if settings.positive else np.abs(pull)) * reciprocal(units.l1)).max(initial=0)
+    )
+
+
+def solve_path(
+    design: Design, settings: Settings, target: int, alphas: Array, start: Array | None = None
+) -> Path:
+    """Solve for each of the decreasing `alphas`, beginning from the coefficients `start`."""
+    scaling = design.scaling
+    require_memory(24 * len(alphas) * scaling.p, f"A path of {len(alphas):,} solutions")
+    theta = np.zeros(scaling.p) if start is None else scaling.to_solver(start, target)
+    if settings.positive:
+        theta = np.maximum(theta, 0.0)
+    descent, units = design.descent(target, settings), scaling.penalties(settings, target)
+    thetas, gaps, steps = _follow(descent, units, alphas, theta)
+    with np.errstate(over="ignore"):
+        norm = scaling.norm[scaling.p + target]
+        return Path(scaling.to_user(thetas, target), gaps * norm * norm, steps, 2 * gaps.max())
+
+
+def _follow(
+    descent: Descent, units: Penalty, alphas: Array, start: Array
+) -> tuple[Array, Array, Array]:
+    count = len(alphas)
+    thetas, gaps, steps = np.zeros((count, len(start))), np.zeros(count), np.zeros(count, np.int64)
+    thetas[0] = start
+
+    def solve(i: int, penalty: Penalty) -> None:
+        if i and not steps[i]:
+            thetas[i] = _guess(thetas, alphas, i)
+        gaps[i], taken = descent.solve(thetas[i], penalty)
+        steps[i] += max(taken, 1)
+
+    if not isinstance(descent, WorkingSet):
+        for i, alpha in enumerate(alphas):
+            solve(i, units.times(alpha))
+        return thetas, gaps, steps
+    pending = list(range(count))
+    while pending:
+        batch = pending[:_BATCH]
+        penalties = [units.times(alphas[i]) for i in batch]
+        last = max(np.count_nonzero(steps), 1)  # guesses start from the last two solutions
+        descent.admit(thetas[[*batch, *range(max(last - 2, 0), last)]], penalties[-1])
+        for i, penalty in zip(batch, penalties, strict=True):
+            solve(i, penalty)
+        closed = descent.is_closed(thetas[batch], penalties)
+        pending[:_BATCH] = [i for i, done in zip(batch, closed, strict=True) if not done]
+    return thetas, gaps, steps
+
+
+def _guess(thetas: Array, alphas: Array, i: int) -> Array:
+    """A Lasso path is linear in alpha between the points where a coefficient meets zero."""
+    last = thetas[i - 1]
+    if i < 2 or not 0 < alphas[i - 1] - alphas[i] <= 2 * (alphas[i - 2] - alphas[i - 1]):
+        return last
+    guess = last + (last - thetas[i - 2]) * (
+        (alphas[i - 1] - alphas[i]) / (alphas[i - 2] - alphas[i - 1])
+    )
+    return np.where(guess * last > 0, guess, 0.0)
+
+
+def default_grid(design: Design, settings: Settings, count: int, eps: float) -> Array:
+    targets = range(len(design.scaling.norm) - design.scaling.p)
+    largest = max(largest_alpha(design, settings, target) for target in targets)
+    # If no column pulls at all, any alpha gives the same answer.
+    return (largest or 1.0) * np.geomspace(1, eps, count)

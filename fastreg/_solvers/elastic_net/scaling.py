@@ -1,0 +1,98 @@
+"""Between the user's units and the solver's, where every column and target has unit norm."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._typing import Array
+from ..predict import Predictor
+from ..sums import Sums
+
+_HUGE = 1e100  # a penalty that holds any coefficient at zero, and keeps products finite
+
+
+class Settings(NamedTuple):
+    """All that defines an elastic net, apart from alpha."""
+
+    l1_ratio: float = 1.0
+    fit_intercept: bool = True
+    standardize: bool = False
+    positive: bool = False
+    penalty_factor: Array | None = None
+    tol: float = 1e-6
+    max_iter: int = 10_000
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """The columns of [X, y] as (value - shift - mean) / norm. A norm of zero marks a constant."""
+
+    p: int
+    shift: Array
+    mean: Array
+    norm: Array
+    deviation: Array
+
+    @classmethod
+    def of(cls, p: int, shift: Array, mean: Array, deviation: Array, centred: bool) -> Scaling:
+        """From weighted means less `shift`, and standard deviations."""
+        if centred:
+            return cls(p, shift, mean, deviation, deviation)
+        zero = np.zeros(len(shift))
+        return cls(p, zero, zero, np.hypot(shift + mean, deviation), deviation)
+
+    @classmethod
+    def of_sums(cls, sums: Sums, p: int, centred: bool) -> Scaling:
+        mean, deviation = sums.mean_about(sums.shift), sums.deviations()
+        return cls.of(p, sums.shift[1:], mean[1:], deviation[1:], centred)
+
+    @property
+    def inverse(self) -> Array:
+        return reciprocal(self.norm)
+
+    def penalties(self, settings: Settings, target: int) -> Penalty:
+        p, factor = self.p, settings.penalty_factor
+        unit = (
+            np.where(self.deviation[:p] > 0, self.deviation[:p], 1.0) if settings.standardize else 1
+        )
+        factor = np.ones(p) if factor is None else factor
+        with np.errstate(over="ignore"):
+            relative = unit / np.where(self.norm[:p] > 0, self.norm[:p], 1.0)
+            l1 = np.minimum(relative / (self.norm[p + target] or 1.0), 1e300)
+            l2 = np.minimum(relative**2, 1e300)
+            return Penalty(settings.l1_ratio * factor * l1, (1 - settings.l1_ratio) * factor * l2)
+
+    def to_solver(self, coef: Array, target: int) -> Array:
+        return coef * self.norm[: self.p] * self.inverse[self.p + target]
+
+    def to_user(self, theta: Array, target: int) -> Predictor:
+        """One function for each row of `theta`."""
+        p = self.p
+        shift, mean = self.shift[:p], self.mean[:p]
+        coef = theta * self.norm[p + target] * self.inverse[:p] + 0.0  # no negative zeros
+        centre = np.where(np.abs(shift) > 4 * self.norm[:p], shift, 0.0)
+        moved = self.mean[p + target] - np.einsum("ij,j", coef, shift - centre + mean)
+        level = self.shift[p + target] + moved
+        return Predictor(coef, level - np.einsum("ij,j", coef, centre), centre, level)
+
+
+class Penalty(NamedTuple):
+    """Each coordinate's penalties in the solver's units."""
+
+    l1: Array
+    l2: Array
+
+    def times(self, alpha: float) -> Penalty:
+        with np.errstate(over="ignore"):
+            return Penalty(np.minimum(alpha * self.l1, _HUGE), np.minimum(alpha * self.l2, _HUGE))
+
+    def take(self, columns: Array) -> Penalty:
+        return Penalty(self.l1[columns], self.l2[columns])
+
+
+def reciprocal(values: Array) -> Array:
+    """1 / values, and 0 for 0."""
+    return np.divide(1.0, values, out=np.zeros(values.shape), where=values != 0)

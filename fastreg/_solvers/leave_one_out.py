@@ -1,0 +1,181 @@
+"""Exact leave-one-out errors of ridge regression."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+from scipy import linalg
+
+from .._data.dataset import Dataset
+from .._data.table import spans
+from .._kernels import leave_one_out as kernels
+from .._kernels.predict import DEPTH, TARGETS
+from .._kernels.simd import LANES
+from .._machine import map_tasks, quiet_blas, require_memory
+from .._typing import Array
+from .folds import Fold, sums_of_others
+from .gather import gather
+from .least_squares import Problem, factor_of, penalty_units
+from .products import weight_exponent
+from .ridge_folds import ridge_errors
+from .sums import Sums
+
+_LEAST_COMPLEMENT = 1e-7  # of a leverage; below it, the row is refitted without
+_TASK_WORK = 2**25
+
+
+class Spectrum:
+    """The design in orthonormal coordinates that the penalty shrinks one by one."""
+
+    def __init__(self, sums: Sums, problem: Problem) -> None:
+        system = sums if problem.fit_intercept else sums.through_origin()
+        factor, first, d = factor_of(system), int(problem.fit_intercept), sums.d
+        variance, exponent = problem.units or penalty_units(sums, d - 1, problem.standardize)
+        components = factor.rounded_components()
+        triangle = np.ldexp(components[1:d, first:].T, system.exponent[1:d] - exponent)
+        rotation = np.eye(components.shape[1])
+        with quiet_blas(d):
+            rotation[first:, first:], self.singular = _left_vectors(triangle / np.sqrt(variance))
+            self.targets = components[d:] @ rotation
+        self.from_design = factor.combine(np.stack([rotation.T, np.zeros(rotation.shape)]))[0]
+        self.system, self.factor = system, factor
+        self._log_weight = np.log10(sums.squares[0]) + sums.exponent[0] * np.log10(4)
+
+    def shrinkage(self, alphas: Array) -> tuple[Array, Array]:
+        """The share of each coordinate that each alpha takes away, and the share it leaves."""
+        ratio = np.full((len(alphas), len(self.from_design)), np.inf)  # the intercept's
+        with np.errstate(over="ignore", divide="ignore"):
+            ratio[:, ratio.shape[1] - len(self.singular) :] = (
+                self.singular / np.sqrt(alphas)[:, None]
+            ) ** 2
+            return 1 / (1 + ratio), 1 / (1 + 1 / ratio)
+
+    def default_grid(self, count: int | None) -> Array:
+        """From where every coordinate is shrunk away to where none is touched."""
+        if not len(self.singular):
+            return np.ones(1)
+        top, bottom = 2 * np.log10([self.singular.max(), self.singular.min()])
+        bottom += min(np.log10(len(self.singular)) - self._log_weight, 0.0) - 2
+        top, bottom = np.clip([top + 2, bottom], -290, 290)
+        return np.logspace(top, bottom, count or int(np.clip(4 * (top - bottom), 2, 100)))
+
+
+def _left_vectors(matrix: Array) -> tuple[Array, Array]:
+    """Left singular vectors and values, by the quickest method that keeps the small ones."""
+    if not matrix.size:
+        return np.empty((0, 0)), np.empty(0)
+    sizes = np.abs(matrix).max(axis=0)
+    unit = sizes.max()
+    if unit > 1e4 * sizes[sizes > 0].min():  # one-sided Jacobi is not troubled by units
+        values, _, vectors, work, *_ = linalg.lapack.dgejsv(
+            matrix.T, joba=2, jobu=3, jobr=0, jobp=1
+        )
+        return vectors, values * (work[0] / work[1])
+    squares, vectors = linalg.eigh((matrix / unit) @ (matrix / unit).T, driver="evd")
+    if squares[0] > 1e-6 * squares[-1]:
+        return vectors, np.sqrt(squares) * unit
+    return linalg.svd(matrix, full_matrices=False)[:2]
+
+
+class LeaveOneOut:
+    """Each row's error under the fit that leaves it out."""
+
+    def __init__(self, data: Dataset, sums: Sums, problem: Problem, keep: bool) -> None:
+        self.data, self.spectrum = data, Spectrum(sums, problem)
+        self.problem = problem._replace(
+            units=problem.units or penalty_units(sums, sums.d - 1, problem.standardize)
+        )
+        self.keep = keep
+        self.squares: dict[float, Array] = {}  # (rows, targets) for each alpha, if kept
+        self.spread: dict[float, Array] = {}  # the standard error of each target's mean
+
+    def errors(self, alphas: Array) -> Array:
+        """The weighted mean squared errors for decreasing `alphas`, as (alphas, 1, targets)."""
+        data, system = self.data, self.spectrum.system
+        n, k, count = data.X.n_rows, data.y.width, len(alphas)
+        require_memory(8 * n * k * count * self.keep, "Storing every leave-one-out error")
+        weights = np.ones(n) if data.weights is None else data.weights
+        weights = np.ldexp(weights, -2 * (exponent := weight_exponent(weights)))
+        kept, doubtful = np.zeros((n * self.keep, k, count)), np.zeros(n, bool)
+        sums = np.stack(
+            [
+                self._closed_form(target, alphas, weights, exponent, doubtful, kept[:, target])
+                for target in range(k)
+            ],
+            axis=2,
+        )
+        # In the solver's units until here, so that fourth powers stay in range.
+        unit = np.ldexp(1.0, 2 * (system.exponent[system.d :] - exponent))
+        rows = np.flatnonzero(doubtful)
+        for row, squares in zip(rows, self._refits(rows, alphas), strict=True):
+            sums += weights[row] * np.array([squares / unit, (squares / unit) ** 2])
+            kept[row : row + 1] = squares.T / unit[:, None]
+        second, fourth = sums / weights.sum()
+        spread = np.sqrt(np.maximum(fourth - second**2, 0) / max(data.count - 1, 1)) * unit
+        for at, alpha in enumerate(alphas.tolist()):
+            self.spread[alpha], self.squares[alpha] = spread[at], kept[:, :, at] * unit
+        return (second * unit)[:, None]
+
+    def _closed_form(
+        self,
+        target: int,
+        alphas: Array,
+        weights: Array,
+        exponent: int,
+        doubtful: Array,
+        kept: Array,
+    ) -> Array:
+        """One target's sums of weighted squares and fourth powers, (2, alphas)."""
+        spectrum, system = self.spectrum, self.spectrum.system
+        d, rank, count = system.d, len(spectrum.from_design), len(alphas)
+        taken, left = spectrum.shrinkage(alphas)
+        # The last coordinate is the unpenalised residual. If the fit passes through every row,
+        # that is zero and the leverages are one: leaving them out avoids cancelling.
+        saturated = rank == system.count
+        rotation = np.zeros((rank + 1 + TARGETS, d + 1))
+        rotation[:rank, :d] = spectrum.from_design
+        rotation[rank] = np.append(-spectrum.factor.coefficients(1)[0, target], 1.0)
+        to_residual, to_leverage = np.zeros((2, count + TARGETS, rank + 1))
+        to_residual[:count, :rank], to_residual[:, rank] = (
+            taken * spectrum.targets[target],
+            not saturated,
+        )
+        to_leverage[:count, :rank] = -taken if saturated else left
+        limits = (0.0, -np.inf) if saturated else (1.0, _LEAST_COMPLEMENT)
+        table = self.data.table().select((0, d), (d + target, d + target + 1))
+        columns = np.append(np.arange(d), d + target)
+        scale = np.ldexp(1.0, exponent - system.exponent[columns])
+        shift = system.shift[columns] * scale
+        squares = np.zeros(kept.shape)
+
+        def task(span: tuple[int, int]) -> Array:
+            sums = np.zeros((count, 2, LANES))
+            work = np.zeros(kernels.work_size(d + 1, rank + 1, count))
+            for start, rows, layout in table.blocks(*span):
+                kernels.add_errors(
+                    layout, rows, shift, scale, weights[start:], rotation, to_residual,
+                    to_leverage, *limits, work, sums, doubtful[start:], squares[start:],
+                )  # fmt: skip
+            return sums.sum(axis=2).T
+
+        size = DEPTH * max(1, _TASK_WORK // (DEPTH * (rank + 8) * (d + 2 * count)))
+        parts = map_tasks(task, spans(table.n_rows, size), self.data.threads)
+        kept[:] = squares
+        return np.sum(parts, axis=0)
+
+    def _refits(self, rows: Array, alphas: Array) -> list[Array]:
+        """For each of `rows`, its squared errors (alphas, targets) under fits without it."""
+        if not len(rows):
+            return []
+        data = self.data
+        weights = np.ones(data.X.n_rows) if data.weights is None else data.weights.copy()
+        weights[rows] = 0.0
+        rest = replace(data, weights=weights, count=data.count - len(rows))
+        singles = [data.subset(slice(row, row + 1)) for row in rows.tolist()]
+        parts = [gather(part, exact=True)[0] for part in [*singles, rest] if part.count]
+        others, _ = sums_of_others(parts)
+        return [
+            ridge_errors(Fold(train, test), self.problem, alphas, data.threads)
+            for train, test in zip(others, singles, strict=False)
+        ]

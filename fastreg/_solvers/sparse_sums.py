@@ -1,0 +1,89 @@
+"""From sparse rows to sums, at the cost of their stored entries."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from .._data.dataset import Dataset
+from .._data.table import spans
+from .._kernels import sparse as kernels
+from .._kernels.extended import add_block
+from .._machine import run_tasks
+from .._typing import Array
+from .products import weight_exponent
+from .sums import Sums
+
+_PAIR_COST = 100  # one scattered double-double product, in dense multiply-adds
+_TASK_PAIRS = 2**22
+
+
+class FramedColumns(NamedTuple):
+    """(value - shift) / 2 ** exponent for [1, X, y], on the rows that have weight."""
+
+    matrix: Any  # CSC, and ours to change
+    shift: Array
+    exponent: Array
+    weights: Array  # divided by 4 ** weight_exponent
+
+
+def index_arrays(matrix: Any) -> tuple[Array, Array]:
+    """A matrix's starts and indices as unsigned numbers, which kernels index without a check."""
+    return matrix.indptr.astype(np.uint64), matrix.indices.astype(np.int32, copy=False).view(
+        np.uint32
+    )
+
+
+def frame_columns(data: Dataset) -> FramedColumns:
+    X, y, weights = data.X.sparse, data.y.read(0, data.y.n_rows)[0], data.weights
+    if weights is None:
+        weights = np.ones(data.count)
+    else:
+        if data.count < len(weights):
+            X, y = X[weights > 0], y[:, weights > 0]
+        weights = np.ldexp(weights[weights > 0], -2 * weight_exponent(weights))
+    X, n = X.tocsc(), data.count
+    rows = np.arange(n, dtype=np.int32)
+    starts = np.concatenate(
+        [[0], n + X.indptr.astype(np.int64), n + X.nnz + n * np.arange(1, 1 + len(y))]
+    )
+    indices = np.concatenate([rows, X.indices[: X.nnz], *[rows] * len(y)])
+    values = np.concatenate([np.ones(n), X.data[: X.nnz], *y], dtype=np.float64)
+    shift, exponent = np.zeros(len(starts) - 1), np.zeros(len(starts) - 1, np.int64)
+    if not kernels.frame_columns(starts[1:], values, n, shift[1:], exponent[1:]):
+        data.require_finite()
+    matrix = sparse.csc_array((values, indices, starts), shape=(n, len(shift)))
+    return FramedColumns(matrix, shift, exponent, weights)
+
+
+def is_worthwhile(data: Dataset, d: int) -> bool:
+    """Whether X is sparse enough to beat the dense kernel on blocks of its rows."""
+    X = data.X.sparse
+    if X is None:
+        return False
+    return d == 1 or _PAIR_COST * (2 + X.nnz / X.shape[0]) ** 2 < d * (d + 64)
+
+
+def sparse_sums(data: Dataset, d: int) -> Sums:
+    """The sums of [1, X, y] with its first `d` columns as the design, in double-double."""
+    framed = frame_columns(data)
+    rows, q = framed.matrix.tocsr(), len(framed.shift)
+    starts, columns = index_arrays(rows)
+    values = np.zeros((2, q, d + 1))
+
+    def task(span: tuple[int, int]) -> Array:
+        out = np.zeros(values.shape)
+        weights = framed.weights[slice(*span)]
+        kernels.add_row_products(starts[span[0] :], columns, rows.data, weights, out)
+        return out
+
+    pairs = (np.diff(rows.indptr).astype(float) * np.minimum(np.diff(rows.indptr), d)).mean()
+    size = max(1, int(max(_TASK_PAIRS, 8 * q * d) / pairs))
+    run_tasks(
+        task,
+        spans(data.count, size),
+        data.threads,
+        lambda _, out: add_block(values, 0, 0, out, q, d),
+    )
+    exponent = framed.exponent + weight_exponent(data.weights)
+    return Sums(values, framed.shift, exponent, data.table().rounding(), data.count)
