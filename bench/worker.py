@@ -12,8 +12,8 @@ import numpy as np
 from .peers import Timed
 from .workloads import JOBS
 
-_BUDGET = 2.0  # seconds of repeats for each setting
-_LONG = 5.0  # a call that takes longer is not repeated
+_BUDGET = 1.5  # seconds of repeats for each setting
+_LONG = 3.0  # a call that takes longer is not repeated
 _SETTLE = 0.3  # lets the spinning BLAS workers of the set-up go to sleep
 
 

@@ -31,7 +31,7 @@ def test_snippets_run(page):
 @pytest.mark.parametrize("layer", LAYERS)
 def test_imports_point_one_way(layer):
     above = set(LAYERS[LAYERS.index(layer) + 1 :])
-    for path in (ROOT / "fastreg" / layer).glob("*.py"):
+    for path in (ROOT / "fastreg" / layer).rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
             if isinstance(node, ast.ImportFrom):
                 assert not above & set((node.module or "").split(".")), path

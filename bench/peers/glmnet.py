@@ -17,7 +17,7 @@ X <- if (file.exists("rows")) {
   sparseMatrix(i = read("rows"), p = read("starts"), x = read("X"), dims = shape, index1 = FALSE)
 } else matrix(read("X"), shape[1])
 times <- c()
-while (sum(times) < 2) {
+while (sum(times) < 1) {
   start <- Sys.time()
   fit <- glmnet(X, y, lambda = alphas, intercept = FALSE, standardize = FALSE)
   times <- c(times, as.numeric(Sys.time() - start, units = "secs"))

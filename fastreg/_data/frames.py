@@ -55,7 +55,7 @@ def frame_parts(frame: Any, positions: Sequence[int], argument: str) -> Iterator
                 values = np.asarray(series.to_native())[:, None]
                 yield array_part(values, argument, lambda _, name=name: name)  # type: ignore[misc]
         else:
-            kind = {nw.String: "text", nw.Categorical: "categories", nw.Enum: "categories"}
+            kind: Any = {nw.String: "text", nw.Categorical: "categories", nw.Enum: "categories"}
             raise ValueError(
                 f"{argument} holds {kind.get(type(dtype), f'{dtype} values')} in column "
                 f"{columns.columns[0]!r}. Convert it to numbers, encode it, or leave it out."

@@ -77,6 +77,10 @@ class Value:
         convert = "fpext" if self.is_float else "sitofp" if signed else "uitofp"
         return Value(getattr(_builder, convert)(self.code, self.shaped(_DOUBLE)))
 
+    def widened(self) -> Value:
+        """An unsigned integer as an index."""
+        return Value(_builder.zext(self.code, self.shaped(_INDEX)))
+
     def words(self) -> tuple[Value, Value]:
         """The upper and lower 32 bits of 64-bit integers."""
         upper = _builder.lshr(*_matched(self, 32))

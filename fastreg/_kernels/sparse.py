@@ -6,6 +6,9 @@ from typing import Any
 from .extended import add_product, multiply
 from .jit import kernel
 from .penalty import minimiser
+from .simd import Variable, loop, multiply_add, splat, traced
+
+SIDES = 4
 
 
 @kernel
@@ -69,16 +72,52 @@ def weigh_columns(
 
 
 @kernel
+def copy_columns(
+    starts: Any, rows: Any, values: Any, columns: Any, rows_out: Any, values_out: Any
+) -> None:
+    at = 0
+    for j in columns:
+        for k in range(starts[j], starts[j + 1]):
+            rows_out[at], values_out[at] = rows[k], values[k]
+            at += 1
+
+
+@kernel
+def add_columns(starts: Any, rows: Any, values: Any, factors: Any, out: Any) -> None:
+    for j in range(len(factors)):
+        factor = factors[j]
+        if factor != 0.0:
+            for k in range(starts[j], starts[j + 1]):
+                out[rows[k]] += factor * values[k]
+
+
+@traced()
+def _multiply_column(rows: Any, values: Any, first: Any, last: Any, vectors: Any, out: Any) -> None:
+    total = Variable(splat(0.0, SIDES))
+    for k in loop(first, last):
+        beside = vectors.load(rows[k].widened() * SIDES, SIDES)
+        total.value = multiply_add(values[k], beside, total.value)
+    out[0] = total.value
+
+
+@kernel
+def multiply_columns(starts: Any, rows: Any, values: Any, vectors: Any, out: Any) -> None:
+    """out = matrix.T @ vectors. They are SIDES wide, which costs no more than one."""
+    for j in range(len(out)):
+        _multiply_column(rows, values, starts[j], starts[j + 1], vectors, out[j])
+
+
+@kernel
 def sweep(
     starts: Any, rows: Any, values: Any, scale: Any, mean: Any, order: Any,
-    theta: Any, l1: Any, l2: Any, positive: bool, noise: float, relaxation: float,
+    theta: Any, l1: Any, l2: Any, positive: bool, noise: float, move: bool,
     residual: Any, pull: Any,
 ) -> float:  # fmt: skip
-    """One pass of coordinate descent over the columns in `order`; returns the squared movement.
+    """One pass of coordinate descent over the columns in `order`; returns the movement's norm.
 
     Column j stands for scale[j] * values - mean[j] * roots. The residual stands for
-    residual[:-1] + residual[-1] * roots, so centring costs nothing. With no `relaxation` the pass
-    only measures `pull`; above one it overshoots, which speeds up slow directions.
+    residual[:-1] + residual[-1] * roots, so centring costs nothing. Unless it may `move`, the pass
+    only measures `pull`.
     """
     movement, carried = 0.0, residual[-1]
     for j in order:
@@ -89,9 +128,7 @@ def sweep(
         pull[j] = total * scale[j] + carried * mean[j]
         old = theta[j]
         new = minimiser(old, pull[j], l1[j], l2[j], positive, noise)
-        if new != old and relaxation > 0.0:
-            beyond = old + relaxation * (new - old)
-            new = beyond if beyond * new > 0.0 and old * new > 0.0 else new
+        if move and new != old:
             change = (new - old) * scale[j]
             for k in range(first, last):
                 residual[rows[k]] -= change * values[k]
@@ -99,4 +136,4 @@ def sweep(
             movement += (new - old) ** 2
             theta[j] = new
     residual[-1] = carried
-    return movement
+    return movement**0.5

@@ -28,18 +28,19 @@ def read_settings(model: Any, schema: Schema, l1_ratio: Any) -> Settings:
         raise ValueError("l1_ratio must be one number. ElasticNetCV compares several.")
     factor = model.penalty_factor
     if factor is not None:
-        if schema.x.names is not None and set(map(str, getattr(factor, "keys", list)())) == set(
-            schema.x.names
-        ):
-            by_name = {str(name): value for name, value in factor.items()}
+        # A pandas series that is indexed by the columns is matched by name.
+        by_name = {str(name): value for name, value in getattr(factor, "items", list)()}
+        if schema.x.names is not None and set(by_name) == set(schema.x.names):
             factor = [by_name[name] for name in schema.x.names]
         factor = np.array(factor, np.float64, ndmin=1)
         if len(factor) != schema.x.width:
             raise ValueError(
                 f"penalty_factor has {len(factor)} values but X has {schema.x.width} columns."
             )
-    flags = map(bool, (model.fit_intercept, model.standardize, model.positive))
-    return Settings(float(l1_ratio), *flags, factor, float(model.tol), int(model.max_iter))  # type: ignore[call-arg]
+    return Settings(
+        float(l1_ratio), bool(model.fit_intercept), bool(model.standardize), bool(model.positive),
+        factor, float(model.tol), int(model.max_iter),
+    )  # fmt: skip
 
 
 def warn_if_unfinished(worst: float, settings: Settings) -> None:
@@ -226,7 +227,7 @@ def enet_path(
     n_iters : list of int, if `return_n_iter`
     """
     model = ElasticNet(l1_ratio=l1_ratio, fit_intercept=fit_intercept, **options)
-    vars(model).update(alphas=alphas, eps=eps)  # so that they are checked with the rest
+    model.__dict__.update(alphas=alphas, eps=eps)  # so that they are checked with the rest
     data = model._read(X, y, sample_weight)
     data.require_rows()
     if data.y.width > 1:

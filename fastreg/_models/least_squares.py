@@ -26,7 +26,7 @@ class _LeastSquares(MomentRegressor):
     fit_intercept: bool
     positive: bool
     solver: Solver
-    _sums: Sums  # of X and y, or after a wide fit of columns that stand in for X
+    _sums: Sums | None  # after a wide fit, of columns that stand in for X; none after iterating
     _centred: bool
     _rank: Rank | None
 
@@ -46,17 +46,19 @@ class _LeastSquares(MomentRegressor):
         return self._finish(schema, sums, solve(sums, problem, threads), problem, True)
 
     def _finish(
-        self, schema: Schema, sums: Sums, solution: Solution, problem: Problem, extensible: bool
-    ) -> Self:
+        self, schema: Schema, sums: Sums | None, solution: Solution, problem: Problem,
+        extensible: bool,
+    ) -> Self:  # fmt: skip
         rank = solution.rank
         unpenalised = problem.alpha is None or not problem.alpha.all()
-        if unpenalised and rank is not None and rank.rank < schema.x.width:
+        if unpenalised and rank is not None and rank.aliased.any():
             names = listing([schema.x.label(j) for j in np.flatnonzero(rank.aliased).tolist()])
             choice = (
                 "one non-negative solution" if problem.positive else "the minimum-norm solution"
             )
+            size = f"rank {rank.rank}" if rank.rank >= 0 else "less than full rank"
             warnings.warn(
-                f"X has rank {rank.rank} with {schema.x.width} columns, so the data do not "
+                f"X has {size} with {schema.x.width} columns, so the data do not "
                 f"identify the coefficients of columns {names}. coef_ holds {choice}, and "
                 "aliased_ marks them. Remove redundant or constant columns, or use Ridge.",
                 RankDeficiencyWarning,
@@ -71,28 +73,36 @@ class _LeastSquares(MomentRegressor):
         self._store(schema, solution.predictor, **results)
         return self
 
-    def _known_rank(self) -> Rank:
+    def _known_sums(self, wanted: str) -> Sums:
+        self._require_fitted()
+        if self._sums is None:
+            raise AttributeError(
+                f"{wanted} is not known: a sparse X this large is solved by iteration."
+            )
+        return self._sums
+
+    def _known_rank(self, wanted: str) -> Rank:
         self._require_fitted()
         if self._rank is None:
-            self._rank = find_rank(self._sums, self._centred)
+            self._rank = find_rank(self._known_sums(wanted), self._centred)
         return self._rank
 
     @property
     def rank_(self) -> int:
         """The rank of X, after centring if there is an intercept. Units do not affect it."""
-        return self._known_rank().rank
+        self._known_sums("rank_")
+        return self._known_rank("rank_").rank
 
     @property
     def aliased_(self) -> Array:
         """For each column, whether the data alone leave its coefficient open."""
-        return self._known_rank().aliased
+        return self._known_rank("aliased_").aliased
 
     @property
     def singular_(self) -> Array:
         """The singular values of the weighted, centred X. Each use computes them afresh."""
-        self._require_fitted()
-        count = min(self._sums.count, self._schema.x.width)
-        return singular_values(self._sums, self._centred, count)
+        sums = self._known_sums("singular_")
+        return singular_values(sums, self._centred, min(sums.count, self._schema.x.width))
 
 
 @public

@@ -129,7 +129,7 @@ class RidgeCV(LinearRegressor):
         )
         self._store(data.schema, solution.predictor, **results)
         if not self.store_cv_results:
-            vars(self).pop("cv_results_", None)
+            self.__dict__.pop("cv_results_", None)
         return self
 
     def _given_alphas(self) -> Array | None:

@@ -67,9 +67,8 @@ def simplified(splits: Sequence[tuple[Array, Array]], n: int) -> list[Split]:
     """Recognise test sets that share out the rows, each with all the others to train on."""
 
     def covers(*indices: Array) -> bool:
-        return (
-            sum(map(len, indices)) == n and np.bincount(np.concatenate(indices), minlength=n).all()
-        )  # type: ignore[return-value]
+        counts = np.bincount(np.concatenate(indices), minlength=n)
+        return bool((counts == 1).all())
 
     def compact(rows: Array) -> Rows:
         contiguous = len(rows) and (np.diff(rows) == 1).all()

@@ -41,20 +41,28 @@ def weight_exponent(weights: Array | None) -> int:
     return 0 if weights is None else max(math.frexp(weights.max())[1] // 2, -500)
 
 
-def _blocks(table: Table, d: int, shift: Array, scale: Array) -> list[_Block]:
+def _even_spans(start: int, stop: int) -> list[tuple[int, int]]:
+    """Blocks of columns, of like size."""
+    count = -(-(stop - start) // _BLOCK_COLUMNS)
+    size = -(-(stop - start) // (count * _TILE_MULTIPLE)) * _TILE_MULTIPLE if count else 1
+    return [(start + left, start + right) for left, right in spans(stop - start, size)]
+
+
+def _blocks(table: Table, d: int, shift: Array, scale: Array, skipped: int) -> list[_Block]:
     q = table.width
     if q <= _BLOCK_COLUMNS:
-        return [_Block(table, shift, scale, 0, 0, 0, d, d)]
-    size = -(-q // (-(-q // _BLOCK_COLUMNS) * _TILE_MULTIPLE)) * _TILE_MULTIPLE
-    blocks = []
-    for top, bottom in spans(q, size):
-        for left, right in spans(min(d, bottom), size):
-            ranges = [(top, bottom)] if left == top else [(left, right), (top, bottom)]
-            packed = np.concatenate([np.arange(*bounds) for bounds in ranges])
-            first = len(packed) - (bottom - top)
-            squared = first + max(d - top, 0) if left == 0 else len(packed)
-            columns = table.select(*ranges), shift[packed], scale[packed]
-            blocks.append(_Block(*columns, top, left, first, right - left, squared))
+        return [_Block(table, shift, scale, skipped, 0, skipped, d, d)]
+    down, blocks = _even_spans(skipped, q), []
+    for top, bottom in down:
+        for left, right in _even_spans(0, skipped) + down:
+            if left < min(d, bottom):
+                right = min(right, d)
+                ranges = [(top, bottom)] if left == top else [(left, right), (top, bottom)]
+                packed = np.concatenate([np.arange(*bounds) for bounds in ranges])
+                first = len(packed) - (bottom - top)
+                squared = first + max(d - top, 0) if left == 0 else len(packed)
+                columns = table.select(*ranges), shift[packed], scale[packed]
+                blocks.append(_Block(*columns, top, left, first, right - left, squared))
     return blocks
 
 
@@ -83,12 +91,13 @@ def sum_products(
     scale: Array,
     exact: bool,
     threads: int,
+    first: int = 0,
 ) -> Array:
     """Sums of products of (value - shift) * scale, laid out as `_kernels.moments` describes.
 
-    Weights are divided by 4 ** weight_exponent(weights).
+    Weights are divided by 4 ** weight_exponent(weights). Rows before `first` are left at zero.
     """
-    blocks = _blocks(table, d, shift * scale, scale)
+    blocks = _blocks(table, d, shift * scale, scale, first)
     weight_scale = 4.0 ** -weight_exponent(weights)
     address = 0 if weights is None else weights.ctypes.data
     values = np.zeros((2, table.width, d + 1))

@@ -14,7 +14,7 @@ from .._typing import Array
 from ..exceptions import caller_level
 from .dependence import Rank
 from .elastic_net.scaling import Penalty, Scaling, Settings, reciprocal
-from .elastic_net.sparse import SparseDesign
+from .elastic_net.sparse import SparseDescent, SparseDesign
 from .gather import gather_columns
 from .least_squares import Problem, Solution
 from .predict import stacked
@@ -56,18 +56,22 @@ def solve_sparse(data: Dataset, problem: Problem) -> Solution:
         if problem.positive:
             theta = np.zeros(scaling.p)
             settings = Settings(positive=True, tol=1e-14, max_iter=_MOST_STEPS)
-            gap, _ = design.descent(target, settings).solve(
-                theta, Penalty(0 * root, alpha * root**2)
-            )
+            descent = SparseDescent(design.columns, design.targets[target], settings)
+            gap, _ = descent.solve(theta, Penalty(0 * root, root**2), alpha)
             _warn_unless(gap <= settings.tol)
+            # A gap gives only half the digits, so solve again on the support that it found.
+            damping = alpha**0.5 * root
+            scale = (theta > 0) / np.hypot(1, damping)
+            exact, settled = _least_squares(design, design.targets[target], scale, damping)
+            theta = exact if settled and exact.min() >= 0 else theta
         else:
-            theta = _solve(design, design.target(target), root, alpha)
+            theta = _solve(design, design.targets[target], root, alpha)
         fits.append(scaling.to_user(theta[None], target))
     if problem.alpha is not None and problem.alpha.all():
         return Solution(stacked(fits), None)
     # A coefficient is identified if the fit recovers it from a target made with random ones.
     hidden = np.random.default_rng(0).uniform(1, 2, scaling.p)
-    found = _least_squares(design, design.fitted(hidden), np.ones(scaling.p))[0]
+    found = _least_squares(design, design.columns.fitted(hidden), np.ones(scaling.p))[0]
     return Solution(stacked(fits), Rank(-1, ~(np.abs(found - hidden) < 1e-7)))
 
 
@@ -79,7 +83,8 @@ def _solve(design: SparseDesign, y: Array, root: Array, alpha: float) -> Array:
         theta, converged = _least_squares(design, y, np.ones(len(root)))
         # That is the shortest solution in the solver's units. Find the one in the user's.
         norm = design.scaling.norm[: len(root)]
-        shortest, settled = _least_squares(design, design.fitted(theta), norm / (norm.max() or 1.0))
+        fitted = design.columns.fitted(theta)
+        shortest, settled = _least_squares(design, fitted, norm / (norm.max() or 1.0))
         theta, converged = shortest if settled else theta, converged
     _warn_unless(converged)
     return theta
@@ -93,10 +98,11 @@ def _least_squares(
     extra = np.empty(0) if damping is None else damping * scale
 
     def forward(x: Array) -> Array:
-        return np.concatenate([design.fitted(x * scale), extra * x[: len(extra)]])
+        return np.concatenate([design.columns.fitted(x * scale), extra * x[: len(extra)]])
 
     def backward(r: Array) -> Array:
-        return design.pulls(r[:n]) * scale + (extra * r[n:] if len(extra) else 0.0)
+        pulls = design.columns.pulls(r[None, :n], design.threads)[0]
+        return pulls * scale + (extra * r[n:] if len(extra) else 0.0)
 
     operator = LinearOperator((n + len(extra), p), forward, backward, dtype=np.float64)
     with quiet_blas(0):

@@ -1,6 +1,6 @@
 """From sparse rows to sums, at the cost of their stored entries."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -21,17 +21,12 @@ _TASK_PAIRS = 2**22
 class FramedColumns(NamedTuple):
     """(value - shift) / 2 ** exponent for [1, X, y], on the rows that have weight."""
 
-    matrix: Any  # CSC, and ours to change
+    starts: Array  # of the columns. Indices are unsigned, so that kernels need not check them
+    rows: Array
+    values: Array  # ours to change
     shift: Array
     exponent: Array
     weights: Array  # divided by 4 ** weight_exponent
-
-
-def index_arrays(matrix: Any) -> tuple[Array, Array]:
-    """A matrix's starts and indices as unsigned numbers, which kernels index without a check."""
-    return matrix.indptr.astype(np.uint64), matrix.indices.astype(np.int32, copy=False).view(
-        np.uint32
-    )
 
 
 def frame_columns(data: Dataset) -> FramedColumns:
@@ -43,17 +38,17 @@ def frame_columns(data: Dataset) -> FramedColumns:
             X, y = X[weights > 0], y[:, weights > 0]
         weights = np.ldexp(weights[weights > 0], -2 * weight_exponent(weights))
     X, n = X.tocsc(), data.count
-    rows = np.arange(n, dtype=np.int32)
+    rows = np.arange(n, dtype=np.uint32)
     starts = np.concatenate(
         [[0], n + X.indptr.astype(np.int64), n + X.nnz + n * np.arange(1, 1 + len(y))]
     )
-    indices = np.concatenate([rows, X.indices[: X.nnz], *[rows] * len(y)])
+    pieces = [rows, X.indices[: X.nnz], *[rows] * len(y)]
+    indices = np.concatenate(pieces, dtype=np.uint32, casting="unsafe")
     values = np.concatenate([np.ones(n), X.data[: X.nnz], *y], dtype=np.float64)
     shift, exponent = np.zeros(len(starts) - 1), np.zeros(len(starts) - 1, np.int64)
     if not kernels.frame_columns(starts[1:], values, n, shift[1:], exponent[1:]):
         data.require_finite()
-    matrix = sparse.csc_array((values, indices, starts), shape=(n, len(shift)))
-    return FramedColumns(matrix, shift, exponent, weights)
+    return FramedColumns(starts.view(np.uint64), indices, values, shift, exponent, weights)
 
 
 def is_worthwhile(data: Dataset, d: int) -> bool:
@@ -67,8 +62,9 @@ def is_worthwhile(data: Dataset, d: int) -> bool:
 def sparse_sums(data: Dataset, d: int) -> Sums:
     """The sums of [1, X, y] with its first `d` columns as the design, in double-double."""
     framed = frame_columns(data)
-    rows, q = framed.matrix.tocsr(), len(framed.shift)
-    starts, columns = index_arrays(rows)
+    q = len(framed.shift)
+    rows = sparse.csc_array((framed.values, framed.rows, framed.starts), (data.count, q)).tocsr()
+    starts, columns = rows.indptr.astype(np.uint64), rows.indices.astype(np.uint32)
     values = np.zeros((2, q, d + 1))
 
     def task(span: tuple[int, int]) -> Array:

@@ -28,9 +28,8 @@ class GramDescent:
         self.ridge[: len(kept)] = other.ridge[kept]
         self.lower, self.state = other.lower, other.state
 
-    def solve(self, theta: Array, penalty: Penalty) -> tuple[float, int]:
-        """Improve `theta` in place. Returns its gap and the steps taken."""
-        settings, state = self.settings, self.state
+    def solve(self, theta: Array, units: Penalty, alpha: float) -> tuple[float, int]:
+        settings, state, penalty = self.settings, self.state, units.times(alpha)
         state[descent.STEPS] = 0
         while not descent.descend(
             self.gram, self.target, theta, *penalty, settings.positive, settings.tol / 2,

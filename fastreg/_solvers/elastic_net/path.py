@@ -12,15 +12,16 @@ from ..._typing import Array
 from ..gather import gather, gather_plainly
 from ..predict import Predictor
 from ..sums import Sums
-from .gram import GramDescent, GramDesign
+from .dense import DenseDesign
+from .gram import GramDesign
 from .scaling import Penalty, Settings, reciprocal
-from .sparse import SparseDescent, SparseDesign
-from .working_set import DenseDesign, WorkingSet
+from .sparse import SparseDesign
+from .working_set import Descent, WorkingSet
 
 Design = GramDesign | DenseDesign | SparseDesign
-Descent = GramDescent | WorkingSet | SparseDescent
 
-_FEW_COLUMNS, _SOME_COLUMNS = 128, 512
+_FEW_COLUMNS = 256  # the sums of so many cost no more than a few passes over X
+_SMALL_JOB = 2**28  # in rows times columns times columns
 _BATCH = 4  # solutions that one pass over X checks
 
 
@@ -34,8 +35,8 @@ class Path(NamedTuple):
 
 
 def suits_moments(data: Dataset) -> bool:
-    """Whether the sums cost no more than a few passes over X."""
-    return data.X.width <= max(_FEW_COLUMNS, min(_SOME_COLUMNS, data.count))
+    n, p = data.count, data.X.width
+    return p <= _FEW_COLUMNS or (p <= n and n * p * p <= _SMALL_JOB)
 
 
 def choose_design(data: Dataset, centred: bool, dense_path: bool) -> tuple[Design, Sums | None]:
@@ -87,38 +88,37 @@ def _follow(
     thetas, gaps, steps = np.zeros((count, len(start))), np.zeros(count), np.zeros(count, np.int64)
     thetas[0] = start
 
-    def solve(i: int, penalty: Penalty) -> None:
+    def solve(i: int) -> None:
         if i and not steps[i]:
-            thetas[i] = _guess(thetas, alphas, i)
-        gaps[i], taken = descent.solve(thetas[i], penalty)
+            _guess(thetas, alphas, i)
+        gaps[i], taken = descent.solve(thetas[i], units, alphas[i])
         steps[i] += max(taken, 1)
 
     if not isinstance(descent, WorkingSet):
-        for i, alpha in enumerate(alphas):
-            solve(i, units.times(alpha))
+        for i in range(count):
+            solve(i)
         return thetas, gaps, steps
     pending = list(range(count))
     while pending:
         batch = pending[:_BATCH]
-        penalties = [units.times(alphas[i]) for i in batch]
-        last = max(np.count_nonzero(steps), 1)  # guesses start from the last two solutions
-        descent.admit(thetas[[*batch, *range(max(last - 2, 0), last)]], penalties[-1])
-        for i, penalty in zip(batch, penalties, strict=True):
-            solve(i, penalty)
-        closed = descent.is_closed(thetas[batch], penalties)
+        latest = max(int(np.count_nonzero(steps)) - 1, 0)  # guesses start from it
+        used = np.any([thetas[i] != 0 for i in {*batch, latest} if i <= latest], axis=0)
+        descent.admit(used, units, alphas[batch[-1]])
+        for i in batch:
+            solve(i)
+        closed = descent.is_closed([thetas[i] for i in batch], units, alphas[batch])
         pending[:_BATCH] = [i for i, done in zip(batch, closed, strict=True) if not done]
     return thetas, gaps, steps
 
 
-def _guess(thetas: Array, alphas: Array, i: int) -> Array:
+def _guess(thetas: Array, alphas: Array, i: int) -> None:
     """A Lasso path is linear in alpha between the points where a coefficient meets zero."""
-    last = thetas[i - 1]
-    if i < 2 or not 0 < alphas[i - 1] - alphas[i] <= 2 * (alphas[i - 2] - alphas[i - 1]):
-        return last
-    guess = last + (last - thetas[i - 2]) * (
-        (alphas[i - 1] - alphas[i]) / (alphas[i - 2] - alphas[i - 1])
-    )
-    return np.where(guess * last > 0, guess, 0.0)
+    active = np.flatnonzero(thetas[i - 1] != 0)
+    guess = last = thetas[i - 1, active]
+    step, before = alphas[i - 1] - alphas[i], alphas[i - 2] - alphas[i - 1]
+    if i >= 2 and 0 < step <= 2 * before:
+        guess = last + (last - thetas[i - 2, active]) * (step / before)
+    thetas[i, active] = np.where(guess * last > 0, guess, 0.0)
 
 
 def default_grid(design: Design, settings: Settings, count: int, eps: float) -> Array:

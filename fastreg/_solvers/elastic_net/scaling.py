@@ -69,14 +69,22 @@ class Scaling:
         return coef * self.norm[: self.p] * self.inverse[self.p + target]
 
     def to_user(self, theta: Array, target: int) -> Predictor:
-        """One function for each row of `theta`."""
-        p = self.p
+        """One function for each row of `theta`, which is used up."""
+        p, coef = self.p, theta
         shift, mean = self.shift[:p], self.mean[:p]
-        coef = theta * self.norm[p + target] * self.inverse[:p] + 0.0  # no negative zeros
+        with np.errstate(over="ignore", invalid="ignore"):
+            factor = self.norm[p + target] * self.inverse[:p]
+            if np.isfinite(factor).all():
+                coef *= factor
+            else:
+                coef = theta * self.norm[p + target] * self.inverse[:p]
         centre = np.where(np.abs(shift) > 4 * self.norm[:p], shift, 0.0)
-        moved = self.mean[p + target] - np.einsum("ij,j", coef, shift - centre + mean)
-        level = self.shift[p + target] + moved
-        return Predictor(coef, level - np.einsum("ij,j", coef, centre), centre, level)
+        level = self.shift[p + target] + (self.mean[p + target] - _dot(coef, shift - centre + mean))
+        return Predictor(coef, level - _dot(coef, centre), centre, level)
+
+
+def _dot(rows: Array, vector: Array) -> Array:
+    return np.einsum("ij,j", rows, vector) if vector.any() else np.zeros(len(rows))
 
 
 class Penalty(NamedTuple):

@@ -2,150 +2,179 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from ..._data.dataset import Dataset
+from ..._data.table import spans
 from ..._kernels import sparse as kernels
 from ..._kernels.penalty import PULL_NOISE, duality_gap
+from ..._machine import run_tasks
 from ..._typing import Array
-from ..sparse_sums import frame_columns, index_arrays
+from ..sparse_sums import frame_columns
 from .scaling import Penalty, Scaling, Settings, reciprocal
+from .working_set import WorkingSet
 
 _MEMORY = 6  # sweeps that an Anderson step combines
-RELAX = 1.0
-ANDERSON = True
-_NEAR = 0.9
+_NEAR = 0.9  # a zero's pull, over its threshold, above which it is swept with the others
 _AIM = 0.35  # of the tolerance, whose half the gap must reach
-_MOST_SWEEPS = 200  # between two looks at all columns
+_MOST_SWEEPS = 200  # between two looks at all members
+_TASK_ENTRIES = 2**17
 
 
-class SparseDesign:
-    """Column j of [X, y] stands for scale[j] * matrix[:, j] - mean[j] * roots."""
+@dataclass(frozen=True)
+class Columns:
+    """Compressed columns, where column j stands for scale[j] * values - mean[j] * roots."""
 
-    def __init__(self, data: Dataset, centred: bool) -> None:
-        framed, p = frame_columns(data), data.X.width
-        matrix, shift, exponent = framed.matrix, framed.shift[1:], framed.exponent[1:]
-        self.roots = np.sqrt(framed.weights / framed.weights.sum())
-        starts, self.rows = index_arrays(matrix)
-        self.starts, self.values = starts[1:], matrix.data
-        mean, variance = np.empty((2, len(shift)))
-        kernels.weigh_columns(self.starts, self.rows, self.values, self.roots, mean, variance)
-        moments = np.ldexp(mean, exponent), np.ldexp(np.sqrt(variance), exponent)
-        self.scaling = Scaling.of(p, shift, *moments, centred)
-        if not centred:
-            for j in np.flatnonzero(shift):  # such a column is full
-                self.column(j)[:] += np.ldexp(shift[j], -exponent[j]) * self.roots
-        self.scale = reciprocal(np.ldexp(self.scaling.norm, -exponent))
-        self.mean = mean * self.scale * centred
-        # Columns of like length run together, so that their loops' ends are predicted.
-        lengths = np.minimum(np.diff(self.starts[: p + 1]), 2**16 - 1).astype(np.uint16)
-        order = np.argsort(lengths, kind="stable")
-        self.order = order[self.scale[order] > 0].astype(np.uint64)
-        self._matrix = matrix
-
-    def column(self, j: int) -> Array:
-        return self.values[self.starts[j] : self.starts[j + 1]]
+    starts: Array
+    rows: Array
+    values: Array
+    scale: Array
+    mean: Array
+    roots: Array
 
     def times(self, theta: Array) -> Array:
-        """Z @ theta, in the form of the kernel's residual."""
-        scaled = np.zeros(self._matrix.shape[1])
-        scaled[1 : 1 + len(theta)] = theta * self.scale[: len(theta)]
-        product = self._matrix @ scaled
-        return np.append(product, -(theta * self.mean[: len(theta)]).sum())
+        """Z @ theta as x[:-1] + x[-1] * roots, which is the form of the kernel's residual."""
+        out = np.zeros(len(self.roots) + 1)
+        kernels.add_columns(self.starts, self.rows, self.values, theta * self.scale, out)
+        out[-1] = -np.einsum("i,i", theta, self.mean)
+        return out
 
     def fitted(self, theta: Array) -> Array:
         product = self.times(theta)
         return product[:-1] + product[-1] * self.roots
 
-    def pulls(self, residual: Array) -> Array:
-        own = slice(self.scaling.p)
-        products = (self._matrix.T @ residual)[1:][own]
-        return products * self.scale[own] - self.mean[own] * np.einsum("i,i", self.roots, residual)
+    def pulls(self, residuals: Array, threads: int) -> Array:
+        """Each column's product with up to four residuals."""
+        side_by_side, p = np.zeros((len(self.roots), kernels.SIDES)), len(self.scale)
+        side_by_side[:, : len(residuals)] = residuals.T
+        out = np.empty((p, kernels.SIDES))
 
-    def target(self, target: int) -> Array:
-        j = self.scaling.p + target
-        return self.column(j) * self.scale[j] - self.mean[j] * self.roots
+        def task(span: tuple[int, int]) -> None:
+            own = out[slice(*span)]
+            kernels.multiply_columns(
+                self.starts[span[0] :], self.rows, self.values, side_by_side, own
+            )
 
-    def descent(self, target: int, settings: Settings) -> SparseDescent:
-        return SparseDescent(self, np.append(self.target(target), 0.0), settings)
+        run_tasks(task, spans(p, 1 + p * _TASK_ENTRIES // len(self.values)), threads)
+        result = np.multiply(out.T[: len(residuals)], self.scale, order="C")
+        if self.mean.any():
+            result -= np.einsum("ij,j", residuals, self.roots)[:, None] * self.mean
+        return result
+
+    def take(self, columns: Array) -> Columns:
+        starts = np.zeros(len(columns) + 1, np.uint64)
+        np.cumsum(self.starts[columns + 1] - self.starts[columns], out=starts[1:])
+        rows, values = np.empty(starts[-1], self.rows.dtype), np.empty(starts[-1])
+        kernels.copy_columns(self.starts, self.rows, self.values, columns, rows, values)
+        return Columns(starts, rows, values, self.scale[columns], self.mean[columns], self.roots)
+
+
+class SparseDesign:
+    def __init__(self, data: Dataset, centred: bool) -> None:
+        framed, p, self.threads = frame_columns(data), data.X.width, data.threads
+        starts, values = framed.starts[1:], framed.values
+        shift, exponent = framed.shift[1:], framed.exponent[1:]
+        roots = np.sqrt(framed.weights / framed.weights.sum())
+        mean, variance = np.empty((2, len(shift)))
+        kernels.weigh_columns(starts, framed.rows, values, roots, mean, variance)
+        moments = np.ldexp(mean, exponent), np.ldexp(np.sqrt(variance), exponent)
+        self.scaling = Scaling.of(p, shift, *moments, centred)
+        if not centred:
+            for j in np.flatnonzero(shift):  # such a column is full
+                values[starts[j] : starts[j + 1]] += np.ldexp(shift[j], -exponent[j]) * roots
+        scale = reciprocal(np.ldexp(self.scaling.norm, -exponent))
+        mean *= scale * centred
+        self.columns = Columns(starts, framed.rows, values, scale[:p], mean[:p], roots)
+        self.targets = values[starts[p] :].reshape(-1, len(roots)) * scale[p:, None]
+        self.targets -= mean[p:, None] * roots
+
+    def descent(self, target: int, settings: Settings) -> SparseSet:
+        return SparseSet(self, self.targets[target], settings)
+
+
+class SparseSet(WorkingSet):
+    inner: SparseDescent
+
+    def __init__(self, design: SparseDesign, y: Array, settings: Settings) -> None:
+        super().__init__(design.columns.pulls(y[None], design.threads)[0], settings)
+        self.design, self.y = design, y
+        self.inner = SparseDescent(design.columns.take(self.members), y, settings)
+
+    def _include(self, new: Array, needed: Array) -> None:
+        members, starts = np.concatenate([self.members[needed], new]), self.design.columns.starts
+        # Columns of like length run together, so that their loops' ends are predicted.
+        lengths = np.minimum(starts[members + 1] - starts[members], 255).astype(np.uint8)
+        self.members = members[np.argsort(lengths, kind="stable")]
+        self.inner.columns = self.design.columns.take(self.members)
+
+    def _all_pulls(self, thetas: Array) -> Array:
+        residuals = self.y - [self.inner.columns.fitted(theta) for theta in thetas]
+        return self.design.columns.pulls(residuals, self.design.threads)
 
 
 class SparseDescent:
     """Sweeps over the columns at or near their thresholds, with Anderson extrapolation."""
 
-    def __init__(self, design: SparseDesign, y: Array, settings: Settings) -> None:
-        self.design, self.y, self.settings = design, y, settings
-        self._pull = np.zeros(design.scaling.p)
+    def __init__(self, columns: Columns, y: Array, settings: Settings) -> None:
+        self.columns, self.y, self.settings = columns, np.append(y, 0.0), settings
         self._gap_for_movement = 1.0  # as last seen; it says when a check is worth its cost
 
-    def _sweep(
-        self, order: Array, theta: Array, penalty: Penalty, residual: Array, relaxation: float
-    ) -> float:
-        d = self.design
-        return kernels.sweep(
-            d.starts, d.rows, d.values, d.scale, d.mean, order, theta, *penalty,
-            self.settings.positive, PULL_NOISE, relaxation, residual, self._pull,
-        )  # fmt: skip
-
     def pull(self, theta: Array) -> Array:
-        return self.design.pulls(self.y[:-1] - self.design.fitted(theta))
+        return self.columns.pulls((self.y[:-1] - self.columns.fitted(theta))[None], 1)[0]
 
-    def _squares(self, residual: Array) -> float:
-        return float(np.einsum("i,i", residual[:-1], residual[:-1]) - residual[-1] ** 2)
+    def solve(self, theta: Array, units: Penalty, alpha: float) -> tuple[float, int]:
+        settings, z, penalty = self.settings, self.columns, units.times(alpha)
+        residual, pull = self.y - z.times(theta), np.zeros(len(theta))
+        everything, steps = np.flatnonzero(z.scale), 1
 
-    def solve(self, theta: Array, penalty: Penalty) -> tuple[float, int]:
-        """Improve `theta` in place. Returns its gap and the sweeps made."""
-        settings, order = self.settings, self.design.order
-        residual, steps = self.y - self.design.times(theta), 1
-        movement = self._sweep(order, theta, penalty, residual, 1.0) ** 0.5
+        def sweep(order: Array, move: bool = True) -> float:
+            return kernels.sweep(
+                z.starts, z.rows, z.values, z.scale, z.mean, order.view(np.uint64), theta,
+                *penalty, settings.positive, PULL_NOISE, move, residual, pull,
+            )  # fmt: skip
+
+        movement = sweep(everything)
         while True:
-            near = (theta != 0) | (np.abs(self._pull) > _NEAR * penalty.l1)
+            near = (theta != 0) | (np.abs(pull) > _NEAR * penalty.l1)
+            order = np.flatnonzero(near)
             goal = min(0.5 * movement, _AIM * settings.tol / self._gap_for_movement)
-            most = min(_MOST_SWEEPS, settings.max_iter - steps)
-            movement, taken = self._iterate(
-                order[near[order]], theta, penalty, residual, goal, most
-            )
-            steps += taken
-            self._sweep(order, theta, penalty, residual, 0.0)
-            gap = duality_gap(
-                theta, self._pull, *penalty, settings.positive, self._squares(residual)
-            )
-            if movement and gap and not (np.abs(self._pull) > penalty.l1)[~near].any():
+            history = []
+            for _ in range(min(_MOST_SWEEPS, settings.max_iter - steps)):
+                movement, steps = sweep(order), steps + 1
+                if movement <= goal:
+                    break
+                history.append((theta[order], residual.copy()))
+                if len(history) > _MEMORY:
+                    theta[order], residual[:] = self._extrapolated(history, penalty.take(order))
+                    history = []
+            sweep(everything, move=False)
+            gap = duality_gap(theta, pull, *penalty, settings.positive, _squares(residual))
+            if movement and gap and not (np.abs(pull) > penalty.l1)[~near].any():
                 self._gap_for_movement = gap / movement
             if gap <= settings.tol / 2 or steps >= settings.max_iter:
                 return gap, steps
 
-    def _iterate(
-        self, order: Array, theta: Array, penalty: Penalty, residual: Array, goal: float, most: int
-    ) -> tuple[float, int]:
-        """Sweep until the movement is within `goal`. Returns the last movement and the count."""
-        at = order.view(np.int64)
-        own = penalty.take(at)
+    def _extrapolated(
+        self, history: list[tuple[Array, Array]], own: Penalty
+    ) -> tuple[Array, Array]:
+        """The mix of recent (theta, residual) pairs that moves least, if it beats the last."""
 
-        def objective(values: Array, rest: Array) -> float:
-            return self._squares(rest) + np.einsum(
-                "i,i", np.abs(values), 2 * own.l1 + own.l2 * np.abs(values)
-            )
+        def objective(pair: tuple[Array, Array]) -> float:
+            size = np.abs(pair[0])
+            return _squares(pair[1]) + np.einsum("i,i", size, 2 * own.l1 + own.l2 * size)
 
-        history, residuals = np.empty((_MEMORY + 1, len(at))), np.empty((_MEMORY, len(residual)))
-        movement, taken = 0.0, 0
-        while taken < most:
-            history[0] = theta[at]
-            for k in range(_MEMORY):
-                movement, taken = (
-                    self._sweep(order, theta, penalty, residual, RELAX) ** 0.5,
-                    taken + 1,
-                )
-                if movement <= goal or taken == most:
-                    return movement, taken
-                history[k + 1], residuals[k] = theta[at], residual
-            moves = np.diff(history, axis=0)
-            products = np.einsum("ik,jk", moves, moves)
-            mix = np.linalg.solve(
-                products + 1e-12 * products.trace() * np.eye(_MEMORY), np.ones(_MEMORY)
-            )
-            values, rest = (np.einsum("i,ij", mix / mix.sum(), x) for x in (history[1:], residuals))
-            allowed = not self.settings.positive or values.min() >= 0
-            if ANDERSON and allowed and objective(values, rest) < objective(history[-1], residual):
-                theta[at], residual[:] = values, rest
-        return movement, taken
+        thetas, residuals = map(np.array, zip(*history, strict=True))
+        moves = np.diff(thetas, axis=0)
+        products = np.einsum("ik,jk", moves, moves)
+        products.flat[:: _MEMORY + 1] += 1e-12 * products.trace() + 1e-300
+        mix = np.linalg.solve(products, np.ones(_MEMORY))
+        theta, residual = (np.einsum("i,ij", mix / mix.sum(), x[1:]) for x in (thetas, residuals))
+        if self.settings.positive and theta.min() < 0:
+            return history[-1]
+        return min(history[-1], (theta, residual), key=objective)
+
+
+def _squares(residual: Array) -> float:
+    return float(np.einsum("i,i", residual[:-1], residual[:-1]) - residual[-1] ** 2)

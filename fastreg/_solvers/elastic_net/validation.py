@@ -24,7 +24,8 @@ class Validation:
 
     def __init__(self, data: Dataset, splits: list[Split], centred: bool) -> None:
         self.data, self.centred = data, centred
-        by_sums = suits_moments(data) or (data.X.sparse is None and data.count > 20 * data.X.width)
+        n, p = data.count, data.X.width
+        by_sums = suits_moments(data) or (data.X.sparse is None and n >= p * max(1, p / 250))
         self.folds, sums = make_folds(data, splits, by_sums)
         self.design = self._design(sums or data)
         self.worst = 0.0  # the largest relative gap so far
