@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from . import accuracy, report
+from . import accuracy, inference_accuracy, report
 from .peers import TITLES
 from .workloads import JOBS
 
@@ -53,7 +53,8 @@ def _run(job, peer, digits_of):
 
 
 def race(job, peers):
-    digits_of = getattr(accuracy, job.task)(job.make())
+    references = vars(accuracy) | vars(inference_accuracy)
+    digits_of = references[job.task](job.make())
     runs = {peer: _run(job, peer, digits_of) for peer in peers}
     return {peer: run for peer, run in runs.items() if run is not None}
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from . import lasso_workloads
+from . import inference_workloads, lasso_workloads
 
 
 @dataclass
@@ -134,5 +134,6 @@ JOBS = {
             partial(_validation_data, alphas=np.geomspace(0.01, 1e5, 20)),
             15,
         ),
+        *inference_workloads.jobs(Job, linear),
     ]
 }

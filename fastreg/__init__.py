@@ -1,20 +1,30 @@
 """Fast, exact regression for large data."""
 
+from ._inference.diagnostics import Diagnostics
+from ._inference.results import BootstrapSummary, Interval, Summary, WaldTest
+from ._models.bayesian import BayesianRidge
+from ._models.bootstrap import bootstrap
 from ._models.elastic_net import ElasticNet, Lasso, enet_path, lasso_path
 from ._models.elastic_net_cv import ElasticNetCV, LassoCV
 from ._models.evaluation import Evaluation
 from ._models.least_squares import LinearRegression, Ridge
 from ._models.moments import Moments
+from ._models.resamples import Bootstrap, Status
 from ._models.ridge_cv import RidgeCV
 from .exceptions import GridEdgeWarning, MemoryLimitError, RankDeficiencyWarning
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "BayesianRidge",
+    "Bootstrap",
+    "BootstrapSummary",
+    "Diagnostics",
     "ElasticNet",
     "ElasticNetCV",
     "Evaluation",
     "GridEdgeWarning",
+    "Interval",
     "Lasso",
     "LassoCV",
     "LinearRegression",
@@ -23,6 +33,10 @@ __all__ = [
     "RankDeficiencyWarning",
     "Ridge",
     "RidgeCV",
+    "Status",
+    "Summary",
+    "WaldTest",
+    "bootstrap",
     "enet_path",
     "lasso_path",
 ]

@@ -21,6 +21,7 @@ TITLES = {
     "scikit_learn": "scikit-learn",
     "intelex": "scikit-learn-intelex",
     "statsmodels": "statsmodels",
+    "pyfixest": "pyfixest",
     "lstsq": "numpy.linalg.lstsq",
     "normal_equations": "normal equations",
     "celer": "celer",

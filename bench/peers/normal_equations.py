@@ -38,3 +38,25 @@ def least_squares(data):
         return np.vstack([(y - X @ coef).mean(axis=0), coef])
 
     yield from [partial(primal, False), partial(primal, True)] if n > p else [dual]
+
+
+def bootstrap(data):
+    n, size = len(data.y), data.options["resamples"]
+
+    def loop(distinct):
+        rng, Z = np.random.default_rng(0), np.column_stack([np.ones(n), data.X, data.y])
+        fits = np.empty((size, Z.shape[1] - 1))
+        for fit in fits:
+            rows = rng.integers(n, size=n)
+            if distinct:  # each drawn row once and in order, weighted by its count
+                counts = np.bincount(rows)
+                drawn = np.flatnonzero(counts)
+                sample = Z.take(drawn, axis=0)
+                sample *= np.sqrt(counts[drawn])[:, None]
+            else:
+                sample = Z.take(rows, axis=0)
+            gram = sample.T @ sample
+            fit[:] = np.linalg.solve(gram[:-1, :-1], gram[:-1, -1])
+        return np.bincount(rows, minlength=n), fits[-1]
+
+    yield from (partial(loop, distinct) for distinct in (False, True))

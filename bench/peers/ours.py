@@ -1,5 +1,7 @@
 """fastreg, under default settings."""
 
+import numpy as np
+
 from . import _estimators
 
 
@@ -31,3 +33,29 @@ def ridge_cv(data):
     import fastreg
 
     yield _estimators.ridge_cv(fastreg, data)
+
+
+def summary(data):
+    import fastreg
+
+    model = fastreg.LinearRegression(
+        cov_type=data.options["cov_type"].replace("cluster", "classical")
+    )
+    yield lambda: model.fit(data.X, data.y, clusters=data.options.get("clusters")).summary().stderr
+
+
+def bootstrap(data):
+    import fastreg
+
+    def run():
+        model, size = fastreg.LinearRegression(), data.options["resamples"]
+        result = fastreg.bootstrap(model, data.X, data.y, n_resamples=size, random_state=0)
+        return result.counts(-1), np.append(result.intercept[-1], result.coef[-1])
+
+    yield run
+
+
+def bayesian_ridge(data):
+    import fastreg
+
+    yield lambda: fastreg.BayesianRidge().fit(data.X, data.y)

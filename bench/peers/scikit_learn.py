@@ -38,3 +38,9 @@ def ridge_cv(data):
     from sklearn import linear_model
 
     yield _estimators.ridge_cv(linear_model, data)
+
+
+def bayesian_ridge(data):
+    from sklearn import linear_model
+
+    yield lambda: linear_model.BayesianRidge().fit(data.X, data.y)

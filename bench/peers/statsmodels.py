@@ -22,3 +22,19 @@ def least_squares(data):
 
     if n > p:  # on wide data it would count the intercept in the norm, which is another problem
         yield from (partial(fit, method) for method in ("pinv", "qr"))
+
+
+def summary(data):
+    import statsmodels.api as sm
+
+    X = np.column_stack([np.ones(len(data.y)), data.X])  # outside the timing
+    kind = data.options["cov_type"].replace("classical", "nonrobust")
+    settings = {"groups": data.options["clusters"]} if kind == "cluster" else None
+
+    def fit(method):
+        # Not its summary(), which adds tests on the residuals that ours leaves to diagnostics().
+        result = sm.OLS(data.y, X, hasconst=True).fit(method, kind, settings, use_t=True)
+        _ = result.pvalues, result.conf_int(), result.rsquared_adj, result.fvalue, result.bic
+        return result.bse
+
+    yield from (partial(fit, method) for method in ("pinv", "qr"))

@@ -38,6 +38,18 @@ class Dataset:
     count: int  # rows that have weight
     threads: int
 
+    @property
+    def dropped(self) -> int:
+        return self.X.n_rows - self.count
+
+    @property
+    def kept(self) -> Array | None:
+        """The rows that have weight, or None if all do."""
+        return np.flatnonzero(self.weights) if self.dropped and self.weights is not None else None
+
+    def reweighted(self, weights: Array) -> Dataset:
+        return replace(self, weights=weights, count=int(np.count_nonzero(weights)))
+
     def table(self) -> Table:
         """[1, X, y]."""
         ones = np.ndarray((self.X.n_rows, 1), buffer=_ONE, strides=(0, 8))
@@ -88,9 +100,9 @@ def read_dataset(
     targets, y_columns = read_input(y, "y", like.y if like else None, owner)
     n = features.n_rows
     _require_length(targets, "y", n)
-    weights = None if sample_weight is None else _read_weights(sample_weight, n, missing)
+    weights = None if sample_weight is None else read_weights(sample_weight, n, missing)
     if type(y) is not np.ndarray or sample_weight is not None:
-        _require_same_order(X=X, y=y, sample_weight=sample_weight)
+        require_same_order(X=X, y=y, sample_weight=sample_weight)
     if missing == "drop":
         complete = _complete_rows(features, threads) & _complete_rows(targets, threads)
         if not complete.all():
@@ -107,7 +119,7 @@ def _require_length(table: Table, argument: str, n: int) -> None:
         )
 
 
-def _require_same_order(**arguments: Any) -> None:
+def require_same_order(**arguments: Any) -> None:
     """Rows are paired by position, which would be wrong for pandas objects in another order."""
     pandas = nw.dependencies.get_pandas()
     kinds = () if pandas is None else (pandas.DataFrame, pandas.Series)
@@ -125,7 +137,7 @@ def _require_same_order(**arguments: Any) -> None:
             )
 
 
-def _read_weights(sample_weight: Any, n: int, missing: str) -> Array:
+def read_weights(sample_weight: Any, n: int, missing: str) -> Array:
     if isinstance(sample_weight, numbers.Real):
         sample_weight = np.full(n, float(sample_weight))
     table, columns = read_input(sample_weight, "sample_weight")

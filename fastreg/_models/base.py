@@ -10,6 +10,9 @@ from sklearn.exceptions import NotFittedError
 
 from .._data.dataset import Dataset, Schema, read_dataset, require_finite
 from .._data.inputs import read_input
+from .._inference.arguments import check_level
+from .._inference.results import Summary
+from .._inference.summary import estimates_only
 from .._machine import thread_count
 from .._solvers.predict import Predictor, error_sums, predict
 from .._typing import Array
@@ -18,20 +21,33 @@ from .parameters import check_parameters
 from .storage import Stored
 
 
+def penalty_obstacle(unpenalised: str = "LinearRegression, which is alpha=0") -> str:
+    return (
+        "A penalty biases the coefficients, so classical errors and p-values do not hold. "
+        f"For intervals use fastreg.bootstrap; for p-values use {unpenalised}."
+    )
+
+
 class LinearRegressor(Stored, MultiOutputMixin, RegressorMixin, BaseEstimator):
+    fit_intercept: bool
     missing: str
     n_jobs: int | None
     coef_: Array
     intercept_: Any
     _schema: Schema
     _predictor: Predictor
+    _centred: bool  # `fit_intercept` as it was for the fit
+    _seen: tuple[int, int]  # observations, and rows left out
+    _obstacle: str | None = penalty_obstacle()  # why classical inference does not apply
 
     def _read(self, X: Any, y: Any, sample_weight: Any, like: Schema | None = None) -> Dataset:
         check_parameters(self)
         threads, name = thread_count(self.n_jobs), type(self).__name__
         return read_dataset(X, y, sample_weight, self.missing, threads, like, name)
 
-    def _store(self, schema: Schema, predictor: Predictor, **others: Any) -> None:
+    def _store(
+        self, schema: Schema, predictor: Predictor, seen: tuple[int, int], **others: Any
+    ) -> None:
         """Replace the results in one step, so that a fit that fails leaves the old ones."""
         coef, intercept = predictor.coef.copy(), predictor.intercept.copy()
         state = vars(self) | others
@@ -41,6 +57,8 @@ class LinearRegressor(Stored, MultiOutputMixin, RegressorMixin, BaseEstimator):
             n_features_in_=schema.x.width,
             _schema=schema,
             _predictor=predictor,
+            _centred=bool(self.fit_intercept),
+            _seen=seen,
         )
         state.pop("feature_names_in_", None)
         if schema.x.names is not None and not schema.x.numbered:
@@ -88,6 +106,15 @@ class LinearRegressor(Stored, MultiOutputMixin, RegressorMixin, BaseEstimator):
         if result.n < 2:
             return np.nan
         return float(np.mean(np.where(np.isnan(result.r2), result.rmse == 0, result.r2)))
+
+    def summary(self, level: float = 0.95) -> Summary:
+        """The coefficients, and why they come without errors or p-values."""
+        self._require_fitted()
+        sums = vars(self)["_sums"] if vars(self).get("_extensible") else None
+        return estimates_only(
+            self._predictor, self._centred, self._schema, type(self).__name__, check_level(level),
+            *self._seen, str(self._obstacle), sums,
+        )  # fmt: skip
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -10,7 +10,8 @@ from typing import Any, Literal, Self
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from .._data.dataset import Schema
+from .._data.dataset import Dataset, Schema
+from .._records import public
 from .._solvers.elastic_net.gram import GramDesign
 from .._solvers.elastic_net.path import Design, Path, choose_design, default_grid, solve_path
 from .._solvers.elastic_net.scaling import Settings
@@ -19,7 +20,6 @@ from .._solvers.sums import Sums
 from .._typing import Array
 from ..exceptions import caller_level
 from .base import LinearRegressor
-from .storage import public
 from .streaming import MomentRegressor
 
 
@@ -55,7 +55,12 @@ def warn_if_unfinished(worst: float, settings: Settings) -> None:
 
 
 def store_solutions(
-    model: LinearRegressor, schema: Schema, paths: Sequence[Path], settings: Settings, **others: Any
+    model: LinearRegressor,
+    schema: Schema,
+    rows: Dataset | Sums,
+    paths: Sequence[Path],
+    settings: Settings,
+    **others: Any,
 ) -> None:
     """Store one solution for each target."""
     warn_if_unfinished(max(path.worst for path in paths), settings)
@@ -65,7 +70,7 @@ def store_solutions(
     gap, steps = np.array([path.gap[0] for path in paths]), [int(path.steps[0]) for path in paths]
     flat = schema.y.flat
     results = {"dual_gap_": gap[0] if flat else gap, "n_iter_": steps[0] if flat else steps}
-    model._store(schema, predictor, **results, **others)
+    model._store(schema, predictor, (rows.count, rows.dropped), **results, **others)
 
 
 @public
@@ -138,11 +143,11 @@ class ElasticNet(MomentRegressor):
         data.require_rows()
         settings = self._settings(data.schema)
         design, sums = choose_design(data, self.fit_intercept, dense_path=data.y.width > 4)
-        return self._fit_design(data.schema, design, settings, sums)
+        return self._fit_design(data.schema, data, design, settings, sums and sums.tallied(data))
 
     def _fit_sums(self, schema: Schema, sums: Sums, threads: int) -> Self:
         settings = self._settings(schema)
-        return self._fit_design(schema, GramDesign(sums, self.fit_intercept), settings, sums)
+        return self._fit_design(schema, sums, GramDesign(sums, self.fit_intercept), settings, sums)
 
     def _settings(self, schema: Schema) -> Settings:
         if np.ndim(self.alpha):
@@ -150,13 +155,20 @@ class ElasticNet(MomentRegressor):
         return read_settings(self, schema, self.l1_ratio)
 
     def _fit_design(
-        self, schema: Schema, design: Design, settings: Settings, sums: Sums | None
+        self,
+        schema: Schema,
+        rows: Dataset | Sums,
+        design: Design,
+        settings: Settings,
+        sums: Sums | None,
     ) -> Self:
         shape, alphas = (schema.y.width, schema.x.width), np.array([self.alpha], np.float64)
         last = np.atleast_2d(getattr(self, "coef_", ())) if self.warm_start else None
         starts: Any = last if last is not None and last.shape == shape else [None] * shape[0]
         paths = [solve_path(design, settings, t, alphas, start) for t, start in enumerate(starts)]
-        store_solutions(self, schema, paths, settings, _sums=sums, _extensible=sums is not None)
+        store_solutions(
+            self, schema, rows, paths, settings, _sums=sums, _extensible=sums is not None
+        )
         return self
 
 

@@ -7,12 +7,12 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
+from .._records import public
 from .._solvers.elastic_net.path import solve_path
 from .._solvers.elastic_net.validation import Validation
 from .base import LinearRegressor
 from .elastic_net import grid_for, read_settings, store_solutions, warn_if_unfinished
 from .selection import read_splits, warn_at_edge
-from .storage import public
 
 
 @public
@@ -105,7 +105,7 @@ class ElasticNetCV(LinearRegressor):
             alphas[row, : len(each.alphas)] = each.alphas
             errors[row, : len(each.alphas)] = each.errors.mean(axis=2)
         store_solutions(
-            self, data.schema, paths, settings,
+            self, data.schema, data, paths, settings,
             alpha_=float(alpha[0]),
             l1_ratio_=settings.l1_ratio,
             alphas_=alphas if grow and len(curves) > 1 else alphas[0],

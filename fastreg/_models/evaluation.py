@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import html
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from .._data.dataset import Dataset
+from .._inference.results import by_target, target_names
+from .._records import Grid, Printed, number, public
 from .._solvers.predict import ErrorSums
-from .storage import public
 
 _MEASURES = ("mse", "rmse", "mae", "r2", "ss_total", "ss_model", "ss_resid")
 _SHOWN_TARGETS = 8
@@ -18,7 +18,7 @@ _SHOWN_TARGETS = 8
 
 @public
 @dataclass(frozen=True, repr=False, eq=False)
-class Evaluation:
+class Evaluation(Printed):
     """Weighted error measures: floats for a flat y, else arrays with one entry for each target.
 
     `ss_total` and `ss_model` are the squares of y and of the predictions about the mean of y.
@@ -49,10 +49,8 @@ class Evaluation:
                     for x in (sums.total, sums.model, sums.residual)
                 ),
             ]
-        y = data.schema.y
-        targets = ["y"] if y.flat else y.names or [f"y{i}" for i in range(y.width)]
-        values = [float(x[0]) for x in measures] if y.flat else measures
-        return cls(**dict(zip(_MEASURES, values, strict=True)), n=data.count, targets=targets)
+        values = by_target(data.schema, **dict(zip(_MEASURES, measures, strict=True)))
+        return cls(**values, n=data.count, targets=target_names(data.schema))
 
     def to_frame(self) -> Any:
         """A pandas frame with one row for each target."""
@@ -61,25 +59,10 @@ class Evaluation:
         columns = {name: np.atleast_1d(getattr(self, name)) for name in _MEASURES}
         return pd.DataFrame(columns, index=pd.Index(self.targets, name="target"))
 
-    def _cells(self) -> list[list[str]]:
+    def _parts(self) -> list[str | Grid]:
         more = ["..."] if len(self.targets) > _SHOWN_TARGETS else []
         rows = [[f"n = {self.n:,}", *self.targets[:_SHOWN_TARGETS], *more]]
         for name in _MEASURES:
             values = np.atleast_1d(getattr(self, name))[:_SHOWN_TARGETS]
-            rows.append([name, *(f"{value:.6g}" for value in values), *more])
-        return rows
-
-    def __repr__(self) -> str:
-        rows = self._cells()
-        first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-        return "\n".join(
-            "  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]) for row in rows
-        )
-
-    def _repr_html_(self) -> str:
-        def line(cells: list[str], tag: str) -> str:
-            inner = "".join(f"<{tag}>{html.escape(cell)}</{tag}>" for cell in cells)
-            return f"<tr>{inner}</tr>"
-
-        head, *body = self._cells()
-        return f"<table>{line(head, 'th')}{''.join(line(row, 'td') for row in body)}</table>"
+            rows.append([name, *map(number, values), *more])
+        return [Grid(rows)]

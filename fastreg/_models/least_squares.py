@@ -7,27 +7,46 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from .._data.dataset import Schema
+from .._data.dataset import Dataset, Schema, require_same_order
 from .._data.inputs import listing
+from .._inference.arguments import check_frequencies, observations, read_clusters
+from .._inference.basis import Basis
+from .._inference.sandwich import Sandwich, sandwich
+from .._records import public
 from .._solvers.dependence import Rank
 from .._solvers.least_squares import Problem, Solution, find_rank, singular_values, solve
 from .._solvers.routes import fit_rows
 from .._solvers.sums import Sums
 from .._typing import Array
 from ..exceptions import RankDeficiencyWarning, caller_level
-from .storage import public
-from .streaming import MomentRegressor
+from .base import penalty_obstacle
+from .inference import InferenceMixin
 
 Solver = Literal["auto", "cholesky", "svd"]
 Missing = Literal["raise", "drop"]
+WeightType = Literal["precision", "frequency"]
+CovType = Literal["classical", "HC0", "HC1", "HC2", "HC3", "HAC"]
+
+_CONSTRAINED = (
+    "Classical errors and p-values do not hold under positive=True. Use fastreg.bootstrap, or "
+    "set positive=False."
+)
+_ROWS_NEEDED = (
+    "Robust and clustered errors need all rows at once, and chunks or moments give only classical "
+    "ones. Call fit on all rows, or use classical errors."
+)
+_WIDE = (
+    "X has more columns than rows, or is sparse with over 2,048 columns, so no errors are given. "
+    "Use Ridge and fastreg.bootstrap."
+)
 
 
-class _LeastSquares(MomentRegressor):
+class _LeastSquares(InferenceMixin):
     fit_intercept: bool
     positive: bool
     solver: Solver
-    _sums: Sums | None  # after a wide fit, of columns that stand in for X; none after iterating
-    _centred: bool
+    weight_type: WeightType
+    _sums: Any  # after a wide fit, of columns that stand in for X; None after iterating
     _rank: Rank | None
 
     def _problem(self, n_targets: int) -> Problem:
@@ -36,19 +55,30 @@ class _LeastSquares(MomentRegressor):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit y, of shape (rows,) or (rows, targets), on X. Rows of weight zero do not count."""
         data = self._read(X, y, sample_weight)
+        return self._finish(data.schema, data, *self._solve_rows(data))
+
+    def _read(self, X: Any, y: Any, sample_weight: Any, like: Schema | None = None) -> Dataset:
+        data = super()._read(X, y, sample_weight, like)
+        if self.weight_type == "frequency":
+            check_frequencies(data.weights)
+        return data
+
+    def _solve_rows(self, data: Dataset) -> tuple[Sums | None, Solution, Problem, bool]:
         data.require_rows()
         problem = self._problem(data.y.width)
         solution, sums, extensible = fit_rows(data, problem)
-        return self._finish(data.schema, sums, solution, problem, extensible)
+        return sums and sums.tallied(data), solution, problem, extensible
 
     def _fit_sums(self, schema: Schema, sums: Sums, threads: int) -> Self:
         problem = self._problem(sums.n_targets)
-        return self._finish(schema, sums, solve(sums, problem, threads), problem, True)
+        return self._finish(schema, sums, sums, solve(sums, problem, threads), problem, True)
 
     def _finish(
-        self, schema: Schema, sums: Sums | None, solution: Solution, problem: Problem,
-        extensible: bool,
+        self, schema: Schema, rows: Dataset | Sums, sums: Sums | None, solution: Solution,
+        problem: Problem, extensible: bool, robust: Sandwich | None = None,
     ) -> Self:  # fmt: skip
+        frequencies = self.weight_type == "frequency"
+        seen = observations(rows, frequencies), rows.dropped
         rank = solution.rank
         unpenalised = problem.alpha is None or not problem.alpha.all()
         if unpenalised and rank is not None and rank.aliased.any():
@@ -68,9 +98,11 @@ class _LeastSquares(MomentRegressor):
             "_sums": sums,
             "_rank": rank,
             "_extensible": extensible,
-            "_centred": problem.fit_intercept,
+            "_frequencies": frequencies,
+            "_sandwich": robust,
+            "_obstacle": _obstacle(problem, extensible),
         }
-        self._store(schema, solution.predictor, **results)
+        self._store(schema, solution.predictor, seen, **results)
         return self
 
     def _known_sums(self, wanted: str) -> Sums:
@@ -105,6 +137,13 @@ class _LeastSquares(MomentRegressor):
         return singular_values(sums, self._centred, min(sums.count, self._schema.x.width))
 
 
+def _obstacle(problem: Problem, extensible: bool) -> str | None:
+    """Why classical inference does not apply, if it does not."""
+    if problem.alpha is not None:
+        return penalty_obstacle()
+    return _CONSTRAINED if problem.positive else None if extensible else _WIDE
+
+
 @public
 class LinearRegression(_LeastSquares):
     """Ordinary and weighted least squares.
@@ -118,6 +157,13 @@ class LinearRegression(_LeastSquares):
     solver : {"auto", "cholesky", "svd"}, default="auto"
         "auto" is "cholesky", which handles any rank and condition. "svd" always sums in extended
         precision and inverts the triangular factor through its singular values.
+    cov_type : {"classical", "HC0", "HC1", "HC2", "HC3", "HAC"}, default="classical"
+        The errors of `summary`, intervals and tests. For clustered errors pass `clusters` to `fit`.
+    lags : int, optional
+        For "HAC": the furthest lag that is correlated. The default grows slowly with the rows.
+    weight_type : {"precision", "frequency"}, default="precision"
+        Whether a weight is the inverse of its row's variance, or counts copies of the row. Only
+        inference depends on it.
     missing : {"raise", "drop"}, default="raise"
         What to do about a row that holds a NaN, a null or a masked entry.
     n_jobs : int, optional
@@ -139,14 +185,68 @@ class LinearRegression(_LeastSquares):
         fit_intercept: bool = True,
         positive: bool = False,
         solver: Solver = "auto",
+        cov_type: CovType = "classical",
+        lags: int | None = None,
+        weight_type: WeightType = "precision",
         missing: Missing = "raise",
         n_jobs: int | None = None,
     ) -> None:
         self.fit_intercept = fit_intercept
         self.positive = positive
         self.solver = solver
+        self.cov_type = cov_type
+        self.lags = lags
+        self.weight_type = weight_type
         self.missing = missing
         self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, clusters: Any = None) -> Self:
+        """Fit y, of shape (rows,) or (rows, targets), on X. Rows of weight zero do not count.
+
+        `clusters` labels each row, in one column or two, and asks for clustered errors.
+        """
+        data = self._read(X, y, sample_weight)
+        if clusters is None and self.cov_type == "classical" and self.lags is None:
+            return self._finish(data.schema, data, *self._solve_rows(data))
+        data.require_rows()
+        require_same_order(X=X, y=y, clusters=clusters)
+        data, labels = read_clusters(clusters, data, self.missing, ways=2)
+        self._check_errors(bool(labels), data.count)
+        sums, solution, problem, extensible = self._solve_rows(data)
+        frequencies, robust = self.weight_type == "frequency", None
+        if sums and extensible:
+            basis, n = Basis(sums, problem.fit_intercept), observations(sums, frequencies)
+            if 0 < basis.rank < n:
+                robust = sandwich(data, basis, n, frequencies, self.cov_type, self.lags, labels)
+        return self._finish(data.schema, data, sums, solution, problem, extensible, robust)
+
+    def _check_errors(self, clustered: bool, rows: int) -> None:
+        if self.lags is not None and self.cov_type != "HAC":
+            raise ValueError('lags applies only to cov_type="HAC". Set that, or leave lags out.')
+        if clustered and self.cov_type != "classical":
+            raise ValueError(
+                f"clusters cannot be combined with cov_type={self.cov_type!r}. Leave cov_type at "
+                "its default: clustered errors allow for unequal variances already."
+            )
+        if self.positive:
+            raise ValueError(f"Robust and clustered errors need a free fit. {_CONSTRAINED}")
+        if self.cov_type == "HAC" and self.weight_type == "frequency":
+            raise ValueError(
+                'cov_type="HAC" needs one row for each period, so it cannot take frequency weights.'
+            )
+        if self.lags is not None and self.lags >= rows:
+            raise ValueError(f"lags is {self.lags:,}, but must be less than the {rows:,} rows.")
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Add rows to those already fitted. The result is that of one `fit` on all of them."""
+        if vars(self).get("_sandwich") is not None:
+            raise ValueError(f"partial_fit cannot follow this fit. {_ROWS_NEEDED}")
+        return super().partial_fit(X, y, sample_weight)
+
+    def _fit_sums(self, schema: Schema, sums: Sums, threads: int) -> Self:
+        if self.cov_type != "classical":
+            raise ValueError(f"cov_type is {self.cov_type!r}. {_ROWS_NEEDED}")
+        return super()._fit_sums(schema, sums, threads)
 
 
 @public
@@ -173,6 +273,7 @@ class Ridge(_LeastSquares):
         standardize: bool = False,
         positive: bool = False,
         solver: Solver = "auto",
+        weight_type: WeightType = "precision",
         missing: Missing = "raise",
         n_jobs: int | None = None,
     ) -> None:
@@ -181,6 +282,7 @@ class Ridge(_LeastSquares):
         self.standardize = standardize
         self.positive = positive
         self.solver = solver
+        self.weight_type = weight_type
         self.missing = missing
         self.n_jobs = n_jobs
 

@@ -9,10 +9,11 @@ import numpy as np
 
 from .._data.dataset import Dataset, Schema, read_dataset
 from .._machine import thread_count
+from .._records import public
 from .._solvers.gather import gather
 from .._solvers.sums import Sums
 from .parameters import check_parameters
-from .storage import Stored, public
+from .storage import Stored
 
 
 @public
@@ -50,6 +51,8 @@ class Moments(Stored):
         data = read_dataset(X, y, sample_weight, self.missing, threads, self._schema, "Moments")
         if data.count:
             vars(self).update(_sums=extended_by(self._sums, data), _schema=data.schema)
+        elif self._sums is not None:
+            self._sums = self._sums.tallied(data)
         return self
 
     def __add__(self, other: Moments) -> Moments:
@@ -74,7 +77,7 @@ class Moments(Stored):
 
 
 def extended_by(sums: Sums | None, data: Dataset) -> Sums:
-    more, _ = gather(data)
+    more = gather(data)[0].tallied(data)
     return more if sums is None else sums + more
 
 

@@ -68,6 +68,20 @@ _RULES: dict[str, Rule] = {
     "tol": (lambda value: _is_within(value, 0, _LARGEST), "a finite number that is not negative"),
     "warm_start": _FLAG,
 }
+_RULES |= {
+    **dict.fromkeys(("alpha_1", "alpha_2", "lambda_1", "lambda_2"), _RULES["tol"]),
+    **dict.fromkeys(
+        ("alpha_init", "lambda_init"),
+        (lambda value: value is None or _is_within(value, 1e-250, 1e250), "None or above zero"),
+    ),
+    "compute_score": _FLAG,
+    "cov_type": _one_of("classical", "HC0", "HC1", "HC2", "HC3", "HAC"),
+    "lags": (
+        lambda value: value is None or (isinstance(value, numbers.Integral) and int(value) >= 0),
+        "None or an integer that is not negative",
+    ),
+    "weight_type": _one_of("precision", "frequency"),
+}
 
 
 def check_parameters(owner: object) -> None:

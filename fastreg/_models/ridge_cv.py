@@ -9,6 +9,7 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from .._data.dataset import Dataset
+from .._records import public
 from .._solvers.folds import Split, make_folds
 from .._solvers.gather import gather
 from .._solvers.least_squares import Problem, solve
@@ -22,7 +23,6 @@ from .._solvers.wide import WideDesign
 from .._typing import Array
 from .base import LinearRegressor
 from .selection import read_splits, warn_at_edge
-from .storage import public
 
 
 @public
@@ -127,7 +127,7 @@ class RidgeCV(LinearRegressor):
         solution = (
             solve(trial.sums, problem, data.threads) if trial.sums else fit_rows(data, problem)[0]
         )
-        self._store(data.schema, solution.predictor, **results)
+        self._store(data.schema, solution.predictor, (data.count, data.dropped), **results)
         if not self.store_cv_results:
             self.__dict__.pop("cv_results_", None)
         return self

@@ -2,35 +2,33 @@
 
 from collections.abc import Callable
 from dataclasses import fields
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from .._data.dataset import Schema
 from .._data.inputs import Columns
+from .._data.labels import Labels
+from .._inference.draws import Draws
+from .._inference.sandwich import Sandwich
 from .._solvers.dependence import Rank
 from .._solvers.predict import Predictor
 from .._solvers.sums import Sums
 
 FORMAT = 1
 
-_Class = TypeVar("_Class", bound=type)
-
 # The private records, under names that belong to the format and outlive the classes.
 _RECORDS: dict[str, Callable[..., Any]] = {
     "columns": Columns,
+    "draws": Draws,
+    "labels": Labels,
     "predictor": Predictor,
     "rank": Rank,
+    "sandwich": Sandwich,
     "schema": Schema,
     "sums": Sums,
 }
 _NAMES = {record: name for name, record in _RECORDS.items()}
-
-
-def public(cls: _Class) -> _Class:
-    """Make pickles name the class as `fastreg.Name`, wherever it is defined."""
-    cls.__module__ = "fastreg"
-    return cls
 
 
 def _flatten(value: Any) -> Any:

@@ -27,6 +27,8 @@ class MomentRegressor(LinearRegressor):
             )
         data = self._read(X, y, sample_weight, self._schema if fitted else None)
         if fitted and data.count == 0:
+            self._sums = self._sums.tallied(data)
+            self._seen = self._seen[0], self._sums.dropped
             return self
         data.require_rows()
         sums = extended_by(self._sums if fitted else None, data)

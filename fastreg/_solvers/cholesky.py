@@ -117,6 +117,7 @@ class ExtendedFactor:
     sums: Sums
     order: Array
     lower: Array  # (2, column, step), for the targets too
+    remaining: Array  # (2, column): what the steps leave of the squares of the other columns
 
     @classmethod
     def of(cls, sums: Sums) -> ExtendedFactor:
@@ -129,7 +130,7 @@ class ExtendedFactor:
             rank = cholesky.eliminate(sums.values, sums.floor, first, last, lower, remaining, order)
             if rank < last:
                 break
-        return cls(sums, order[:rank], lower)
+        return cls(sums, order[:rank], lower, remaining)
 
     def components(self) -> Array:
         """Each design column's double-double components along the steps, (2, d, rank)."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 import operator
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -113,7 +113,7 @@ def make_folds(data: Dataset, splits: list[Split], by_sums: bool) -> tuple[list[
 def _without(data: Dataset, rows: Rows) -> Dataset:
     weights = np.ones(data.X.n_rows) if data.weights is None else data.weights.copy()
     weights[rows] = 0.0
-    return replace(data, weights=weights, count=int(np.count_nonzero(weights)))
+    return data.reweighted(weights)
 
 
 def sums_of_others(parts: list[Sums]) -> tuple[list[Sums], Sums]:

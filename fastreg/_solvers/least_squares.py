@@ -60,7 +60,7 @@ def solve(sums: Sums, problem: Problem, threads: int, factor: Factor | None = No
         if alpha:
             size, power = np.frexp(alpha)
             power = power + 2 * (exponent - system.exponent[1 : sums.d])
-            own = _penalised(own, np.ldexp(size * variance, power))
+            own = penalised(own, np.ldexp(size * variance, power))
         beta[:, targets], ranks[alpha] = _solve_system(own, problem, threads)
     return Solution(_to_predictor(system, beta), ranks.get(0.0))
 
@@ -78,7 +78,7 @@ def penalty_units(sums: Sums, p: int, standardize: bool) -> tuple[Array, Array]:
     return variance, np.where(varies, sums.exponent[own] - sums.exponent[0], 0)
 
 
-def _penalised(sums: Sums, penalty: Array) -> Sums:
+def penalised(sums: Sums, penalty: Array) -> Sums:
     values = sums.values.copy()
     own = np.arange(1, sums.d)
     values[0, own, own], lost = two_sum(values[0, own, own], penalty)

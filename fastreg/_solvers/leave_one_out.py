@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 from scipy import linalg
 
@@ -171,7 +169,7 @@ class LeaveOneOut:
         data = self.data
         weights = np.ones(data.X.n_rows) if data.weights is None else data.weights.copy()
         weights[rows] = 0.0
-        rest = replace(data, weights=weights, count=data.count - len(rows))
+        rest = data.reweighted(weights)
         singles = [data.subset(slice(row, row + 1)) for row in rows.tolist()]
         parts = [gather(part, exact=True)[0] for part in [*singles, rest] if part.count]
         others, _ = sums_of_others(parts)

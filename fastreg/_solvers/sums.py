@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from .._data.dataset import Dataset
 from .._kernels import moments
 from .._kernels.extended import two_sum
 from .._typing import Array
@@ -25,6 +26,9 @@ class Sums:
     exponent: Array
     rounding: Array  # each column's unit roundoff as it was given
     count: int  # rows with weight: a bound on the rank
+    # For summaries, and set only by `tallied`.
+    dropped: int = 0  # rows without weight
+    log_weights: float = 0.0  # the sum over the others
 
     @property
     def d(self) -> int:
@@ -84,7 +88,16 @@ class Sums:
             below, above = np.maximum.outer(design, design), np.minimum.outer(design, design)
             values[:, : len(design), :-1] = self.values[:, below, above]
             values[:, len(design) :] = self.values[:, self.d + targets[:, None], [*design, -1]]
-        return Sums(values, self.shift[kept], self.exponent[kept], self.rounding[kept], self.count)
+        frame = self.shift[kept], self.exponent[kept], self.rounding[kept]
+        return Sums(values, *frame, self.count, self.dropped, self.log_weights)
+
+    def tallied(self, data: Dataset) -> Sums:
+        """With the dropped rows and the weights of `data` noted."""
+        if (weights := data.weights) is None:
+            return self
+        dropped = data.dropped
+        logs = float(np.log(weights[weights > 0] if dropped else weights).sum())
+        return replace(self, dropped=self.dropped + dropped, log_weights=self.log_weights + logs)
 
     def magnitude(self, shift: Array) -> Array:
         """The base-two logarithm of each column's norm about `shift`, roughly."""
@@ -119,7 +132,8 @@ class Sums:
         self._add_to(values, shift, exponent)
         other._add_to(values, shift, exponent)
         rounding = np.sqrt((1 - share) * self.rounding**2 + share * other.rounding**2)
-        return Sums(values, shift, exponent, rounding, self.count + other.count)
+        tallies = self.dropped + other.dropped, self.log_weights + other.log_weights
+        return Sums(values, shift, exponent, rounding, self.count + other.count, *tallies)
 
 
 def whole_exponent(magnitude: Array) -> Array:

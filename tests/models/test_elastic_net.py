@@ -13,7 +13,7 @@ import fastreg as fr
 from ..reference import least_squares, parameters
 
 # Sums, a working set on tall and on wide data, and sparse columns.
-ROUTES = {"sums": (80, 12), "tall": (700, 600), "wide": (40, 900), "sparse": (150, 700)}
+ROUTES = {"sums": (80, 12), "tall": (800, 600), "wide": (40, 900), "sparse": (150, 700)}
 
 
 def problem(rng, route, correlation=0.5):

@@ -1,0 +1,21 @@
+"""pyfixest."""
+
+from functools import partial
+
+
+def summary(data):
+    import pandas as pd
+    import pyfixest
+
+    # The frame is built outside the timing.
+    frame = pd.DataFrame(data.X).add_prefix("x")
+    formula = "y ~ " + " + ".join(frame.columns)
+    frame["y"], kind = data.y, data.options["cov_type"]
+    if kind == "cluster":
+        frame["firm"] = data.options["clusters"]
+    vcov = {"classical": "iid", "cluster": {"CRV1": "firm"}}.get(kind, kind)
+
+    def fit(**settings):
+        return pyfixest.feols(formula, frame, vcov, **settings).tidy()["Std. Error"].to_numpy()
+
+    yield partial(fit, copy_data=False, lean=True)

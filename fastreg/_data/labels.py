@@ -1,0 +1,119 @@
+"""Labels of any type, as numbers from zero in order of first appearance."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from .._kernels.clusters import number_keys
+from .._typing import Array
+from .frames import as_frame
+
+_FEW_LABELS = 2**12
+
+
+class Labels(NamedTuple):
+    codes: Array  # int32
+    size: int  # distinct labels
+
+    def crossed(self, other: Labels) -> Labels:
+        """One label for each pair that occurs."""
+        keys = self.codes.astype(np.int64)
+        keys *= other.size
+        keys += other.codes
+        return _number(keys)
+
+
+def _number(keys: Array) -> Labels:
+    keys = np.require(keys, np.int64, ["C", "A"]).view()
+    keys.flags.writeable = False  # so that the kernel compiles once
+    codes, room = np.empty(len(keys), np.int32), _FEW_LABELS
+    while True:  # a table that fits the labels stays in cache
+        slots = np.zeros(1 << (2 * room - 1).bit_length(), np.int32)
+        size = number_keys(keys, slots, np.empty(room, np.int64), codes)
+        if size >= 0:
+            return Labels(codes, size)
+        room = min(8 * room, len(keys))
+
+
+def _is_missing(label: Any) -> bool:
+    return label is None or type(label).__name__ == "NAType" or bool(label != label)
+
+
+def _array_keys(values: Array, argument: str) -> tuple[Array, Array | None]:
+    """An integer for each row that tells labels apart, and which rows have no label."""
+    missing = np.ma.getmaskarray(values) if np.ma.isMaskedArray(values) else None
+    values = np.asarray(values)
+    kind = values.dtype.kind
+    if kind in "iub":
+        return values.astype(np.int64, copy=False), missing
+    if kind == "f":  # adding zero turns -0.0 into 0.0
+        keys, absent = np.add(values, 0.0, dtype=np.float64).view(np.int64), np.isnan(values)
+    elif kind in "mM":
+        keys, absent = values.astype(np.int64), np.isnat(values)
+    else:
+        items = values.tolist()
+        try:
+            numbers = {label: number for number, label in enumerate(dict.fromkeys(items))}
+        except TypeError as error:
+            raise TypeError(f"{argument} holds a value that cannot be a label: {error}.") from None
+        keys = np.fromiter(map(numbers.__getitem__, items), np.int64, len(items))
+        absent = np.fromiter(map(_is_missing, numbers), bool, len(numbers))[keys]
+    return keys, absent if missing is None else absent | missing
+
+
+def _series_keys(series: Any, argument: str) -> tuple[Array, Array | None]:
+    native = series.to_native()
+    if series.implementation.is_pandas() and not series.dtype.is_integer():
+        keys = native.factorize()[0]
+        return keys, keys < 0
+    if not series.null_count():
+        return _array_keys(series.to_numpy(), argument)
+    # Nulls would make the library round large integers to float64.
+    filled = series.fill_null(0) if series.dtype.is_integer() else series
+    keys, absent = _array_keys(filled.to_numpy(), argument)
+    nulls = series.is_null().to_numpy()
+    return keys, nulls if absent is None else nulls | absent
+
+
+class LabelColumns:
+    """The columns of an argument that labels each of `n` rows."""
+
+    def __init__(self, data: Any, argument: str, n: int) -> None:
+        framed = None if isinstance(data, np.ndarray) else as_frame(data, argument)
+        if framed is not None:
+            frame: nw.DataFrame[Any] = framed[0]
+            length, columns = len(frame), [_series_keys(s, argument) for s in frame.iter_columns()]
+        else:
+            # As objects, so that NumPy does not merge 1 and "1", or turn NaN into text.
+            array = (
+                np.array(data, object) if isinstance(data, list | tuple) else np.asanyarray(data)
+            )
+            if array.ndim not in (1, 2):
+                raise ValueError(
+                    f"{argument} must hold one label for each row, but has shape {array.shape}."
+                )
+            length = len(array)
+            _require_length(argument, length, n, array.shape)
+            columns = [_array_keys(c, argument) for c in (array.T if array.ndim == 2 else [array])]
+        _require_length(argument, length, n, (length, len(columns)))
+        self._keys = [keys for keys, _ in columns]
+        absent = [missing for _, missing in columns if missing is not None and missing.any()]
+        self.missing: Array | None = np.logical_or.reduce(absent) if absent else None
+
+    def __len__(self) -> int:
+        return len(self._keys)
+
+    def numbered(self, kept: Array | None) -> list[Labels]:
+        """Each column's labels for the `kept` rows, or for all."""
+        return [_number(keys if kept is None else keys[kept]) for keys in self._keys]
+
+
+def _require_length(argument: str, length: int, n: int, shape: tuple[int, ...]) -> None:
+    if length != n:
+        raise ValueError(
+            f"X has {n:,} rows but {argument} has shape {shape}. Give one label for each row, "
+            "with several kinds of label as columns."
+        )

@@ -1,0 +1,1 @@
+"""Uncertainty: covariances, summaries, intervals, diagnostics and the bootstrap."""

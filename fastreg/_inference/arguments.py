@@ -1,0 +1,90 @@
+"""Checks on the arguments of inference: levels, counts, seeds, clusters and frequencies."""
+
+import numbers
+from typing import Any
+
+import numpy as np
+
+from .._data.dataset import Dataset
+from .._data.labels import LabelColumns, Labels
+from .._solvers.sums import Sums
+from .._typing import Array
+from .basis import total_weight
+
+_FREQUENCIES = (
+    'With weight_type="frequency" a weight counts the copies of its row, so it must be a whole '
+    'number. For other weights use weight_type="precision".'
+)
+
+
+def check_level(level: Any) -> float:
+    if not (isinstance(level, numbers.Real) and 0 < float(level) < 1):
+        raise ValueError(f"level must lie between 0 and 1, such as 0.95. Got {level!r}.")
+    return float(level)
+
+
+def check_choice(value: Any, argument: str, *options: str) -> None:
+    if not (isinstance(value, str) and value in options):
+        listed = ", ".join(map(repr, options))
+        raise ValueError(f"{argument} must be one of {listed}. Got {value!r}.")
+
+
+def check_count(value: Any, argument: str, least: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral) or int(value) < least:
+        raise ValueError(f"{argument} must be an integer of at least {least}. Got {value!r}.")
+    return int(value)
+
+
+def generator(random_state: Any) -> np.random.Generator:
+    if isinstance(random_state, np.random.RandomState):
+        random_state = random_state.randint(2**32, size=4, dtype=np.uint32)
+    try:
+        return np.random.default_rng(random_state)
+    except (TypeError, ValueError):
+        raise ValueError(
+            "random_state must be None, an integer that is not negative, a Generator or a "
+            f"RandomState. Got {random_state!r}."
+        ) from None
+
+
+def check_frequencies(weights: Array | None) -> None:
+    if weights is not None and (fractional := weights != np.floor(weights)).any():
+        row = int(fractional.argmax())
+        raise ValueError(f"sample_weight is {float(weights[row])!r} in row {row}. {_FREQUENCIES}")
+
+
+def observations(rows: Dataset | Sums, frequencies: bool) -> int:
+    """How many observations the rows stand for."""
+    if not frequencies:
+        return rows.count
+    if isinstance(rows, Dataset):
+        return rows.count if rows.weights is None else int(rows.weights.sum())
+    total = total_weight(rows)
+    if not (rows.count - 0.5 < total < 2.0**63 and abs(total - round(total)) < 1e-12 * total):
+        raise ValueError(f"The weights of {rows.count:,} rows add up to {total:g}. {_FREQUENCIES}")
+    return round(total)
+
+
+def read_clusters(
+    clusters: Any, data: Dataset, missing: str, ways: int
+) -> tuple[Dataset, list[Labels]]:
+    """The data less any rows dropped for want of a label, and the labels of the rest."""
+    if clusters is None:
+        return data, []
+    columns = LabelColumns(clusters, "clusters", data.X.n_rows)
+    if not 1 <= len(columns) <= ways:
+        allowed = "one column of labels" + " or two for two-way clusters" * (ways - 1)
+        raise ValueError(f"clusters must have {allowed}, but has {len(columns)}.")
+    if columns.missing is not None:
+        absent = columns.missing if data.weights is None else columns.missing & (data.weights > 0)
+        if absent.any() and missing != "drop":
+            raise ValueError(
+                f"clusters has no label in row {int(absent.argmax())}. "
+                'Fill it in, or set missing="drop".'
+            )
+        data = data.reweighted(np.where(absent, 0.0, 1.0 if data.weights is None else data.weights))
+        data.require_rows()
+    labels = columns.numbered(data.kept)
+    if min(own.size for own in labels) < 2:
+        raise ValueError("clusters holds only one label. At least two clusters are needed.")
+    return data, labels

@@ -1,0 +1,183 @@
+"""An orthonormal basis of the weighted design, from its sums alone.
+
+In this basis X'WX is the identity, so covariances and resamples are well conditioned whatever X is.
+"""
+
+from __future__ import annotations
+
+from functools import cached_property
+
+import numpy as np
+
+from .._kernels import moments
+from .._machine import quiet_blas
+from .._solvers.cholesky import PLAIN_LIMIT, DoubleFactor, ExtendedFactor, Factor
+from .._solvers.dependence import Dependence
+from .._solvers.predict import Predictor
+from .._solvers.sums import Sums
+from .._typing import Array
+
+_SMALL_DESIGN = 128  # up to here the double-double inverse takes a few milliseconds at most
+
+
+def _factor(system: Sums) -> Factor:
+    factor = DoubleFactor.of(system) if system.d > _SMALL_DESIGN else None
+    if factor and factor.worst_condition() <= PLAIN_LIMIT:
+        return factor
+    return ExtendedFactor.of(system)
+
+
+def norms(rows: Array, axis: int = -1) -> Array:
+    """Euclidean norms that neither overflow nor underflow."""
+    peak = np.abs(rows).max(axis=axis, keepdims=True, initial=0.0)
+    scaled = rows / np.where(peak > 0, peak, 1.0)
+    return np.sqrt((scaled * scaled).sum(axis=axis)) * peak.squeeze(axis)
+
+
+def total_weight(sums: Sums) -> float:
+    return float(np.ldexp(sums.squares[0], 2 * sums.exponent[0]))
+
+
+def product(a: Array, b: Array) -> Array:
+    """a @ b, without waking BLAS's threads for a small job."""
+    with quiet_blas(min(a.shape[-1], b.shape[-1])):
+        return a @ b
+
+
+class Basis:
+    """`rank` functions of a row, orthonormal over the weighted rows. Any constant one is first.
+
+    *Terms* are the intercept, if there is one, and the coefficients.
+    """
+
+    def __init__(self, sums: Sums, fit_intercept: bool) -> None:
+        self.fit_intercept = fit_intercept
+        self.system = sums if fit_intercept else sums.through_origin()
+        self.factor = _factor(self.system)
+        self.rank = len(self.factor.order)
+
+    @cached_property
+    def components(self) -> Array:
+        """Each of the system's columns along the basis, targets last: (columns, rank)."""
+        if isinstance(self.factor, ExtendedFactor):
+            return self.factor.lower[0, :, : self.rank]
+        d = self.system.d
+        targets = product(self.system.values[0, d:, :d], self.inverse[0].T)
+        return np.vstack([self.factor.components(), targets])
+
+    @cached_property
+    def inverse(self) -> Array:
+        """Each basis function as a double-double combination of the design, (2, rank, d)."""
+        if not self.rank:
+            return np.zeros((2, 0, self.system.d))
+        return self.factor.combine(np.stack([np.eye(self.rank), np.zeros((self.rank,) * 2)]))
+
+    @cached_property
+    def beta(self) -> Array:
+        """A least-squares solution in the system's units, (2, targets, d)."""
+        return self.factor.coefficients(1)
+
+    def _remainder(self, columns: Array, combination: Array) -> tuple[Array, Array]:
+        """What the basis leaves of the squares of `columns`, and the sums' own error in that."""
+        squares = self.system.squares
+        size = squares[columns] + (combination**2 * squares[: self.system.d]).sum(axis=1)
+        if isinstance(self.factor, ExtendedFactor):
+            return self.factor.remaining[0, columns], moments.NOISE * size
+        return squares[columns] - (self.components[columns] ** 2).sum(axis=1), 0.0 * size
+
+    @cached_property
+    def residual_squares(self) -> Array:
+        """Each target's residual sum in the system's units; zero if it is rounding error."""
+        targets = np.arange(self.system.d, len(self.system.shift))
+        left, noise = self._remainder(targets, self.beta[0])
+        # NOISE allows a wide margin, which would hide real residuals of a very ill design.
+        return np.where(left > np.maximum(self.system.floor[targets], 1e-3 * noise), left, 0.0)
+
+    @cached_property
+    def residual_norm(self) -> Array:
+        """The root of each target's residual sum, in the user's units."""
+        return np.ldexp(np.sqrt(self.residual_squares), self.system.exponent[self.system.d :])
+
+    @property
+    def explained(self) -> Array:
+        """Each target's components along the functions that are not constant."""
+        return self.components[self.system.d :, int(self.fit_intercept) :]
+
+    def fitted(self, predictor: Predictor) -> Array:
+        """The components of any linear functions, in the system's units: (targets, rank)."""
+        system, d = self.system, self.system.d
+        offset = ((system.shift[1:d] - predictor.centre) * predictor.coef).sum(axis=1)
+        beta = np.column_stack([predictor.level - system.shift[d:] + offset, predictor.coef])
+        beta = np.ldexp(beta, system.exponent[:d] - system.exponent[d:, None])
+        return product(beta, self.components[:d])
+
+    def squares_about(self, fitted: Array) -> Array:
+        """The residual sums of the functions that have the components `fitted`."""
+        gap = self.components[self.system.d :] - fitted
+        return self.residual_squares + (gap * gap).sum(axis=1)
+
+    def _in_user_units(self, combinations: Array) -> Predictor:
+        system, (_, m, d) = self.system, combinations.shape
+        shift, exponent = (
+            np.concatenate([own[:d], np.zeros(m, own.dtype)])
+            for own in (system.shift, system.exponent)
+        )
+        result = Predictor(np.empty((m, d - 1)), np.empty(m), np.empty(d - 1), np.empty(m))
+        moments.to_user_units(combinations, system.squares, shift, exponent, *result)
+        return result
+
+    def terms_of(self, predictor: Predictor) -> Array:
+        if not self.fit_intercept:
+            return predictor.coef
+        return np.column_stack([predictor.intercept, predictor.coef])
+
+    @cached_property
+    def functions(self) -> Predictor:
+        """The basis in the user's units, one function for each of a predictor's targets."""
+        return self._in_user_units(self.inverse)
+
+    @cached_property
+    def root(self) -> Array:
+        """R, of shape (rank, terms), such that R'R is a generalised inverse of X'WX."""
+        return self.terms_of(self.functions)
+
+    @cached_property
+    def _null(self) -> tuple[Predictor, Array, Array]:
+        """Functions that vanish on every row, with the noise in their fit and in one row."""
+        system, factor = self.system, self.factor
+        dependent = np.setdiff1d(np.arange(1, system.d), factor.order)
+        relations = np.zeros((2, len(dependent), system.d))
+        if len(dependent) and isinstance(factor, ExtendedFactor):
+            relations = factor.combine(factor.lower[:, dependent])
+        left, noise = self._remainder(dependent, relations[0])
+        relations[0, np.arange(len(dependent)), dependent] = -1.0
+        rounding = np.sqrt(system.floor[dependent] * system.count) * self.mean_size
+        return self._in_user_units(relations), np.sqrt(np.maximum(left, noise)), rounding
+
+    @property
+    def null(self) -> Predictor:
+        return self._null[0]
+
+    @property
+    def mean_size(self) -> float:
+        """One over the root of the total weight."""
+        # Without an intercept the system's ones are zeroed, but their exponent is still their size.
+        return float(np.ldexp((self.system.squares[0] or 1.0) ** -0.5, -self.system.exponent[0]))
+
+    def identifies(self, gaps: Array, lengths: Array, rows: bool = True) -> Array:
+        """Whether the data determine some combinations of the terms.
+
+        `gaps` are their values under `null`, and `lengths` their norms in the basis. Combinations
+        that are `rows` may carry the input's rounding.
+        """
+        _, noise, rounding = self._null
+        return (np.abs(gaps) <= 8 * (lengths[:, None] * noise + rows * rounding)).all(axis=1)
+
+    @cached_property
+    def identified(self) -> Array:
+        """For each term, whether the data determine it."""
+        slopes = ~Dependence(self.factor).rank.aliased
+        if not self.fit_intercept:
+            return slopes
+        origin = slopes.all() or self.identifies(self.null.intercept[None], norms(self.root.T[:1]))
+        return np.append(origin, slopes)

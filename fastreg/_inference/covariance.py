@@ -1,0 +1,170 @@
+"""The sampling distribution of a least-squares fit, and what follows from it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from scipy import linalg, special
+
+from .._data.table import Table, spans
+from .._machine import quiet_blas, require_memory, run_tasks
+from .._solvers.predict import Predictor, predict
+from .._solvers.sums import Sums
+from .._typing import Array
+from .arguments import observations
+from .basis import Basis, norms, product
+from .sandwich import Sandwich
+
+# A robust variance this far below the largest is rounding error in the meat.
+_VANISHING = 1e-13
+_RESTS_ON = 1e-7  # the cosine with a row of leverage 1 above which a combination depends on it
+_BLOCK = 2**17  # results held for a block of new rows
+
+
+class Covariance:
+    """A linear combination of the terms enters as its *loadings* on the basis."""
+
+    def __init__(
+        self,
+        sums: Sums,
+        fit_intercept: bool,
+        predictor: Predictor,
+        frequencies: bool,
+        sandwich: Sandwich | None,
+    ) -> None:
+        self.sums, self.predictor, self.sandwich = sums, predictor, sandwich
+        self.frequencies = frequencies
+        self.basis = Basis(sums, fit_intercept)
+        self.estimate = self.basis.terms_of(predictor)
+        self.n = observations(sums, frequencies)
+        self.df_resid = float(self.n - self.basis.rank)
+        self.df = self.df_resid if sandwich is None else sandwich.df
+        self.sigma = self.basis.residual_norm / np.sqrt(self.df_resid or np.nan)
+        self.exact = self.sigma == 0
+
+    def multiplier(self, level: float) -> float:
+        """The half-width of an interval, in standard errors."""
+        return -float(special.stdtrit(self.df, (1 - level) / 2))
+
+    def saturated(self, loadings: Array) -> Array:
+        """Which combinations depend on a row of leverage 1. `loadings` have unit length."""
+        if self.sandwich is None or not len(self.sandwich.saturated):
+            return np.zeros(len(loadings), bool)
+        return (np.abs(loadings @ self.sandwich.saturated.T) > _RESTS_ON).any(axis=1)
+
+    def stderr(self, loadings: Array) -> Array:
+        """The standard errors, (targets, combinations). The caller keeps BLAS quiet."""
+        lengths, sandwich = norms(loadings), self.sandwich
+        if sandwich is None:
+            return self.sigma[:, None] * lengths
+        unit = directions(loadings)
+        variance = np.array([((unit @ meat) * unit).sum(axis=1) for meat in sandwich.meat])
+        vanishing = (variance < self._floor(sandwich)[:, None]) & (lengths > 0)
+        variance[vanishing | (sandwich.undefined & self.saturated(unit))] = np.nan
+        return np.sqrt(variance) * sandwich.unit[:, None] * lengths
+
+    def _floor(self, sandwich: Sandwich) -> Array:
+        largest = np.einsum("tii->ti", sandwich.meat).max(axis=1, initial=0.0)
+        return _VANISHING * np.maximum(largest, (self.sigma / sandwich.unit) ** 2)
+
+    def term_errors(self) -> tuple[Array, Array]:
+        """The terms' standard errors and covariances, for each target."""
+        loadings, (k, terms) = self.basis.root.T, self.estimate.shape
+        require_memory(8 * k * terms * terms, f"The covariances of {k:,} targets")
+        unit = directions(loadings)
+        with quiet_blas(terms), np.errstate(all="ignore"):
+            stderr = np.where(self.basis.identified, self.stderr(loadings), np.nan)
+            shape = unit @ unit.T if self.sandwich is None else unit @ self.sandwich.meat @ unit.T
+            spread = np.sqrt(np.einsum("...ii->...i", shape))
+            size = stderr / np.where(spread > 0, spread, 1.0)
+            shape = (shape + shape.swapaxes(-1, -2)) / 2
+            return stderr, shape * (size[:, :, None] * size[:, None, :])
+
+    def f_statistic(self, axes: Array, distance: Array) -> Array:
+        """F for each target's `distance` from a hypothesis along orthonormal `axes` (rows)."""
+        result, sandwich, m = np.full(len(distance), np.nan), self.sandwich, len(axes)
+        if not m or not self.df > 0:
+            return result
+        with quiet_blas(self.basis.rank), np.errstate(over="ignore"):
+            for t in np.flatnonzero(~self.exact):
+                if sandwich is None:
+                    result[t] = ((distance[t] / self.sigma[t]) ** 2).mean()
+                elif not (sandwich.undefined and self.saturated(axes).any()):
+                    values, vectors = np.linalg.eigh(axes @ sandwich.meat[t] @ axes.T)
+                    if values[0] > self._floor(sandwich)[t]:
+                        result[t] = (
+                            (distance[t] / sandwich.unit[t] @ vectors) ** 2 / values
+                        ).mean()
+        return result
+
+    def wald(self, R: Array, q: Array) -> Array:
+        """F for the hypothesis R @ terms = q; NaN if the data do not determine R @ terms."""
+        basis = self.basis
+        loadings = product(R, basis.root.T)
+        lengths, null = norms(loadings), basis.terms_of(basis.null)
+        gaps = product(R, null.T)
+        gaps[np.abs(gaps) < 1e-12 * product(np.abs(R), np.abs(null).T)] = 0.0
+        if len(R) > basis.rank or not basis.identifies(gaps, lengths, rows=False).all():
+            return np.full(len(self.estimate), np.nan)
+        with quiet_blas(basis.rank):
+            axes, triangle = linalg.qr(directions(loadings).T, mode="economic")
+            difference = (self.estimate @ R.T - q) / lengths
+            distance = linalg.solve_triangular(triangle, difference.T, trans="T").T
+        return self.f_statistic(axes.T, distance)
+
+    def sample(self, size: int, rng: np.random.Generator) -> Array:
+        """Multivariate t draws of the terms, (size, targets, terms)."""
+        (k, terms), rank = self.estimate.shape, self.basis.rank
+        require_memory(24 * size * k * terms, f"Drawing {size:,} sets of coefficients")
+        draws = np.full((size, k, terms), np.nan)
+        if not self.df > 0:
+            return draws
+        with quiet_blas(terms):
+            known = self.basis.identified & ~np.isnan(self.stderr(self.basis.root.T))
+            for t in range(k):
+                noise = rng.standard_normal((size, rank))
+                noise /= np.sqrt(rng.chisquare(self.df, (size, 1)) / self.df)
+                if self.sandwich is None:
+                    noise *= self.sigma[t]
+                else:
+                    values, vectors = np.linalg.eigh(self.sandwich.meat[t])
+                    noise = noise * (np.sqrt(values.clip(0)) * self.sandwich.unit[t]) @ vectors.T
+                draws[:, t] = np.where(known[t], self.estimate[t] + noise @ self.basis.root, np.nan)
+        return draws
+
+    def mean_errors(self, X: Table, threads: int) -> Array:
+        """The standard errors of the fitted function at new rows, (rows, targets)."""
+        basis, result = self.basis, np.empty((X.n_rows, len(self.estimate)))
+        both = Predictor(
+            *(np.concatenate(p) for p in zip(basis.functions, basis.null, strict=True))
+        )
+
+        def errors(rows: slice, values: Array) -> None:
+            loadings, gaps = values[:, : basis.rank], values[:, basis.rank :]
+            result[rows] = self.stderr(loadings).T
+            if gaps.size:
+                result[rows][~basis.identifies(gaps, norms(loadings))] = np.nan
+
+        map_predictions(X, both._replace(centre=basis.functions.centre), errors, threads)
+        return result
+
+
+def directions(rows: Array) -> Array:
+    """Each row at unit length, unless it is zero."""
+    lengths = norms(rows)[:, None]
+    return rows / np.where(lengths > 0, lengths, 1.0)
+
+
+def map_predictions(X: Table, predictor: Predictor, use: Any, threads: int) -> None:
+    """Call use(rows, predictions) on blocks of rows, for a predictor with many targets."""
+    k = len(predictor.coef)
+
+    def task(span: tuple[int, int]) -> None:
+        block = X.read(*span, predictor.centre)[0]
+        with np.errstate(invalid="ignore", over="ignore"):
+            use(slice(*span), predict(Table([block.T], block.shape[1]), about_zero, 1)[0])
+
+    about_zero = predictor._replace(centre=np.zeros(X.width))
+    with quiet_blas(0):  # the tasks are the threads
+        run_tasks(task, spans(X.n_rows, max(64, _BLOCK // max(k, X.width))), threads)

@@ -1,0 +1,76 @@
+"""The acceleration of BCa intervals: the skewness of each row's or cluster's influence."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .._machine import map_tasks, quiet_blas
+from .._typing import Array
+from .basis import Basis, product
+from .covariance import directions
+from .resampling import Resampler
+from .restore import Restorer
+from .rows import WhiteRows
+from .sandwich import cluster_totals
+
+
+def _sensitivity(resampler: Resampler, basis: Basis) -> Array:
+    """How each term answers to each component of its target, up to a factor: (k, terms, rank)."""
+    fitter, d = resampler.fitter, basis.system.d
+    if fitter.on_sums is None:
+        return np.array([directions(basis.root.T)] * basis.system.n_targets)
+    # Differences over about one standard error, which also smooths a Lasso's kinks.
+    step = np.sqrt(basis.squares_about(basis.fitted(resampler.full.predictor)) / basis.system.count)
+    changes, restorer = [], Restorer(basis)
+    for axis in np.eye(basis.rank):
+        ends = (basis.components[d:] + sign * step[:, None] * axis for sign in (1, -1))
+        fits = (fitter.on_sums(restorer.of_targets(y)).predictor for y in ends)
+        changes.append(np.subtract(*(basis.terms_of(predictor) for predictor in fits)))
+    return np.array([directions(own[1 - fitter.fit_intercept :]) for own in np.dstack(changes)])
+
+
+def _power_sums(influence: Array, copies: Array | None) -> Array:
+    """Sums of the first three powers along rows that are sqrt(copies) times one copy's."""
+    squares = influence * influence
+    if copies is None:
+        cubes = np.einsum("ij,ij->i", squares, influence)
+        return np.array([influence.sum(axis=1), squares.sum(axis=1), cubes])
+    roots = np.sqrt(copies)
+    return np.array([influence @ roots, squares.sum(axis=1), (squares * influence) @ (1 / roots)])
+
+
+def acceleration(resampler: Resampler) -> Array | None:
+    """For each target and term; None if the fit kept no sums.
+
+    For rows under least squares this is the exact jackknife, and otherwise the infinitesimal one.
+    """
+    basis, draws, data = resampler.basis, resampler.draws, resampler.data
+    if basis is None or not basis.rank:
+        return None
+    power = 2 if resampler.fitter.on_sums is None and draws.clusters is None else 0
+    copies, sensitivity, moments = draws.copies, _sensitivity(resampler, basis), []
+    for target in range(data.y.width):
+        rows = resampler.rows_about_fit(basis, np.array([target]), copies is not None)[0]
+
+        def scores(start: int, stop: int, rows: WhiteRows = rows) -> Array:
+            return rows.block(start, stop, power)
+
+        def task(span: tuple[int, int], matrix: Array = sensitivity[target]) -> Array:
+            block = scores(*span)[: basis.rank, : span[1] - span[0]]
+            return _power_sums(matrix @ block, None if copies is None else copies[slice(*span)])
+
+        if draws.clusters is None:
+            with quiet_blas(0):  # the tasks are the threads
+                moments.append(sum(map_tasks(task, rows.spans(), data.threads)))
+        else:
+            totals = cluster_totals(rows, scores, draws.clusters)
+            moments.append(
+                sum(_power_sums(product(sensitivity[target], x.T), None) for x in totals)
+            )
+    n = draws.clusters.size if draws.clusters else draws.count if copies is None else copies.sum()
+    first, second, third = np.stack(moments, axis=1)
+    mean = first / n
+    spread = second - first * mean
+    with np.errstate(all="ignore"):
+        skew = (third - 3 * mean * second + 2 * n * mean**3) / spread**1.5
+    return np.where(np.isfinite(skew), skew / 6, 0.0)

@@ -1,0 +1,48 @@
+"""A progress bar that threads share, and that appears only when a job turns out to be long."""
+
+from __future__ import annotations
+
+import threading
+import time
+from typing import Any
+
+_PATIENCE = 3.0  # seconds
+
+
+class Abandoned(Exception):
+    """Ends a helper thread's task after its caller has left, as on Ctrl-C."""
+
+
+class Progress:
+    """`verbose` is True to show the bar at once, False never to, and None after a wait."""
+
+    def __init__(self, total: int, unit: str, verbose: bool | None) -> None:
+        self._total, self._unit, self._done = total, unit, 0.0
+        wait = _PATIENCE if verbose is None else 0.0 if verbose else float("inf")
+        self._due = time.monotonic() + wait
+        self._lock, self._closed = threading.Lock(), False
+        self._bar: Any = None
+
+    def advance(self, amount: float) -> None:
+        with self._lock:
+            if self._closed:
+                raise Abandoned
+            self._done += amount
+            if self._bar is not None:
+                self._bar.update(round(self._done) - self._bar.n)
+            elif time.monotonic() >= self._due:
+                from tqdm import tqdm
+
+                class Bar(tqdm):
+                    monitor_interval = 0  # its monitor is a thread that would outlive the job
+
+                self._bar = Bar(total=self._total, initial=round(self._done), unit=self._unit)
+
+    def __enter__(self) -> Progress:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        with self._lock:
+            self._closed = True
+            if self._bar is not None:
+                self._bar.close()

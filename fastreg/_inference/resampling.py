@@ -1,0 +1,249 @@
+"""Fitting a model to every resample.
+
+In the full data's basis, a resample's sums are its multipliers times the products of each row's
+components: one matrix product for many resamples. They are near the identity, so a plain solve is
+accurate. A resample for which that fails is refitted from its rows.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from .._data.dataset import Dataset
+from .._data.labels import Labels
+from .._data.table import Table
+from .._kernels import resample as kernels
+from .._kernels.resample import TILE
+from .._kernels.whiten import HEIGHT
+from .._machine import run_tasks
+from .._solvers.predict import Predictor, predict
+from .._solvers.sums import Sums
+from .._typing import Array
+from .basis import Basis, product
+from .draws import Draws
+from .progress import Progress
+from .restore import Restorer
+from .rows import WhiteRows, aligned
+
+_DOUBTFUL = 1e-4  # a smaller pivot, or share of the residuals, would leave under 12 digits
+_MOST_TILES = 4  # for one reading of the rows
+_TASK_BYTES = 2**24
+_PAIRS_RANK = 256  # beyond this the Gram kernel is as quick, one resample at a time
+
+
+class Refit(NamedTuple):
+    predictor: Predictor
+    converged: bool = True
+    identified: Array | None = None  # for each term; None: the same as in the full data
+    sums: Sums | None = None
+
+
+class Fitter(NamedTuple):
+    """How to fit a model, without warnings. `on_sums` is None for plain least squares."""
+
+    on_rows: Callable[[Dataset], Refit]
+    on_sums: Callable[[Sums], Refit] | None
+    fit_intercept: bool
+    penalised: bool
+
+
+class Resampler:
+    """Holds the full fit, and fills `coef`, `intercept`, `level`, `identified` and `converged`."""
+
+    def __init__(
+        self, data: Dataset, fitter: Fitter, full: Refit, draws: Draws, size: int, n: int
+    ) -> None:
+        self.data, self.fitter, self.full, self.draws, self.size = data, fitter, full, draws, size
+        self.kept = data.kept
+        self.basis: Basis | None = None
+        self._n = n
+        if full.sums is not None:
+            # Other models take sums, which hold the means whether or not they fit an intercept.
+            self.basis = Basis(full.sums, fitter.fit_intercept or fitter.on_sums is not None)
+        k, p = full.predictor.coef.shape
+        self.coef, self.intercept, self.level = np.empty((size, k, p)), *np.empty((2, size, k))
+        assert full.identified is not None
+        self.identified, self.converged = np.tile(full.identified, (size, 1)), np.ones(size, bool)
+        self._refitted = np.zeros(size, bool)
+
+    def inflation(self, clusters: Labels | None = None) -> float:
+        """Makes up for the shrinking of residuals, as classical, HC1 and clustered errors do."""
+        n, size = self._n, clusters.size if clusters else self._n
+        if self.fitter.penalised or self.basis is None or n <= self.basis.rank:
+            return 1.0
+        return ((n - 1) / (n - self.basis.rank) * size / (size - 1)) ** 0.5
+
+    def residuals(self) -> Array:
+        """The full fit's residuals times the roots of the weights, (targets, rows with weight)."""
+        data, predictor = self.data, self.full.predictor
+        about_level = predictor._replace(level=np.zeros(data.y.width))
+        y = data.y.read(0, data.y.n_rows, predictor.level)[0]
+        with np.errstate(invalid="ignore"):
+            y = y - predict(data.X, about_level, data.threads)[0].T
+            y = y if data.weights is None else y * np.sqrt(data.weights)
+        return y if self.kept is None else y[:, self.kept]
+
+    def rows_about_fit(
+        self, basis: Basis, targets: Array, frequencies: bool = False
+    ) -> tuple[WhiteRows, Array]:
+        """The rows with the model's own residuals, and its components along the basis."""
+        if self.fitter.on_sums is None:
+            fitted = basis.components[basis.system.d :]
+            return WhiteRows.of_fit(self.data, basis, targets, frequencies), fitted
+        fitted = basis.fitted(self.full.predictor)
+        beta = basis.factor.combine(np.stack([fitted, np.zeros(fitted.shape)]))
+        norm = np.sqrt(basis.squares_about(fitted))
+        return WhiteRows(self.data, basis, beta, norm, targets, frequencies), fitted
+
+    def run(self, progress: Progress, residuals: Array) -> None:
+        basis, method = self.basis, self.draws.method
+        self._inflation = self.inflation(self.draws.clusters)
+        self._residuals = residuals * self._inflation
+        self._pools = self.draws.pools(self._residuals) if method == "residual" else None
+        if basis is not None and basis.rank and (method != "pairs" or basis.rank <= _PAIRS_RANK):
+            self._run_in_basis(basis, progress)
+        else:
+
+            def task(resample: int) -> None:
+                self._refit(resample)
+                progress.advance(1)
+
+            run_tasks(task, range(self.size), self.data.threads)
+
+    def _run_in_basis(self, basis: Basis, progress: Progress) -> None:
+        k, rank, pairs = self.data.y.width, basis.rank, self.draws.method == "pairs"
+        if pairs:  # least-squares residuals, whatever the model, keep the sums near the identity
+            rows = WhiteRows.of_fit(self.data, basis, np.arange(k))
+            fitted = basis.components[basis.system.d :]
+        else:
+            rows, fitted = self.rows_about_fit(basis, np.arange(k))
+        unit = np.ldexp(rows.unit, -basis.system.exponent[basis.system.d :])
+        tiles, restorer = -(-self.size // TILE), Restorer(basis)
+        steps = np.zeros((tiles, k, rank, TILE))
+
+        def task(span: tuple[int, int]) -> None:
+            first, stop = span[0] * TILE, min(span[1] * TILE, self.size)
+            keys, out = (
+                self.draws.keys[first : span[1] * TILE].reshape(-1, TILE),
+                steps[slice(*span)],
+            )
+            share = (stop - first) / self.draws.count
+
+            def advance(count: float) -> None:
+                progress.advance(count * share * (0.5 if self.fitter.on_sums else 1.0))
+
+            least = np.ones(keys.shape)
+            if pairs:
+                factors = self._sums(rows, keys, _gram_pairs(rank, k), None, advance)
+                kernels.solve_tiles(factors, least, out)
+            else:
+                self._fill_scores(rows, keys, advance, out)
+            for resample in range(first, stop):
+                at = divmod(resample - first, TILE)
+                if not least[at] > _DOUBTFUL:
+                    out[at[0], :, :, at[1]] = 0.0
+                    self._refit(resample)
+                    progress.advance(0.5 if self.fitter.on_sums else 0.0)
+                elif self.fitter.on_sums is not None:
+                    if pairs:
+                        sums = restorer.of_factor(factors[at[0], :, at[1]], unit)
+                    else:
+                        sums = restorer.of_targets(fitted + out[at[0], :, :, at[1]] * unit[:, None])
+                    self._store(resample, self.fitter.on_sums(sums))
+                    progress.advance(0.5)
+
+        # Results do not depend on how resamples are grouped, so this may follow the threads.
+        held = 4 * (rank + k) ** 2 + (self.draws.clusters.size if self.draws.clusters else 0)
+        most = min(_MOST_TILES, max(1, _TASK_BYTES // (TILE * held)))
+        threads = self.data.threads
+        tasks = min(tiles, -(-tiles // (most * threads)) * threads)
+        edges = (np.arange(tasks + 1) * tiles // tasks).tolist()
+        run_tasks(task, list(itertools.pairwise(edges)), threads)
+        if self.fitter.on_sums is None:
+            steps = steps.transpose(0, 3, 1, 2).reshape(-1, k, rank)[: self.size]
+            self._store_steps(basis, steps * rows.unit[:, None])
+
+    def _sums(
+        self, rows: WhiteRows, keys: Array, pairs: Array, pool: tuple[Array, Array] | None,
+        advance: Callable[[float], None],
+    ) -> Array:  # fmt: skip
+        """Each resample's sums of products of the `pairs`, (tiles, pairs and padding, TILE)."""
+        pairs = np.vstack([pairs, np.zeros((-len(pairs) % HEIGHT, 2), np.int64)])
+        sums, work = aligned((len(keys), len(pairs), TILE)), aligned((HEIGHT * kernels.STRIDE,))
+        sums.fill(0.0)
+        for start, stop, multipliers in self.draws.multipliers(keys, pool):
+            block = rows.block(start, stop)
+            if pool is not None:
+                block[-1] = 1.0
+            kernels.add_products(block, stop - start, pairs, multipliers, work, sums)
+            advance(stop - start)
+        return sums
+
+    def _fill_scores(
+        self, rows: WhiteRows, keys: Array, advance: Callable[[float], None], out: Array
+    ) -> None:
+        """With X fixed, a resample moves the components by its residuals' own."""
+        tiles, k, rank, _ = out.shape
+        if self._pools is None:
+            pairs = np.mgrid[rank : rank + k, :rank].reshape(2, -1).T
+            sums = self._sums(rows, keys, pairs, None, advance)[:, : k * rank]
+            out[:] = sums.reshape(tiles, k, rank, TILE) * self._inflation
+            return
+        pools, places = self._pools
+        pairs = np.column_stack([np.arange(rank), np.full(rank, rows.height - 1)])
+        for t, pool in enumerate(pools):
+            sums = self._sums(rows, keys, pairs, (pool, places), lambda count: advance(count / k))
+            out[:, t] = sums[:, :rank] / rows.unit[t]
+
+    def _store_steps(self, basis: Basis, steps: Array) -> None:
+        """Store the least-squares fits that lie `steps` along the basis from the full one."""
+        full, functions, own = self.full.predictor, basis.functions, ~self._refitted
+        levels = recentred(functions, full.centre)
+        both = np.column_stack([functions.intercept, levels, functions.coef])
+        moves = product(steps.reshape(-1, basis.rank), both).reshape(*steps.shape[:2], -1)[own]
+        self.intercept[own] = full.intercept + moves[:, :, 0]
+        self.level[own] = full.level + moves[:, :, 1]
+        self.coef[own] = full.coef + moves[:, :, 2:]
+
+    def _store(self, resample: int, refit: Refit) -> None:
+        predictor = refit.predictor
+        self.coef[resample], self.intercept[resample] = predictor.coef, predictor.intercept
+        self.level[resample] = recentred(predictor, self.full.predictor.centre)
+        self.converged[resample] = refit.converged
+        if refit.identified is not None:
+            self.identified[resample] &= refit.identified
+
+    def _refit(self, resample: int) -> None:
+        data, draws = replace(self.data, threads=1), self.draws
+        rows = slice(None) if self.kept is None else self.kept
+        weights = np.ones(data.X.n_rows) if data.weights is None else data.weights.copy()
+        if draws.method == "pairs":
+            weights[rows] *= draws.single(resample)
+            data = data.reweighted(weights)
+        else:
+            if self._pools is None:
+                noise = self._residuals * draws.single(resample)
+            else:
+                pools, places = self._pools
+                noise = np.array([draws.single(resample, (pool, places)) for pool in pools])
+            y = predict(data.X, self.full.predictor, 1)[0]
+            y[rows] += (noise / np.sqrt(weights[rows])).T
+            data = replace(data, y=Table([y], len(y)))
+        self._store(resample, self.fitter.on_rows(data))
+        self._refitted[resample] = True
+
+
+def recentred(predictor: Predictor, centre: Array) -> Array:
+    """The predictor's value at `centre`."""
+    return predictor.level + ((centre - predictor.centre) * predictor.coef).sum(axis=1)
+
+
+def _gram_pairs(rank: int, targets: int) -> Array:
+    """In the order that `solve_tiles` takes."""
+    i, j = np.indices((rank + targets,) * 2)
+    return np.argwhere((j <= i) & ((j < rank) | (j == i)))

@@ -1,0 +1,245 @@
+"""The records that inference returns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._data.dataset import Schema
+from .._records import Grid, Printed, counted, number, public
+from .._typing import Array
+
+_SHOWN_TARGETS = 4
+
+
+def term_names(schema: Schema, fit_intercept: bool) -> list[str]:
+    names = schema.x.names or [f"x{j}" for j in range(schema.x.width)]
+    return ["intercept", *names] if fit_intercept else list(names)
+
+
+def target_names(schema: Schema) -> list[str]:
+    y = schema.y
+    return ["y"] if y.flat else list(y.names or (f"y{i}" for i in range(y.width)))
+
+
+def by_target(schema: Schema, **values: Array) -> dict[str, Any]:
+    """Arrays whose first axis is the target, without that axis if y is flat."""
+    if not schema.y.flat:
+        return values
+    return {name: x[0] if x.ndim > 1 else float(x[0]) for name, x in values.items()}
+
+
+def _cell(name: str, value: float) -> str:
+    if name == "pvalue":
+        return "<1e-300" if value < 1e-300 else f"{value:.3g}"
+    return f"{value:.4g}" if name == "statistic" else number(value)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class TermTable(Printed):
+    """One row for each term, the intercept first. With several targets, they are the first axis."""
+
+    title: str
+    terms: list[str]
+    targets: list[str]
+    estimate: Array
+    stderr: Array
+    lower: Array
+    upper: Array
+    level: float
+    notes: list[str]
+
+    def _columns(self) -> dict[str, str]:
+        """The fields that make the table, and their headings."""
+        raise NotImplementedError
+
+    def _footer(self, target: int) -> list[str]:
+        return []
+
+    def _bounds(self) -> dict[str, str]:
+        return {"lower": f"{50 - 50 * self.level:.6g}%", "upper": f"{50 + 50 * self.level:.6g}%"}
+
+    def _parts(self) -> list[str | Grid]:
+        parts: list[str | Grid] = [self.title]
+        columns = self._columns()
+        if np.isnan(self.stderr).all():
+            columns = {"estimate": "estimate"}
+        for t, target in enumerate(self.targets[:_SHOWN_TARGETS]):
+            cells = [
+                [_cell(name, x) for x in np.atleast_2d(getattr(self, name))[t].tolist()]
+                for name in columns
+            ]
+            rows = [list(row) for row in zip(self.terms, *cells, strict=True)]
+            head = [target if self.estimate.ndim > 1 else "", *columns.values()]
+            parts += ["", Grid([head, *rows]), *self._footer(t)]
+        if (rest := len(self.targets) - _SHOWN_TARGETS) > 0:
+            parts += ["", f"... and {counted(rest, 'more target')}; see to_frame()."]
+        return [*parts, *([""] if self.notes else []), *self.notes]
+
+    def to_frame(self) -> Any:
+        """A pandas frame with one row for each term, or for each target and term."""
+        import pandas as pd
+
+        index = pd.Index(self.terms, name="term")
+        if self.estimate.ndim > 1:
+            index = pd.MultiIndex.from_product([self.targets, index], names=["target", "term"])
+        return pd.DataFrame({name: getattr(self, name).ravel() for name in self._columns()}, index)
+
+
+@public
+@dataclass(frozen=True, repr=False, eq=False)
+class Summary(TermTable):
+    """A fit's coefficients with their uncertainty, and measures of the fit.
+
+    Attributes
+    ----------
+    terms, estimate, stderr, statistic, pvalue, lower, upper, cov
+        The intercept comes first. Whatever the data do not determine is NaN.
+    n, dropped : int
+        Observations, and rows left out as missing or for a weight of zero.
+    df_model, df_resid, df : float
+        Degrees of freedom: of the slopes, of the residuals, and of the t distribution.
+    sigma, sigma2, r2, adj_r2, fvalue, f_pvalue, loglik, aic, bic
+        Floats for a flat y, else one for each target.
+    notes : list of str
+        What a reader should know about these figures.
+    """
+
+    statistic: Array
+    pvalue: Array
+    cov: Array
+    n: int
+    dropped: int
+    df_model: float
+    df_resid: float
+    df: float
+    sigma: Any
+    r2: Any
+    adj_r2: Any
+    fvalue: Any
+    f_pvalue: Any
+    loglik: Any
+    aic: Any
+    bic: Any
+
+    @property
+    def sigma2(self) -> Any:
+        """The residual variance."""
+        return self.sigma * self.sigma
+
+    def _columns(self) -> dict[str, str]:
+        names = {"estimate": "estimate", "stderr": "stderr", "statistic": "t", "pvalue": "p"}
+        return names | self._bounds()
+
+    def _footer(self, target: int) -> list[str]:
+        def line(*items: tuple[str, str, Any]) -> str:
+            values = ((label, name, np.atleast_1d(x)[target]) for label, name, x in items)
+            return ", ".join(
+                f"{label} = {_cell(name, x)}".replace("= <", "< ")
+                for label, name, x in values
+                if not np.isnan(x)
+            )
+
+        lines = [
+            line(
+                ("R²", "", self.r2),
+                ("adjusted R²", "", self.adj_r2),
+                ("sigma", "", self.sigma),
+                (f"F({self.df_model:.0f}, {self.df:.0f})", "", self.fvalue),
+                ("p", "pvalue", self.f_pvalue),
+            ),
+            line(("log-likelihood", "", self.loglik), ("AIC", "", self.aic), ("BIC", "", self.bic)),
+        ]
+        return [text for text in lines if text]
+
+
+@public
+@dataclass(frozen=True, repr=False, eq=False)
+class BootstrapSummary(TermTable):
+    """Bootstrap errors and intervals, each from the resamples that identify its term.
+
+    `bias` is the resamples' mean less the estimate, and `unidentified` counts the others.
+    """
+
+    bias: Array
+    unidentified: Array
+
+    def _columns(self) -> dict[str, str]:
+        names = {"estimate": "estimate", "bias": "bias", "stderr": "stderr"}
+        return names | self._bounds() | {"unidentified": "unidentified"}
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class RowTable(Printed):
+    """One row for each row of X. With several targets, they are the second axis."""
+
+    targets: list[str]
+
+    def _columns(self) -> dict[str, Array]:
+        raise NotImplementedError
+
+    def _flat_columns(self) -> dict[Any, Array]:
+        columns = self._columns()
+        if all(x.ndim == 1 for x in columns.values()):
+            return columns
+        return {
+            (target, name): x if x.ndim == 1 else x[:, t]
+            for t, target in enumerate(self.targets)
+            for name, x in columns.items()
+        }
+
+    def to_frame(self) -> Any:
+        """A pandas frame with one row for each row of X."""
+        import pandas as pd
+
+        return pd.DataFrame(self._flat_columns())
+
+
+@public
+@dataclass(frozen=True, repr=False, eq=False)
+class Interval(RowTable):
+    """Predictions with their standard errors and bounds; NaN where the data cannot tell."""
+
+    mean: Array
+    stderr: Array
+    lower: Array
+    upper: Array
+    level: float
+    kind: str
+
+    def _columns(self) -> dict[str, Array]:
+        return {name: getattr(self, name) for name in ("mean", "stderr", "lower", "upper")}
+
+    def _parts(self) -> list[str | Grid]:
+        n, columns = len(self.mean), list(self._flat_columns().items())[:8]
+        head = ["row", *(name if isinstance(name, str) else " ".join(name) for name, _ in columns)]
+        rows = [[str(i), *(number(x[i]) for _, x in columns)] for i in range(min(n, 10))]
+        subject = "the mean" if self.kind == "mean" else "a new observation"
+        title = f"{100 * self.level:.6g}% intervals for {subject}, {counted(n, 'row')}"
+        return [title, Grid([head, *rows, *([["..."] * len(head)] if n > 10 else [])])]
+
+
+@public
+@dataclass(frozen=True, repr=False, eq=False)
+class WaldTest(Printed):
+    """An F test of linear restrictions: floats for a flat y, else one for each target."""
+
+    statistic: Any
+    pvalue: Any
+    df_num: int
+    df_denom: float
+    targets: list[str]
+
+    def to_frame(self) -> Any:
+        """A pandas frame with one row for each target."""
+        import pandas as pd
+
+        columns = {n: getattr(self, n) for n in ("statistic", "pvalue", "df_num", "df_denom")}
+        return pd.DataFrame(columns, pd.Index(self.targets, name="target"))
+
+    def _parts(self) -> list[str | Grid]:
+        values = zip(self.targets, *np.atleast_1d(self.statistic, self.pvalue), strict=True)
+        rows = [[target, number(f), _cell("pvalue", p)] for target, f, p in values]
+        return [Grid([["Wald test", f"F({self.df_num}, {self.df_denom:.0f})", "p"], *rows])]

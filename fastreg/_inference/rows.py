@@ -1,0 +1,137 @@
+"""The rows of a data set in a `Basis`, a block at a time. Rows of weight zero are left out."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from .._data.dataset import Dataset
+from .._data.table import BLOCK_SIZE, Deferred, Table, spans
+from .._kernels import whiten
+from .._kernels.pack import LINE
+from .._machine import run_tasks
+from .._solvers.products import sum_products
+from .._typing import Array
+from .basis import Basis
+
+COMPONENTS = -1  # in place of a power of 1 - leverage: leave the components as they are
+_PLAIN_GROWTH = 1e4  # of rounding errors in a plain product: 12 digits survive
+
+
+class WhiteRows:
+    """Each row's components along a basis and its residuals, times the root of its weight.
+
+    The residuals are those of `beta`, in the system's units, over their `norm`. If the weights are
+    `frequencies`, leverage and scores are those that each copy of a row would have.
+    """
+
+    def __init__(
+        self, data: Dataset, basis: Basis, beta: Array, norm: Array, targets: Array,
+        frequencies: bool = False,
+    ) -> None:  # fmt: skip
+        system, rank, k = basis.system, basis.rank, len(targets)
+        self.rank, self.count, self.threads = rank, data.count, data.threads
+        self._table, self._weights, self._frequencies = data.table(), data.weights, frequencies
+        self.kept = data.kept
+        self._unit = 2.0 ** -int(system.exponent[0])
+        self._scale = np.ldexp(1.0, (system.exponent[0] - system.exponent).clip(-1022, 1022))
+        self._shift = system.shift * self._scale
+
+        order = basis.factor.order
+        self._columns = np.concatenate([order, system.d + targets])
+        height = -(-(rank + k) // whiten.HEIGHT) * whiten.HEIGHT
+        matrix = np.zeros((2, height, rank + k))
+        matrix[:, :rank, :rank] = basis.inverse[:, :, order]
+        matrix[:, rank : rank + k, :rank] = -beta[:, targets][:, :, order]
+        matrix[0, rank : rank + k, rank:] = np.eye(k)
+        # A factor that is not a power of two would round the double-double coefficients.
+        fraction, power = np.frexp(norm[targets])
+        matrix[:, rank : rank + k] *= np.ldexp(1.0 * (fraction > 0), -power)[:, None]
+        self.unit = np.ldexp(1.0, power + system.exponent[system.d + targets])  # of the residuals
+        growth = (matrix[0] ** 2 * system.squares[self._columns]).sum(axis=1).max()
+        self._matrix = matrix if growth > _PLAIN_GROWTH**2 else matrix[:1]
+        self._extents = np.arange(whiten.HEIGHT, height + 1, whiten.HEIGHT).clip(max=rank + k)
+        self.height = height + LINE  # of a block: whole vectors of components can be read
+        self.block_rows = max(1, BLOCK_SIZE // (2 * height * whiten.DEPTH)) * whiten.DEPTH
+
+    @classmethod
+    def of_fit(
+        cls, data: Dataset, basis: Basis, targets: Array, frequencies: bool = False
+    ) -> WhiteRows:
+        """With the residuals of least squares."""
+        return cls(data, basis, basis.beta, np.sqrt(basis.residual_squares), targets, frequencies)
+
+    def spans(self) -> list[tuple[int, int]]:
+        return spans(self.count, self.block_rows)
+
+    def block(self, start: int, stop: int, power: int = COMPONENTS) -> Array:
+        """(quantity, row): the components or scores, then the residuals; leverage is last.
+
+        Scores are as in `whiten.whiten`. Both axes are padded with arbitrary numbers.
+        """
+        if self.kept is None:
+            return self._read(start, stop, power)
+        kept, out = self.kept[start:stop], self._room(stop - start)
+        done = 0
+        while done < len(kept):
+            end = int(kept.searchsorted(kept[done] + 2 * self.block_rows))
+            raw = self._read(int(kept[done]), int(kept[end - 1]) + 1, power)
+            out[:, done:end] = raw.take(kept[done:end] - kept[done], axis=1)
+            done = end
+        return out
+
+    def _room(self, rows: int) -> Array:
+        # An odd number of cache lines spreads the runs over the cache's sets.
+        return aligned((self.height, ((rows + whiten.DEPTH) // LINE + 1 | 1) * LINE))
+
+    def _read(self, start: int, stop: int, power: int) -> Array:
+        rows, out = stop - start, self._room(stop - start)
+        roots, shares = factors = np.ones((2, rows + whiten.DEPTH))
+        if self._weights is not None:
+            weights = self._weights[start:stop]
+            np.sqrt(weights, out=roots[:rows])
+            if self._frequencies:
+                np.divide(1.0, weights, out=shares[:rows], where=weights > 0)
+        roots *= self._unit
+        work = np.zeros(whiten.work_size(self._table.width))
+        for first, count, layout in self._table.blocks(start, stop):
+            whiten.whiten(
+                layout, count, self._shift, self._scale, self._matrix, self._columns,
+                self._extents, self.rank, power, factors[0], factors[1], work, out, first - start,
+            )  # fmt: skip
+        return out
+
+    def residuals_and_leverage(self) -> tuple[Array, Array]:
+        """Of shapes (targets, rows), in `unit`s, and (rows,)."""
+        residuals, leverage = np.empty((len(self.unit), self.count)), np.empty(self.count)
+
+        def task(span: tuple[int, int]) -> None:
+            block = self.block(*span)[:, : span[1] - span[0]]
+            residuals[:, slice(*span)] = block[self.rank : self.rank + len(self.unit)]
+            leverage[slice(*span)] = block[-1]
+
+        run_tasks(task, self.spans(), self.threads)
+        return residuals, leverage
+
+
+def aligned(shape: tuple[int, ...]) -> Array:
+    """An empty array that starts on a cache line."""
+    size = 1
+    for length in shape:
+        size *= length
+    room = np.empty(size + LINE)
+    skip = -room.ctypes.data // 8 % LINE
+    return room[skip : skip + size].reshape(shape)
+
+
+def outer_sum(rows: Array | Callable[[int, int], Array], n: int, width: int, threads: int) -> Array:
+    """The sum of v v' over n rows v: an array, or a function from a span to (column, row)."""
+
+    def fetch(span: slice, columns: slice) -> Array:
+        return rows(span.start, span.stop)[columns, : span.stop - span.start].T  # type: ignore[operator]
+
+    table = Table([Deferred(fetch, range(width), 0.0) if callable(rows) else rows], n)
+    values = sum_products(table, width, None, np.zeros(width), np.ones(width), False, threads)
+    lower = np.tril(values[0, :, :width])
+    return lower + np.tril(lower, -1).T

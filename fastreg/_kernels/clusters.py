@@ -1,0 +1,75 @@
+"""Numbering labels, and sums over clusters and over moving windows."""
+
+from typing import Any
+
+import numpy as np
+
+from .jit import kernel
+from .simd import LANES, loop, traced, transpose, when
+
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+
+
+@kernel
+def number_keys(keys: Any, slots: Any, seen: Any, codes: Any) -> int:
+    """Number int64 `keys` by first appearance. Returns their count, or -1 if `seen` is too short.
+
+    `slots` is a hash table of zeros, whose length is a power of two and at least twice that of
+    `seen`.
+    """
+    count, mask = 0, len(slots) - 1
+    for i in range(len(keys)):
+        key = keys[i]
+        mixed = np.uint64(key) * _GOLDEN
+        slot = np.int64(((mixed ^ (mixed >> np.uint64(32))) * _GOLDEN) >> np.uint64(32)) & mask
+        while slots[slot] and seen[slots[slot] - 1] != key:
+            slot = (slot + 1) & mask
+        if not slots[slot]:
+            if count == len(seen):
+                return -1
+            seen[count] = key
+            count += 1
+            slots[slot] = count
+        codes[i] = slots[slot] - 1
+    return count
+
+
+@traced()
+def _add_squares(block: Any, gap: Any, rows: Any, slots: Any, out: Any, width: Any) -> None:
+    for top in loop(0, rows, LANES):
+        for left in loop(0, width, LANES):
+            square = transpose([block.load((left + j) * gap + top) for j in range(LANES)])
+            for i, row in enumerate(square):
+                with when(slots[top + i] >= 0):
+                    target = out + (slots[top + i] * width + left)
+                    target[0] = target.load() + row
+
+
+@kernel
+def add_to_slots(block: Any, rows: int, slots: Any, out: Any) -> None:
+    """out[slots[i]] += block[:, i], unless the slot is negative.
+
+    `out` is whole vectors wide, and `slots` is padded with negative numbers to whole vectors.
+    """
+    _add_squares(block, block.shape[1], rows, slots, out, out.shape[1])
+
+
+@kernel
+def add_rows(source: Any, places: Any, out: Any) -> None:
+    """out[places[i]] += source[i]."""
+    for i in range(len(places)):
+        row, target = source[i], out[places[i]]
+        for j in range(len(row)):
+            target[j] += row[j]
+
+
+@kernel
+def window_sums(block: Any, rows: int, window: int, skip: int, out: Any) -> None:
+    """out[t, i] = the sum of the `window` entries of block[t, :rows] that end at skip + i."""
+    for t in range(len(out)):
+        run, target, total = block[t], out[t], 0.0
+        for i in range(skip + len(target)):
+            entering = run[i] if i < rows else 0.0
+            total += entering - (run[i - window] if 0 <= i - window < rows else 0.0)
+            if i >= skip:
+                target[i - skip] = total

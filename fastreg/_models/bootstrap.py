@@ -1,0 +1,150 @@
+"""`bootstrap`."""
+
+from __future__ import annotations
+
+import warnings
+from typing import Any, Literal
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from .._data.dataset import Dataset, require_same_order
+from .._data.labels import Labels
+from .._inference import arguments
+from .._inference.draws import Draws
+from .._inference.jackknife import acceleration
+from .._inference.progress import Progress
+from .._inference.resampling import Resampler
+from .._inference.results import term_names
+from .._inference.summary import named, title
+from .._kernels.resample import TILE
+from .._machine import require_memory
+from .._records import counted
+from .._solvers.predict import Predictor
+from .._typing import Array
+from ..exceptions import RankDeficiencyWarning, caller_level
+from .fitters import fitter_for, require_supported
+from .resamples import Bootstrap, Status
+
+
+def bootstrap(
+    model: Any,
+    X: Any,
+    y: Any,
+    *,
+    n_resamples: int = 2000,
+    method: Literal["pairs", "residual", "wild"] = "pairs",
+    sample_weight: Any = None,
+    clusters: Any = None,
+    random_state: Any = None,
+    verbose: bool | None = None,
+) -> Bootstrap:
+    """Fit `model` to many resamples of the data. The model itself is not changed.
+
+    Parameters
+    ----------
+    model : LinearRegression, Ridge, Lasso or ElasticNet
+        Its `missing`, `weight_type` and `n_jobs` apply.
+    n_resamples : int, default=2000
+    method : {"pairs", "residual", "wild"}, default="pairs"
+        "pairs" draws whole rows. The others keep X, and add to the fitted values either residuals
+        drawn from all rows, or each row's own with a random sign.
+    clusters : array of shape (rows,), optional
+        Labels of any type. Whole clusters are then drawn, or share a sign.
+    random_state : int, Generator or RandomState, optional
+        A seed gives the same bits at any `n_jobs`.
+    verbose : bool, optional
+        Whether to show progress. By default it appears after three seconds.
+    """
+    require_supported(model)
+    size = arguments.check_count(n_resamples, "n_resamples", 2)
+    arguments.check_choice(method, "method", "pairs", "residual", "wild")
+    rng = arguments.generator(random_state)
+    data = model._read(X, y, sample_weight)
+    data.require_rows()
+    require_same_order(X=X, y=y, clusters=clusters)
+    data, labels = arguments.read_clusters(clusters, data, model.missing, ways=1)
+    require_memory(40 * size * data.y.width * data.X.width, f"Keeping {size:,} resamples")
+    kept = data.weights > 0 if data.dropped and data.weights is not None else None
+    copies = None
+    if getattr(model, "weight_type", None) == "frequency" and data.weights is not None:
+        copies = data.weights[data.weights > 0]
+    n, units = data.count if copies is None else int(copies.sum()), labels[0] if labels else None
+    _check_method(method, n, units, copies)
+
+    fitter = fitter_for(model, data)
+    full = fitter.on_rows(data)
+    seed, noise_seed = rng.integers(2**63, size=2)
+    keys = np.random.SeedSequence(seed).generate_state(size + TILE, np.uint64)
+    draws = Draws(method, keys, data.count, units, None if units else copies)
+    resampler = Resampler(data, fitter, full, draws, size, n)
+    residuals = resampler.residuals()
+    with Progress(size, "resample", verbose) as progress:
+        resampler.run(progress, residuals)
+
+    status = np.where(resampler.identified.all(axis=1), Status.OK, Status.RANK_DEFICIENT)
+    status[~resampler.converged] = Status.NOT_CONVERGED
+    assert full.identified is not None
+    _warn(data, fitter.fit_intercept, full.identified, int((~resampler.converged).sum()))
+    drawn = (
+        f"{counted(size, 'resample')} ({method}{(units and f', {units.size:,} clusters') or ''})"
+    )
+    return Bootstrap(
+        status=status.astype(np.int8),
+        _title=title(f"Bootstrap of {type(model).__name__}", n, data.dropped, drawn),
+        _schema=data.schema,
+        _fit_intercept=bool(fitter.fit_intercept),
+        _full=full.predictor,
+        _known=full.identified,
+        _fits=Predictor(
+            resampler.coef, resampler.intercept, full.predictor.centre, resampler.level
+        ),
+        _identified=resampler.identified,
+        _acceleration=acceleration(resampler),
+        _noise=_new_noise(residuals * resampler.inflation(), copies, size, noise_seed),
+        _draws=draws,
+        _kept=kept,
+        _missing=model.missing,
+        _n_jobs=model.n_jobs,
+    )
+
+
+def _check_method(method: str, n: int, clusters: Labels | None, copies: Array | None) -> None:
+    if n < 2:
+        raise ValueError("A bootstrap needs at least two rows, but X has one that counts.")
+    if method != "residual":
+        return
+    if copies is not None:
+        raise ValueError('method="residual" cannot take frequency weights. Use "pairs" or "wild".')
+    if clusters is not None and np.ptp(np.bincount(clusters.codes)):
+        raise ValueError(
+            'method="residual" exchanges the residuals of whole clusters, which must then all have '
+            'the same number of rows. Use "pairs" or "wild".'
+        )
+
+
+def _new_noise(residuals: Array, copies: Array | None, size: int, seed: int) -> Array:
+    """One residual for each resample and target, for prediction bands."""
+    rng, count = np.random.default_rng(seed), residuals.shape[1]
+    if copies is None:
+        return residuals[:, rng.integers(count, size=size)].T
+    rows = rng.choice(count, size, p=copies / copies.sum())
+    return (residuals[:, rows] / np.sqrt(copies[rows])).T
+
+
+def _warn(data: Dataset, fit_intercept: bool, identified: Array, unfinished: int) -> None:
+    if not identified.all():
+        names = named(term_names(data.schema, fit_intercept), ~identified)
+        warnings.warn(
+            f"The data do not identify {names}, which are NaN in every resample. "
+            "Remove redundant or constant columns, or use Ridge.",
+            RankDeficiencyWarning,
+            stacklevel=caller_level(),
+        )
+    if unfinished:
+        warnings.warn(
+            f"{counted(unfinished, 'resample')} stopped at max_iter; status marks them. "
+            "Raise max_iter or alpha.",
+            ConvergenceWarning,
+            stacklevel=caller_level(),
+        )
