@@ -23,7 +23,7 @@ bench: .venv-bench/ready
 	.venv-$*/bin/python -m pip install --quiet --editable ".$(if $(filter demo,$*),,[$*])"
 	touch $@
 
-# A peer for `make bench` whose requirements clash with ours.
-.venv-adelie:
+# Peers for `make bench` whose requirements clash with ours.
+.venv-adelie .venv-pyfixest:
 	$(PYTHON) -m venv $@
-	$@/bin/python -m pip install --quiet adelie
+	$@/bin/python -m pip install --quiet $(subst .venv-,,$@)

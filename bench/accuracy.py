@@ -4,7 +4,7 @@ Each function takes a job's data and returns a function from a contender's resul
 """
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, special
 
 _BLOCK = 2**20
 
@@ -102,3 +102,35 @@ def ridge_cv(data):
         leverage = 1 / len(y) + np.einsum("ij,ij->i", solved, X)
         errors.append((((y - solved @ (y @ X)) / (1 - leverage)) ** 2).mean())
     return _digits(np.array([min(errors)]))
+
+
+def _relative_excess(objective, best):
+    """Digits of the objective. A tight fit by fastreg sets the mark, which a peer may beat."""
+    least = objective(np.vstack([best.intercept_, best.coef_.T.reshape(best.n_features_in_, -1)]))
+    return lambda terms: float(-np.log10(max(abs(objective(terms) / least - 1), 1e-14)))
+
+
+def logistic(data):
+    import fastreg
+
+    C, ratio = data.options.get("C", 1.0), data.options.get("l1_ratio", 0)
+
+    def objective(terms):
+        scores, size = terms[0] + data.X @ terms[1:], np.abs(terms[1:])
+        scores = np.column_stack([0 * scores, scores]) if scores.shape[1] == 1 else scores
+        loss = special.logsumexp(scores, axis=1) - scores[np.arange(len(scores)), data.y]
+        return C * loss.sum() + (size * (ratio + (1 - ratio) * size / 2)).sum()
+
+    best = fastreg.LogisticRegression(tol=1e-7, **data.options).fit(data.X, data.y)
+    return _relative_excess(objective, best)
+
+
+def poisson(data):
+    import fastreg
+
+    def objective(terms):
+        loss = special.kl_div(data.y, np.exp(terms[0] + data.X @ terms[1:, 0]))
+        return loss.mean() + data.options["alpha"] * (terms[1:] ** 2).sum() / 2
+
+    best = fastreg.PoissonRegressor(tol=1e-7, **data.options).fit(data.X, data.y)
+    return _relative_excess(objective, best)

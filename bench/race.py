@@ -17,7 +17,7 @@ from .workloads import JOBS
 ROOT = Path(__file__).parents[1]
 # The first two slow OpenBLAS, which would flatter us.
 _UNSET = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "PYTHONDONTWRITEBYTECODE")
-_PATIENCE = 60
+_PATIENCE = 30
 
 
 def _interpreter(peer):
@@ -37,7 +37,8 @@ def _run(job, peer, digits_of):
         try:
             subprocess.run(command, cwd=ROOT, env=environment, check=True, timeout=_PATIENCE)
         except subprocess.TimeoutExpired:
-            return f"stopped after {_PATIENCE} s"
+            if not (path.exists() and pickle.loads(path.read_bytes())):
+                return f"stopped after {_PATIENCE} s"
         except subprocess.CalledProcessError:
             return "failed"
         runs = pickle.loads(path.read_bytes())
@@ -55,7 +56,7 @@ def _run(job, peer, digits_of):
 def race(job, peers):
     references = vars(accuracy) | vars(inference_accuracy)
     digits_of = references[job.task](job.make())
-    runs = {peer: _run(job, peer, digits_of) for peer in peers}
+    runs = {peer: _run(job, peer, digits_of) for peer in peers if peer not in job.skipped}
     return {peer: run for peer, run in runs.items() if run is not None}
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from . import inference_workloads, lasso_workloads
+from . import glm_workloads, inference_workloads, lasso_workloads
 
 
 @dataclass
@@ -26,6 +26,7 @@ class Job:
     target: float | None = None  # the ratio to the fastest peer that we aim for
     digits: float = 9.0  # a peer counts only if it is this accurate
     without: tuple[str, ...] = ()  # peers that do not count here
+    skipped: tuple[str, ...] = ()  # peers that are not run, being far behind on a like job
 
 
 def linear(n, p, targets=None, condition=None, weighted=False, kind="C", **options):
@@ -63,9 +64,8 @@ def as_kind(X, kind):
 
 
 def _least_squares(name, title, n, p, target=None, digits=9.0, without=(), **shape):
-    return Job(
-        name, title, "least_squares", partial(linear, n, p, **shape), target, digits, without
-    )
+    make, skipped = partial(linear, n, p, **shape), ("statsmodels", "lstsq") if shape else ()
+    return Job(name, title, "least_squares", make, target, digits, without, skipped)
 
 
 def _lasso_data(shape, correlation, path):
@@ -135,5 +135,6 @@ JOBS = {
             15,
         ),
         *inference_workloads.jobs(Job, linear),
+        *glm_workloads.jobs(Job, Data),
     ]
 }

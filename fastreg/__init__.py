@@ -1,17 +1,20 @@
 """Fast, exact regression for large data."""
 
 from ._inference.diagnostics import Diagnostics
-from ._inference.results import BootstrapSummary, Interval, Summary, WaldTest
+from ._inference.results import BootstrapSummary, GLMSummary, Interval, Summary, WaldTest
 from ._models.bayesian import BayesianRidge
 from ._models.bootstrap import bootstrap
 from ._models.elastic_net import ElasticNet, Lasso, enet_path, lasso_path
 from ._models.elastic_net_cv import ElasticNetCV, LassoCV
-from ._models.evaluation import Evaluation
+from ._models.evaluation import ClassifierEvaluation, Evaluation
+from ._models.glm import GammaRegressor, PoissonRegressor
 from ._models.least_squares import LinearRegression, Ridge
+from ._models.logistic import LogisticRegression
+from ._models.logistic_cv import LogisticRegressionCV
 from ._models.moments import Moments
 from ._models.resamples import Bootstrap, Status
 from ._models.ridge_cv import RidgeCV
-from .exceptions import GridEdgeWarning, MemoryLimitError, RankDeficiencyWarning
+from .exceptions import GridEdgeWarning, MemoryLimitError, RankDeficiencyWarning, SeparationWarning
 
 __version__ = "0.1.0"
 
@@ -19,20 +22,27 @@ __all__ = [
     "BayesianRidge",
     "Bootstrap",
     "BootstrapSummary",
+    "ClassifierEvaluation",
     "Diagnostics",
     "ElasticNet",
     "ElasticNetCV",
     "Evaluation",
+    "GLMSummary",
+    "GammaRegressor",
     "GridEdgeWarning",
     "Interval",
     "Lasso",
     "LassoCV",
     "LinearRegression",
+    "LogisticRegression",
+    "LogisticRegressionCV",
     "MemoryLimitError",
     "Moments",
+    "PoissonRegressor",
     "RankDeficiencyWarning",
     "Ridge",
     "RidgeCV",
+    "SeparationWarning",
     "Status",
     "Summary",
     "WaldTest",

@@ -11,6 +11,10 @@ class GridEdgeWarning(UserWarning):
     """Cross-validation chose the first or last penalty, so a better one may lie outside."""
 
 
+class SeparationWarning(UserWarning):
+    """Some rows can be fitted perfectly, so the likelihood has no maximum."""
+
+
 class MemoryLimitError(MemoryError, ValueError):
     """A job was refused because its arrays cannot fit in memory."""
 

@@ -4,6 +4,7 @@ from fractions import Fraction
 
 import mpmath
 import numpy as np
+from scipy import special
 
 fractions = np.frompyfunc(lambda x: Fraction(*x.as_integer_ratio()), 1, 1)
 
@@ -79,3 +80,67 @@ def conditioned(rng, n, p, condition):
     left = np.linalg.qr(rng.standard_normal((n, rank)))[0]
     right = np.linalg.qr(rng.standard_normal((p, rank)))[0]
     return left * np.geomspace(1, 1 / condition, rank) @ right.T * np.sqrt(n)
+
+
+def likelihood(family, scores, y):
+    """Each row's loss, slopes (rows, m) and Hessian (rows, m, m), from scores (rows, m)."""
+    if family == "softmax":
+        p, own = special.softmax(scores, axis=1), np.eye(scores.shape[1])[y.astype(int)]
+        hessian = p[:, :, None] * (np.eye(scores.shape[1]) - p[:, None])
+        return special.logsumexp(scores, axis=1) - (own * scores).sum(axis=1), p - own, hessian
+    s = scores[:, 0]
+    if family == "logistic":
+        parts = (
+            np.logaddexp(0, s) - y * s,
+            special.expit(s) - y,
+            special.expit(s) * special.expit(-s),
+        )
+    elif family == "poisson":
+        parts = np.exp(s) - y * s, np.exp(s) - y, np.exp(s)
+    else:
+        parts = y * np.exp(-s) + s, 1 - y * np.exp(-s), y * np.exp(-s)
+    return parts[0], parts[1][:, None], parts[2][:, None, None]
+
+
+def newton(family, X, y, l2=0.0, weights=None, offset=0.0, intercept=True):
+    """The (m, 1 + p) minimiser of the summed loss plus l2 * |coef|^2 / 2."""
+    m, w = (
+        int(y.max()) + 1 if family == "softmax" else 1,
+        np.ones(len(y)) if weights is None else weights,
+    )
+    mean, sd = X.mean(axis=0) * intercept, np.where(X.std(axis=0) > 0, X.std(axis=0), 1)
+    Z = np.column_stack([np.full(len(y), float(intercept)), (X - mean) / sd])
+    ridge, beta = np.append(0, l2 / sd**2), np.zeros((m, Z.shape[1]))
+
+    def value(beta):
+        with np.errstate(over="ignore", invalid="ignore"):
+            return w @ likelihood(family, Z @ beta.T + offset, y)[0] + (ridge * beta**2).sum() / 2
+
+    for _ in range(200):
+        _, slopes, bends = likelihood(family, Z @ beta.T + offset, y)
+        gradient = (slopes.T * w) @ Z + ridge * beta
+        blocks = [[(Z.T * (w * bends[:, k, j])) @ Z for j in range(m)] for k in range(m)]
+        hessian = np.block(blocks) + np.diag(np.tile(ridge, m))
+        unit = np.sqrt(np.where(hessian.diagonal() > 0, hessian.diagonal(), 1))
+        step = np.linalg.lstsq(hessian / unit / unit[:, None], gradient.ravel() / unit, 1e-14)[0]
+        step = (step / unit).reshape(m, -1)
+        while not value(beta - step) <= value(beta) + 1e-12 * abs(value(beta)):
+            step /= 2
+        beta -= step
+        if np.abs(step).max() < 1e-11 * np.abs(beta).max():
+            break
+    coef = beta[:, 1:] / sd
+    terms = np.column_stack([beta[:, 0] - coef @ mean, coef])
+    return terms - terms.mean(axis=0) * (m > 1)
+
+
+def responses(rng, family, X, classes=4):
+    """A y that depends on X moderately."""
+    Z = (X - X.mean(axis=0)) / np.where(X.std(axis=0) > 0, X.std(axis=0), 1)
+    scores = Z @ rng.standard_normal((X.shape[1], classes)) / np.sqrt(X.shape[1])
+    if family == "poisson":
+        return rng.poisson(np.exp(1 + scores[:, 0] / 2)).astype(float)
+    if family == "gamma":
+        return rng.gamma(3, np.exp(1 + scores[:, 0] / 2))
+    noisy = scores + rng.gumbel(size=scores.shape)
+    return noisy[:, : 2 if family == "logistic" else classes].argmax(axis=1)

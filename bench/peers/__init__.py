@@ -24,6 +24,7 @@ TITLES = {
     "pyfixest": "pyfixest",
     "lstsq": "numpy.linalg.lstsq",
     "normal_equations": "normal equations",
+    "glum": "glum",
     "celer": "celer",
     "skglm": "skglm",
     "adelie": "adelie",

@@ -1,5 +1,7 @@
 """Calls shared by the contenders that have scikit-learn's interface."""
 
+from functools import partial
+
 import numpy as np
 
 
@@ -41,3 +43,12 @@ def lasso_cv(module, data, **settings):
 
 def ridge_cv(module, data):
     return lambda: -module.RidgeCV(data.options["alphas"]).fit(data.X, data.y).best_score_
+
+
+def likelihood(model, data, solvers, tolerances=(1e-4, 1e-5, 1e-6)):
+    """The loosest tolerance that is accurate enough will count."""
+
+    def fit(**settings):
+        return model(max_iter=2000, **settings, **data.options).fit(data.X, data.y)
+
+    return (partial(fit, solver=solver, tol=tol) for solver in solvers for tol in tolerances)

@@ -13,3 +13,12 @@ def predict(data):
     from sklearnex import linear_model
 
     yield _estimators.predict(linear_model, data)
+
+
+def logistic(data):
+    from sklearnex.linear_model import LogisticRegression
+
+    if not data.options.get("l1_ratio"):
+        yield from _estimators.likelihood(
+            LogisticRegression, data, ["lbfgs", "newton-cg"], (1e-4, 1e-6)
+        )

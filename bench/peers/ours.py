@@ -59,3 +59,15 @@ def bayesian_ridge(data):
     import fastreg
 
     yield lambda: fastreg.BayesianRidge().fit(data.X, data.y)
+
+
+def logistic(data):
+    import fastreg
+
+    yield lambda: fastreg.LogisticRegression(**data.options).fit(data.X, data.y)
+
+
+def poisson(data):
+    import fastreg
+
+    yield lambda: fastreg.PoissonRegressor(**data.options).fit(data.X, data.y)

@@ -18,4 +18,6 @@ def summary(data):
     def fit(**settings):
         return pyfixest.feols(formula, frame, vcov, **settings).tidy()["Std. Error"].to_numpy()
 
-    yield partial(fit, copy_data=False, lean=True)
+    # By default it multiplies HC3 by a further small-sample factor.
+    correction = pyfixest.ssc(k_adj=False, G_adj=False) if kind == "HC3" else pyfixest.ssc()
+    yield partial(fit, copy_data=False, lean=True, ssc=correction)

@@ -1,5 +1,7 @@
 """scikit-learn."""
 
+from functools import partial
+
 from . import _estimators
 
 
@@ -44,3 +46,24 @@ def bayesian_ridge(data):
     from sklearn import linear_model
 
     yield lambda: linear_model.BayesianRidge().fit(data.X, data.y)
+
+
+def logistic(data):
+    from sklearn.linear_model import LogisticRegression
+
+    if data.options.get("l1_ratio"):
+        # liblinear penalises the intercept, unless its column is made large.
+        model = partial(LogisticRegression, intercept_scaling=100)
+        yield from _estimators.likelihood(model, data, ["liblinear"], (1e-2, 1e-3, 1e-4))
+        return
+    yield from _estimators.likelihood(LogisticRegression, data, ["lbfgs"])
+    newton = "newton-cholesky" if data.X.shape[1] <= 1000 else "newton-cg"
+    yield from _estimators.likelihood(LogisticRegression, data, [newton], (1e-4, 1e-6))
+
+
+def poisson(data):
+    from sklearn.linear_model import PoissonRegressor
+
+    yield from _estimators.likelihood(
+        PoissonRegressor, data, ["lbfgs", "newton-cholesky"], (1e-3, 1e-4)
+    )

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import numbers
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -19,8 +19,7 @@ from .table import Table
 _ONE = np.ones(1)
 
 
-@dataclass(frozen=True)
-class Schema:
+class Schema(NamedTuple):
     """The columns of X and y."""
 
     x: Columns
@@ -49,6 +48,11 @@ class Dataset:
 
     def reweighted(self, weights: Array) -> Dataset:
         return replace(self, weights=weights, count=int(np.count_nonzero(weights)))
+
+    def without(self, rows: slice | Array) -> Dataset:
+        weights = np.ones(self.X.n_rows) if self.weights is None else self.weights.copy()
+        weights[rows] = 0.0
+        return self.reweighted(weights)
 
     def table(self) -> Table:
         """[1, X, y]."""
@@ -81,7 +85,8 @@ class Dataset:
 
     def require_finite(self) -> None:
         require_finite(self.X, "X", self.schema.x, self.threads, self.weights)
-        require_finite(self.y, "y", self.schema.y, self.threads, self.weights)
+        own = self.y.select((0, min(self.y.width, self.schema.y.width)))  # offsets may follow
+        require_finite(own, "y", self.schema.y, self.threads, self.weights)
 
 
 def read_dataset(
@@ -90,14 +95,14 @@ def read_dataset(
     sample_weight: Any,
     missing: str,
     threads: int,
-    like: Schema | None = None,
+    like: tuple[Columns | None, Columns | None] | None = None,
     owner: str = "",
 ) -> Dataset:
     """Check all that needs no pass over X; the kernels find NaN and infinity as they go."""
     if y is None:
         raise ValueError(f"{owner} requires y to be passed, but the target y is None.")
-    features, x_columns = read_input(X, "X", like.x if like else None, owner)
-    targets, y_columns = read_input(y, "y", like.y if like else None, owner)
+    features, x_columns = read_input(X, "X", like[0] if like else None, owner)
+    targets, y_columns = read_input(y, "y", like[1] if like else None, owner)
     n = features.n_rows
     _require_length(targets, "y", n)
     weights = None if sample_weight is None else read_weights(sample_weight, n, missing)
@@ -109,6 +114,32 @@ def read_dataset(
             weights = np.where(complete, 1.0 if weights is None else weights, 0.0)
     count = n if weights is None else int(np.count_nonzero(weights))
     return Dataset(features, targets, Schema(x_columns, y_columns), weights, count, threads)
+
+
+def with_offset(data: Dataset, offset: Any, width: int | None, missing: str) -> Dataset:
+    """`data` with the columns of `offset` after those of y."""
+    if offset is None:
+        return data
+    table, columns = read_offset(offset, data.X.n_rows, width)
+    if missing == "drop" and not (complete := _complete_rows(table, data.threads)).all():
+        data = data.reweighted(np.where(complete, 1.0 if data.weights is None else data.weights, 0))
+    require_finite(table, "offset", columns, data.threads, data.weights)
+    return data.with_columns(data.X, Table([*data.y.parts, *table.parts], table.n_rows))
+
+
+def read_offset(offset: Any, n: int, width: int | None) -> tuple[Table, Columns]:
+    table, columns = read_input(offset, "offset")
+    _require_length(table, "offset", n)
+    if width is not None:
+        require_offsets(table.width, width)
+    return table, columns
+
+
+def require_offsets(given: int, scores: int) -> None:
+    if given != scores:
+        raise ValueError(
+            f"offset must have one column for each of the model's {scores} scores, but has {given}."
+        )
 
 
 def _require_length(table: Table, argument: str, n: int) -> None:

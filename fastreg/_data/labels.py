@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from .._kernels.clusters import number_keys
+from .._kernels.clusters import find_firsts, number_keys
 from .._typing import Array
 from .frames import as_frame
 
@@ -49,6 +49,8 @@ def _array_keys(values: Array, argument: str) -> tuple[Array, Array | None]:
     kind = values.dtype.kind
     if kind in "iub":
         return values.astype(np.int64, copy=False), missing
+    if kind == "c":
+        raise ValueError(f"Complex data not supported: {argument} holds complex numbers.")
     if kind == "f":  # adding zero turns -0.0 into 0.0
         keys, absent = np.add(values, 0.0, dtype=np.float64).view(np.int64), np.isnan(values)
     elif kind in "mM":
@@ -81,11 +83,13 @@ def _series_keys(series: Any, argument: str) -> tuple[Array, Array | None]:
 class LabelColumns:
     """The columns of an argument that labels each of `n` rows."""
 
-    def __init__(self, data: Any, argument: str, n: int) -> None:
+    def __init__(self, data: Any, argument: str, n: int | None = None) -> None:
         framed = None if isinstance(data, np.ndarray) else as_frame(data, argument)
         if framed is not None:
             frame: nw.DataFrame[Any] = framed[0]
-            length, columns = len(frame), [_series_keys(s, argument) for s in frame.iter_columns()]
+            self.dimensions = 2 - framed[1]
+            self._sources: list[Any] = list(frame.iter_columns())
+            length, columns = len(frame), [_series_keys(s, argument) for s in self._sources]
         else:
             # As objects, so that NumPy does not merge 1 and "1", or turn NaN into text.
             array = (
@@ -95,10 +99,12 @@ class LabelColumns:
                 raise ValueError(
                     f"{argument} must hold one label for each row, but has shape {array.shape}."
                 )
-            length = len(array)
+            length, self.dimensions = len(array), array.ndim
             _require_length(argument, length, n, array.shape)
-            columns = [_array_keys(c, argument) for c in (array.T if array.ndim == 2 else [array])]
+            self._sources = list(array.T) if array.ndim == 2 else [array]
+            columns = [_array_keys(column, argument) for column in self._sources]
         _require_length(argument, length, n, (length, len(columns)))
+        self.n = length
         self._keys = [keys for keys, _ in columns]
         absent = [missing for _, missing in columns if missing is not None and missing.any()]
         self.missing: Array | None = np.logical_or.reduce(absent) if absent else None
@@ -110,9 +116,38 @@ class LabelColumns:
         """Each column's labels for the `kept` rows, or for all."""
         return [_number(keys if kept is None else keys[kept]) for keys in self._keys]
 
+    def values(self, column: int, rows: Array) -> Array:
+        """The labels of some rows that have one."""
+        source = self._sources[column]
+        values = np.asarray(
+            source[rows] if isinstance(source, np.ndarray) else source[rows].to_numpy()
+        )
+        if values.dtype == object and len(set(map(type, values))) == 1:
+            plain = np.array(values.tolist())
+            return plain if plain.ndim == 1 and (plain == values).all() else values
+        return values
 
-def _require_length(argument: str, length: int, n: int, shape: tuple[int, ...]) -> None:
-    if length != n:
+    def in_order(self, column: int, kept: Array | None, argument: str) -> tuple[Array, Array]:
+        """A column's distinct labels, sorted, and the place among them of each `kept` row."""
+        keys = self._keys[column]
+        labels = _number(keys if kept is None else keys[kept])
+        firsts = np.empty(labels.size, np.int64)
+        find_firsts(labels.codes, firsts)
+        values = self.values(column, firsts if kept is None else kept[firsts])
+        try:
+            order = np.argsort(values, kind="stable")
+        except TypeError:
+            kinds = ", ".join(sorted({type(value).__name__ for value in values}))
+            raise TypeError(f"{argument} mixes labels of types {kinds}. Use one type.") from None
+        places = np.empty(labels.size, np.int32)
+        places[order] = np.arange(labels.size)
+        return values[order], places.take(labels.codes) if (
+            np.diff(order) < 0
+        ).any() else labels.codes
+
+
+def _require_length(argument: str, length: int, n: int | None, shape: tuple[int, ...]) -> None:
+    if n not in (None, length):
         raise ValueError(
             f"X has {n:,} rows but {argument} has shape {shape}. Give one label for each row, "
             "with several kinds of label as columns."

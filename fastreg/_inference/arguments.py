@@ -10,6 +10,7 @@ from .._data.labels import LabelColumns, Labels
 from .._solvers.sums import Sums
 from .._typing import Array
 from .basis import total_weight
+from .sandwich import Request
 
 _FREQUENCIES = (
     'With weight_type="frequency" a weight counts the copies of its row, so it must be a whole '
@@ -88,3 +89,25 @@ def read_clusters(
     if min(own.size for own in labels) < 2:
         raise ValueError("clusters holds only one label. At least two clusters are needed.")
     return data, labels
+
+
+def read_request(model: Any, clusters: Any, data: Dataset) -> tuple[Dataset, Request]:
+    """The errors that a model's settings and `clusters` ask for, and the rows that remain."""
+    data, labels = read_clusters(clusters, data, model.missing, ways=2)
+    cov_type, lags, _, frequencies = request = Request(
+        model.cov_type, model.lags, labels, model.weight_type == "frequency"
+    )
+    if lags is not None and cov_type != "HAC":
+        raise ValueError('lags applies only to cov_type="HAC". Set that, or leave lags out.')
+    if labels and cov_type != "classical":
+        raise ValueError(
+            f"clusters cannot be combined with cov_type={cov_type!r}. Leave cov_type at "
+            "its default: clustered errors allow for unequal variances already."
+        )
+    if cov_type == "HAC" and frequencies:
+        raise ValueError(
+            'cov_type="HAC" needs one row for each period, so it cannot take frequency weights.'
+        )
+    if lags is not None and lags >= data.count:
+        raise ValueError(f"lags is {lags:,}, but must be less than the {data.count:,} rows.")
+    return data, request

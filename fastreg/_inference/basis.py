@@ -126,6 +126,16 @@ class Basis:
         moments.to_user_units(combinations, system.squares, shift, exponent, *result)
         return result
 
+    def shortest(self, predictor: Predictor) -> Predictor:
+        """Functions with the same values on every row, and the least norm in the user's units."""
+        system, d = self.system, self.system.d
+        level = predictor.recentred(system.shift[1:d]).level
+        beta = np.ldexp(np.column_stack([level, predictor.coef]), system.exponent[:d])
+        components = product(beta, self.components[:d])
+        combinations = self.factor.combine(np.stack([components, np.zeros(components.shape)]))
+        Dependence(self.factor).minimise_norm(combinations)
+        return self._in_user_units(combinations)
+
     def terms_of(self, predictor: Predictor) -> Array:
         if not self.fit_intercept:
             return predictor.coef

@@ -1,4 +1,4 @@
-"""The sampling distribution of a least-squares fit, and what follows from it."""
+"""The sampling distribution of a fit, and what follows from it."""
 
 from __future__ import annotations
 
@@ -26,22 +26,11 @@ class Covariance:
     """A linear combination of the terms enters as its *loadings* on the basis."""
 
     def __init__(
-        self,
-        sums: Sums,
-        fit_intercept: bool,
-        predictor: Predictor,
-        frequencies: bool,
-        sandwich: Sandwich | None,
+        self, basis: Basis, predictor: Predictor, sigma: Array, df: float, sandwich: Sandwich | None
     ) -> None:
-        self.sums, self.predictor, self.sandwich = sums, predictor, sandwich
-        self.frequencies = frequencies
-        self.basis = Basis(sums, fit_intercept)
-        self.estimate = self.basis.terms_of(predictor)
-        self.n = observations(sums, frequencies)
-        self.df_resid = float(self.n - self.basis.rank)
-        self.df = self.df_resid if sandwich is None else sandwich.df
-        self.sigma = self.basis.residual_norm / np.sqrt(self.df_resid or np.nan)
-        self.exact = self.sigma == 0
+        self.basis, self.estimate = basis, basis.terms_of(predictor)
+        self.sigma, self.df, self.sandwich = sigma, df, sandwich
+        self.exact = sigma == 0
 
     def multiplier(self, level: float) -> float:
         """The half-width of an interval, in standard errors."""
@@ -100,18 +89,32 @@ class Covariance:
 
     def wald(self, R: Array, q: Array) -> Array:
         """F for the hypothesis R @ terms = q; NaN if the data do not determine R @ terms."""
+        found = self.hypothesis(R, q)
+        return self.f_statistic(*found) if found else np.full(len(self.estimate), np.nan)
+
+    def hypothesis(self, R: Array, q: Array) -> tuple[Array, Array] | None:
+        """The arguments of `f_statistic` for R @ terms = q."""
         basis = self.basis
         loadings = product(R, basis.root.T)
         lengths, null = norms(loadings), basis.terms_of(basis.null)
         gaps = product(R, null.T)
         gaps[np.abs(gaps) < 1e-12 * product(np.abs(R), np.abs(null).T)] = 0.0
         if len(R) > basis.rank or not basis.identifies(gaps, lengths, rows=False).all():
-            return np.full(len(self.estimate), np.nan)
+            return None
         with quiet_blas(basis.rank):
             axes, triangle = linalg.qr(directions(loadings).T, mode="economic")
             difference = (self.estimate @ R.T - q) / lengths
             distance = linalg.solve_triangular(triangle, difference.T, trans="T").T
-        return self.f_statistic(axes.T, distance)
+        return axes.T, distance
+
+    def noise(self, spread: Array, size: int, rng: np.random.Generator) -> Array:
+        """Multivariate t draws about zero, with the scale matrix `spread`."""
+        noise = rng.standard_normal((size, len(spread)))
+        if self.df < np.inf:
+            noise /= np.sqrt(rng.chisquare(self.df, (size, 1)) / self.df)
+        with quiet_blas(len(spread)):
+            values, vectors = np.linalg.eigh(spread)
+            return noise * np.sqrt(values.clip(0)) @ vectors.T
 
     def sample(self, size: int, rng: np.random.Generator) -> Array:
         """Multivariate t draws of the terms, (size, targets, terms)."""
@@ -123,13 +126,10 @@ class Covariance:
         with quiet_blas(terms):
             known = self.basis.identified & ~np.isnan(self.stderr(self.basis.root.T))
             for t in range(k):
-                noise = rng.standard_normal((size, rank))
-                noise /= np.sqrt(rng.chisquare(self.df, (size, 1)) / self.df)
                 if self.sandwich is None:
-                    noise *= self.sigma[t]
+                    noise = self.noise(np.eye(rank), size, rng) * self.sigma[t]
                 else:
-                    values, vectors = np.linalg.eigh(self.sandwich.meat[t])
-                    noise = noise * (np.sqrt(values.clip(0)) * self.sandwich.unit[t]) @ vectors.T
+                    noise = self.noise(self.sandwich.meat[t], size, rng) * self.sandwich.unit[t]
                 draws[:, t] = np.where(known[t], self.estimate[t] + noise @ self.basis.root, np.nan)
         return draws
 
@@ -150,15 +150,34 @@ class Covariance:
         return result
 
 
+class LeastSquaresCovariance(Covariance):
+    def __init__(
+        self, sums: Sums, fit_intercept: bool, predictor: Predictor, frequencies: bool,
+        sandwich: Sandwich | None,
+    ) -> None:  # fmt: skip
+        basis = Basis(sums, fit_intercept)
+        self.sums, self.frequencies, self.n = sums, frequencies, observations(sums, frequencies)
+        self.df_resid = float(self.n - basis.rank)
+        sigma = basis.residual_norm / np.sqrt(self.df_resid or np.nan)
+        super().__init__(
+            basis, predictor, sigma, sandwich.df if sandwich else self.df_resid, sandwich
+        )
+
+
 def directions(rows: Array) -> Array:
     """Each row at unit length, unless it is zero."""
     lengths = norms(rows)[:, None]
     return rows / np.where(lengths > 0, lengths, 1.0)
 
 
-def map_predictions(X: Table, predictor: Predictor, use: Any, threads: int) -> None:
-    """Call use(rows, predictions) on blocks of rows, for a predictor with many targets."""
-    k = len(predictor.coef)
+def map_predictions(
+    X: Table, predictor: Predictor, use: Any, threads: int, spread: int = 1
+) -> None:
+    """Call use(rows, predictions) on blocks of rows, for a predictor with many targets.
+
+    `use` may hold `spread` numbers for each prediction.
+    """
+    k = len(predictor.coef) * spread
 
     def task(span: tuple[int, int]) -> None:
         block = X.read(*span, predictor.centre)[0]

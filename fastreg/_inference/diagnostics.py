@@ -16,7 +16,7 @@ from .._records import Grid, counted, number, public
 from .._solvers.gather import gather
 from .._typing import Array
 from .basis import Basis, norms
-from .covariance import Covariance, directions
+from .covariance import LeastSquaresCovariance, directions
 from .results import RowTable, by_target, target_names, term_names
 from .rows import WhiteRows
 
@@ -160,7 +160,7 @@ def _in_place(rows: WhiteRows, data: Dataset, values: Array, blank: float = np.n
     return result
 
 
-def diagnose(fit: Covariance, data: Dataset) -> Diagnostics:
+def diagnose(fit: LeastSquaresCovariance, data: Dataset) -> Diagnostics:
     basis, schema, k = fit.basis, data.schema, data.y.width
     require_memory(80 * k * data.X.n_rows, f"Diagnosing {k:,} targets")
     rows = WhiteRows.of_fit(data, basis, np.arange(k), fit.frequencies)

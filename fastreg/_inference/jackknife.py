@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from .._machine import map_tasks, quiet_blas
@@ -12,6 +14,8 @@ from .resampling import Resampler
 from .restore import Restorer
 from .rows import WhiteRows
 from .sandwich import cluster_totals
+
+_FEWEST_GROUPS, _MOST_GROUPS = 8, 100
 
 
 def _sensitivity(resampler: Resampler, basis: Basis) -> Array:
@@ -40,12 +44,14 @@ def _power_sums(influence: Array, copies: Array | None) -> Array:
 
 
 def acceleration(resampler: Resampler) -> Array | None:
-    """For each target and term; None if the fit kept no sums.
+    """For each target and term, or None.
 
     For rows under least squares this is the exact jackknife, and otherwise the infinitesimal one.
     """
     basis, draws, data = resampler.basis, resampler.draws, resampler.data
-    if basis is None or not basis.rank:
+    if basis is None:
+        return _by_groups(resampler)
+    if not basis.rank:
         return None
     power = 2 if resampler.fitter.on_sums is None and draws.clusters is None else 0
     copies, sensitivity, moments = draws.copies, _sensitivity(resampler, basis), []
@@ -68,7 +74,31 @@ def acceleration(resampler: Resampler) -> Array | None:
                 sum(_power_sums(product(sensitivity[target], x.T), None) for x in totals)
             )
     n = draws.clusters.size if draws.clusters else draws.count if copies is None else copies.sum()
-    first, second, third = np.stack(moments, axis=1)
+    return _skew(np.stack(moments, axis=1), n)
+
+
+def _by_groups(resampler: Resampler) -> Array | None:
+    """For a fit that kept no sums: refit it without each of a few groups of rows or clusters."""
+    data, draws, fitter = resampler.data, resampler.draws, resampler.fitter
+    units = np.arange(draws.count) if draws.clusters is None else draws.clusters.codes
+    count = min(units.max() + 1, _MOST_GROUPS, resampler.size // 4)
+    if count < _FEWEST_GROUPS or draws.copies is not None:
+        return None
+    groups = np.random.default_rng(0).permutation(units.max() + 1)[units] % count
+    rows = np.arange(draws.count) if data.kept is None else data.kept
+
+    def terms(group: int) -> Array:
+        refit = fitter.on_rows(replace(data.without(rows[groups == group]), threads=1))
+        own = np.column_stack([refit.predictor.intercept, refit.predictor.coef])
+        return np.where(refit.identified, own[:, 1 - fitter.fit_intercept :], np.nan)  # type: ignore[arg-type]
+
+    fits = np.stack(map_tasks(terms, range(count), data.threads), axis=2)
+    influence = (fits.mean(axis=2, keepdims=True) - fits).reshape(-1, count)
+    return _skew(_power_sums(directions(influence), None), count).reshape(fits.shape[:2])
+
+
+def _skew(power_sums: Array, n: float) -> Array:
+    first, second, third = power_sums
     mean = first / n
     spread = second - first * mean
     with np.errstate(all="ignore"):

@@ -41,6 +41,7 @@ class Refit(NamedTuple):
     converged: bool = True
     identified: Array | None = None  # for each term; None: the same as in the full data
     sums: Sums | None = None
+    separated: bool = False
 
 
 class Fitter(NamedTuple):
@@ -69,7 +70,7 @@ class Resampler:
         self.coef, self.intercept, self.level = np.empty((size, k, p)), *np.empty((2, size, k))
         assert full.identified is not None
         self.identified, self.converged = np.tile(full.identified, (size, 1)), np.ones(size, bool)
-        self._refitted = np.zeros(size, bool)
+        self._refitted, self.separated = np.zeros((2, size), bool)
 
     def inflation(self, clusters: Labels | None = None) -> float:
         """Makes up for the shrinking of residuals, as classical, HC1 and clustered errors do."""
@@ -203,7 +204,7 @@ class Resampler:
     def _store_steps(self, basis: Basis, steps: Array) -> None:
         """Store the least-squares fits that lie `steps` along the basis from the full one."""
         full, functions, own = self.full.predictor, basis.functions, ~self._refitted
-        levels = recentred(functions, full.centre)
+        levels = functions.recentred(full.centre).level
         both = np.column_stack([functions.intercept, levels, functions.coef])
         moves = product(steps.reshape(-1, basis.rank), both).reshape(*steps.shape[:2], -1)[own]
         self.intercept[own] = full.intercept + moves[:, :, 0]
@@ -213,8 +214,8 @@ class Resampler:
     def _store(self, resample: int, refit: Refit) -> None:
         predictor = refit.predictor
         self.coef[resample], self.intercept[resample] = predictor.coef, predictor.intercept
-        self.level[resample] = recentred(predictor, self.full.predictor.centre)
-        self.converged[resample] = refit.converged
+        self.level[resample] = predictor.recentred(self.full.predictor.centre).level
+        self.converged[resample], self.separated[resample] = refit.converged, refit.separated
         if refit.identified is not None:
             self.identified[resample] &= refit.identified
 
@@ -236,11 +237,6 @@ class Resampler:
             data = replace(data, y=Table([y], len(y)))
         self._store(resample, self.fitter.on_rows(data))
         self._refitted[resample] = True
-
-
-def recentred(predictor: Predictor, centre: Array) -> Array:
-    """The predictor's value at `centre`."""
-    return predictor.level + ((centre - predictor.centre) * predictor.coef).sum(axis=1)
 
 
 def _gram_pairs(rank: int, targets: int) -> Array:

@@ -58,6 +58,16 @@ class TermTable(Printed):
     def _footer(self, target: int) -> list[str]:
         return []
 
+    def _line(self, target: int, *items: tuple[str, Any]) -> list[str]:
+        """A line of a footer, with those of a target's figures that are known."""
+        values = ((label, np.atleast_1d(x)[target]) for label, x in items)
+        text = ", ".join(
+            f"{label} = {_cell('pvalue' if label == 'p' else '', x)}".replace("= <", "< ")
+            for label, x in values
+            if not np.isnan(x)
+        )
+        return [text] if text else []
+
     def _bounds(self) -> dict[str, str]:
         return {"lower": f"{50 - 50 * self.level:.6g}%", "upper": f"{50 + 50 * self.level:.6g}%"}
 
@@ -88,9 +98,35 @@ class TermTable(Printed):
         return pd.DataFrame({name: getattr(self, name).ravel() for name in self._columns()}, index)
 
 
+@dataclass(frozen=True, repr=False, eq=False)
+class TestedTerms(TermTable):
+    statistic: Array
+    pvalue: Array
+    cov: Array
+    n: int
+    dropped: int
+    df_model: float
+    df_resid: float
+    df: float
+    loglik: Any
+    aic: Any
+    bic: Any
+
+    def _columns(self) -> dict[str, str]:
+        names = {"estimate": "estimate", "stderr": "stderr"}
+        return (
+            names | {"statistic": "z" if self.df == np.inf else "t", "pvalue": "p"} | self._bounds()
+        )
+
+    def _likelihood_line(self, target: int) -> list[str]:
+        return self._line(
+            target, ("log-likelihood", self.loglik), ("AIC", self.aic), ("BIC", self.bic)
+        )
+
+
 @public
 @dataclass(frozen=True, repr=False, eq=False)
-class Summary(TermTable):
+class Summary(TestedTerms):
     """A fit's coefficients with their uncertainty, and measures of the fit.
 
     Attributes
@@ -107,52 +143,64 @@ class Summary(TermTable):
         What a reader should know about these figures.
     """
 
-    statistic: Array
-    pvalue: Array
-    cov: Array
-    n: int
-    dropped: int
-    df_model: float
-    df_resid: float
-    df: float
     sigma: Any
     r2: Any
     adj_r2: Any
     fvalue: Any
     f_pvalue: Any
-    loglik: Any
-    aic: Any
-    bic: Any
 
     @property
     def sigma2(self) -> Any:
         """The residual variance."""
         return self.sigma * self.sigma
 
+    def _footer(self, target: int) -> list[str]:
+        test = (f"F({self.df_model:.0f}, {self.df:.0f})", self.fvalue), ("p", self.f_pvalue)
+        shares = ("R²", self.r2), ("adjusted R²", self.adj_r2), ("sigma", self.sigma)
+        return self._line(target, *shares, *test) + self._likelihood_line(target)
+
+
+@public
+@dataclass(frozen=True, repr=False, eq=False)
+class GLMSummary(TestedTerms):
+    """The summary of a logistic, Poisson or Gamma model; see `Summary` for the shared fields.
+
+    Softmax has one target for each class but the first, which is the base.
+
+    Attributes
+    ----------
+    ratio, ratio_lower, ratio_upper
+        The exponentials of the estimates and bounds: odds ratios, or ratios of means.
+    deviance, null_deviance, pseudo_r2, dispersion
+        The null model has an intercept and the offset. `pseudo_r2` is the share of its deviance
+        that the fit removes, which for classes is McFadden's measure.
+    """
+
+    deviance: Any
+    null_deviance: Any
+    pseudo_r2: Any
+    dispersion: Any
+    ratio: Array
+    ratio_lower: Array
+    ratio_upper: Array
+    ratio_name: str
+    joint: bool  # whether the targets share one likelihood
+
+    @property
+    def odds_ratio(self) -> Array:
+        return self.ratio
+
     def _columns(self) -> dict[str, str]:
-        names = {"estimate": "estimate", "stderr": "stderr", "statistic": "t", "pvalue": "p"}
-        return names | self._bounds()
+        return super()._columns() | {"ratio": self.ratio_name}
 
     def _footer(self, target: int) -> list[str]:
-        def line(*items: tuple[str, str, Any]) -> str:
-            values = ((label, name, np.atleast_1d(x)[target]) for label, name, x in items)
-            return ", ".join(
-                f"{label} = {_cell(name, x)}".replace("= <", "< ")
-                for label, name, x in values
-                if not np.isnan(x)
-            )
-
-        lines = [
-            line(
-                ("R²", "", self.r2),
-                ("adjusted R²", "", self.adj_r2),
-                ("sigma", "", self.sigma),
-                (f"F({self.df_model:.0f}, {self.df:.0f})", "", self.fvalue),
-                ("p", "pvalue", self.f_pvalue),
-            ),
-            line(("log-likelihood", "", self.loglik), ("AIC", "", self.aic), ("BIC", "", self.bic)),
-        ]
-        return [text for text in lines if text]
+        if self.joint and target < min(len(self.targets), _SHOWN_TARGETS) - 1:
+            return []
+        target *= not self.joint
+        fit = ("deviance", self.deviance), ("null deviance", self.null_deviance)
+        spread = "dispersion", np.where(np.equal(self.dispersion, 1), np.nan, self.dispersion)
+        line = self._line(target, *fit, ("pseudo R²", self.pseudo_r2), spread)
+        return line + self._likelihood_line(target)
 
 
 @public
@@ -224,7 +272,10 @@ class Interval(RowTable):
 @public
 @dataclass(frozen=True, repr=False, eq=False)
 class WaldTest(Printed):
-    """An F test of linear restrictions: floats for a flat y, else one for each target."""
+    """A test of linear restrictions: floats for a flat y, else one for each target.
+
+    The statistic is F, or chi-squared where `df_denom` is infinite.
+    """
 
     statistic: Any
     pvalue: Any
@@ -242,4 +293,6 @@ class WaldTest(Printed):
     def _parts(self) -> list[str | Grid]:
         values = zip(self.targets, *np.atleast_1d(self.statistic, self.pvalue), strict=True)
         rows = [[target, number(f), _cell("pvalue", p)] for target, f, p in values]
-        return [Grid([["Wald test", f"F({self.df_num}, {self.df_denom:.0f})", "p"], *rows])]
+        finite = self.df_denom < np.inf
+        name = f"F({self.df_num}, {self.df_denom:.0f})" if finite else f"chi²({self.df_num})"
+        return [Grid([["Wald test", name, "p"], *rows])]

@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 import numpy as np
 
 from .._data.dataset import Dataset
-from .._data.table import BLOCK_SIZE, Deferred, Table, spans
+from .._data.table import BLOCK_SIZE, spans
 from .._kernels import whiten
 from .._kernels.pack import LINE
 from .._machine import run_tasks
-from .._solvers.products import sum_products
 from .._typing import Array
 from .basis import Basis
 
@@ -19,48 +16,15 @@ COMPONENTS = -1  # in place of a power of 1 - leverage: leave the components as 
 _PLAIN_GROWTH = 1e4  # of rounding errors in a plain product: 12 digits survive
 
 
-class WhiteRows:
-    """Each row's components along a basis and its residuals, times the root of its weight.
+class RowBlocks:
+    """Quantities for each row that has weight: `rank` components or scores, and leverage last."""
 
-    The residuals are those of `beta`, in the system's units, over their `norm`. If the weights are
-    `frequencies`, leverage and scores are those that each copy of a row would have.
-    """
+    unit: Array  # of each target's residuals
 
-    def __init__(
-        self, data: Dataset, basis: Basis, beta: Array, norm: Array, targets: Array,
-        frequencies: bool = False,
-    ) -> None:  # fmt: skip
-        system, rank, k = basis.system, basis.rank, len(targets)
-        self.rank, self.count, self.threads = rank, data.count, data.threads
-        self._table, self._weights, self._frequencies = data.table(), data.weights, frequencies
-        self.kept = data.kept
-        self._unit = 2.0 ** -int(system.exponent[0])
-        self._scale = np.ldexp(1.0, (system.exponent[0] - system.exponent).clip(-1022, 1022))
-        self._shift = system.shift * self._scale
-
-        order = basis.factor.order
-        self._columns = np.concatenate([order, system.d + targets])
-        height = -(-(rank + k) // whiten.HEIGHT) * whiten.HEIGHT
-        matrix = np.zeros((2, height, rank + k))
-        matrix[:, :rank, :rank] = basis.inverse[:, :, order]
-        matrix[:, rank : rank + k, :rank] = -beta[:, targets][:, :, order]
-        matrix[0, rank : rank + k, rank:] = np.eye(k)
-        # A factor that is not a power of two would round the double-double coefficients.
-        fraction, power = np.frexp(norm[targets])
-        matrix[:, rank : rank + k] *= np.ldexp(1.0 * (fraction > 0), -power)[:, None]
-        self.unit = np.ldexp(1.0, power + system.exponent[system.d + targets])  # of the residuals
-        growth = (matrix[0] ** 2 * system.squares[self._columns]).sum(axis=1).max()
-        self._matrix = matrix if growth > _PLAIN_GROWTH**2 else matrix[:1]
-        self._extents = np.arange(whiten.HEIGHT, height + 1, whiten.HEIGHT).clip(max=rank + k)
+    def __init__(self, data: Dataset, rank: int, height: int) -> None:
+        self.rank, self.count, self.threads, self.kept = rank, data.count, data.threads, data.kept
         self.height = height + LINE  # of a block: whole vectors of components can be read
         self.block_rows = max(1, BLOCK_SIZE // (2 * height * whiten.DEPTH)) * whiten.DEPTH
-
-    @classmethod
-    def of_fit(
-        cls, data: Dataset, basis: Basis, targets: Array, frequencies: bool = False
-    ) -> WhiteRows:
-        """With the residuals of least squares."""
-        return cls(data, basis, basis.beta, np.sqrt(basis.residual_squares), targets, frequencies)
 
     def spans(self) -> list[tuple[int, int]]:
         return spans(self.count, self.block_rows)
@@ -84,6 +48,51 @@ class WhiteRows:
     def _room(self, rows: int) -> Array:
         # An odd number of cache lines spreads the runs over the cache's sets.
         return aligned((self.height, ((rows + whiten.DEPTH) // LINE + 1 | 1) * LINE))
+
+    def _read(self, start: int, stop: int, power: int) -> Array:
+        """`block` for a span of all rows."""
+        raise NotImplementedError
+
+
+class WhiteRows(RowBlocks):
+    """Each row's components along a basis and its residuals, times the root of its weight.
+
+    The residuals are those of `beta`, in the system's units, over their `norm`. If the weights are
+    `frequencies`, leverage and scores are those that each copy of a row would have.
+    """
+
+    def __init__(
+        self, data: Dataset, basis: Basis, beta: Array, norm: Array, targets: Array,
+        frequencies: bool = False,
+    ) -> None:  # fmt: skip
+        system, rank, k = basis.system, basis.rank, len(targets)
+        self._table, self._weights, self._frequencies = data.table(), data.weights, frequencies
+        self._unit = 2.0 ** -int(system.exponent[0])
+        self._scale = np.ldexp(1.0, (system.exponent[0] - system.exponent).clip(-1022, 1022))
+        self._shift = system.shift * self._scale
+
+        order = basis.factor.order
+        self._columns = np.concatenate([order, system.d + targets])
+        height = -(-(rank + k) // whiten.HEIGHT) * whiten.HEIGHT
+        matrix = np.zeros((2, height, rank + k))
+        matrix[:, :rank, :rank] = basis.inverse[:, :, order]
+        matrix[:, rank : rank + k, :rank] = -beta[:, targets][:, :, order]
+        matrix[0, rank : rank + k, rank:] = np.eye(k)
+        # A factor that is not a power of two would round the double-double coefficients.
+        fraction, power = np.frexp(norm[targets])
+        matrix[:, rank : rank + k] *= np.ldexp(1.0 * (fraction > 0), -power)[:, None]
+        self.unit = np.ldexp(1.0, power + system.exponent[system.d + targets])  # of the residuals
+        growth = (matrix[0] ** 2 * system.squares[self._columns]).sum(axis=1).max()
+        self._matrix = matrix if growth > _PLAIN_GROWTH**2 else matrix[:1]
+        self._extents = np.arange(whiten.HEIGHT, height + 1, whiten.HEIGHT).clip(max=rank + k)
+        super().__init__(data, rank, height)
+
+    @classmethod
+    def of_fit(
+        cls, data: Dataset, basis: Basis, targets: Array, frequencies: bool = False
+    ) -> WhiteRows:
+        """With the residuals of least squares."""
+        return cls(data, basis, basis.beta, np.sqrt(basis.residual_squares), targets, frequencies)
 
     def _read(self, start: int, stop: int, power: int) -> Array:
         rows, out = stop - start, self._room(stop - start)
@@ -123,15 +132,3 @@ def aligned(shape: tuple[int, ...]) -> Array:
     room = np.empty(size + LINE)
     skip = -room.ctypes.data // 8 % LINE
     return room[skip : skip + size].reshape(shape)
-
-
-def outer_sum(rows: Array | Callable[[int, int], Array], n: int, width: int, threads: int) -> Array:
-    """The sum of v v' over n rows v: an array, or a function from a span to (column, row)."""
-
-    def fetch(span: slice, columns: slice) -> Array:
-        return rows(span.start, span.stop)[columns, : span.stop - span.start].T  # type: ignore[operator]
-
-    table = Table([Deferred(fetch, range(width), 0.0) if callable(rows) else rows], n)
-    values = sum_products(table, width, None, np.zeros(width), np.ones(width), False, threads)
-    lower = np.tril(values[0, :, :width])
-    return lower + np.tril(lower, -1).T

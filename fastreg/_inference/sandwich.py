@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -15,9 +15,10 @@ from .._kernels.pack import LINE
 from .._kernels.whiten import SATURATED
 from .._machine import quiet_blas, require_memory, run_tasks
 from .._records import counted
+from .._solvers.products import outer_sum
 from .._typing import Array
 from .basis import Basis
-from .rows import WhiteRows, aligned, outer_sum
+from .rows import RowBlocks, WhiteRows, aligned
 
 _LEAST_TOTALS = 2**20  # numbers that the clusters' totals may take, however small X is
 _TOTALS_SHARE = 25  # beyond that, one for this many in X: further clusters take another pass
@@ -44,7 +45,7 @@ def default_lags(n: int) -> int:
     return int(4 * (n / 100) ** (2 / 9))
 
 
-def cluster_totals(rows: WhiteRows, scores: Scores, labels: Labels) -> Iterator[Array]:
+def cluster_totals(rows: RowBlocks, scores: Scores, labels: Labels) -> Iterator[Array]:
     """Each cluster's sum of scores, (clusters, rank), as many at a time as memory allows."""
     width = -(-rows.rank // LINE) * LINE
     room = max(_LEAST_TOTALS, rows.count * rows.rank // _TOTALS_SHARE)
@@ -53,7 +54,7 @@ def cluster_totals(rows: WhiteRows, scores: Scores, labels: Labels) -> Iterator[
 
 
 def _totals(
-    rows: WhiteRows, scores: Scores, codes: Array, first: int, last: int, width: int
+    rows: RowBlocks, scores: Scores, codes: Array, first: int, last: int, width: int
 ) -> Array:
     size, totals = last - first, np.zeros((last - first, width))
     few = size <= rows.block_rows
@@ -83,7 +84,7 @@ def _totals(
     return totals
 
 
-def _cluster_meat(rows: WhiteRows, scores: Scores, labels: Labels) -> Array:
+def _cluster_meat(rows: RowBlocks, scores: Scores, labels: Labels) -> Array:
     if labels.size == rows.count:
         meat = outer_sum(scores, rows.count, rows.rank, rows.threads)
     else:
@@ -94,7 +95,7 @@ def _cluster_meat(rows: WhiteRows, scores: Scores, labels: Labels) -> Array:
     return meat * (labels.size / (labels.size - 1))
 
 
-def _newey_west_meat(rows: WhiteRows, scores: Scores, lags: int) -> Array:
+def _newey_west_meat(rows: RowBlocks, scores: Scores, lags: int) -> Array:
     """Two rows at distance j share lags + 1 - j windows, which gives Bartlett's weights."""
 
     def windows(start: int, stop: int) -> Array:
@@ -116,26 +117,46 @@ def _clip(meat: Array) -> bool:
     return True
 
 
+class Request(NamedTuple):
+    """The kind of errors that the user asked for."""
+
+    cov_type: str
+    lags: int | None
+    clusters: list[Labels]
+    frequencies: bool
+
+    @property
+    def is_robust(self) -> bool:
+        return bool(self.clusters) or self.cov_type != "classical"
+
+    @property
+    def by_copy(self) -> bool:
+        """A cluster holds every copy of a row, so its scores ignore the kind of weight."""
+        return self.frequencies and not self.clusters
+
+
+def least_squares_sandwich(data: Dataset, basis: Basis, n: float, request: Request) -> Sandwich:
+    k = data.y.width
+    require_memory(8 * k * basis.rank**2, f"Robust covariances for {k:,} targets")
+    targets = (WhiteRows.of_fit(data, basis, np.array([t]), request.by_copy) for t in range(k))
+    return sandwich(targets, (k, basis.rank), n, request)
+
+
 def sandwich(
-    data: Dataset, basis: Basis, n: float, frequencies: bool,
-    cov_type: str, lags: int | None, clusters: list[Labels],
-) -> Sandwich:  # fmt: skip
-    """The robust covariance of a fit to `data`, which stand for `n` > rank observations."""
-    k, rank = data.y.width, basis.rank
-    require_memory(8 * k * rank * rank, f"Robust covariances for {k:,} targets")
+    targets: Iterable[RowBlocks], shape: tuple[int, int], n: float, request: Request
+) -> Sandwich:
+    """For `shape` = (targets, rank), from rows that stand for `n` > rank observations."""
+    (k, rank), (cov_type, lags, clusters, _) = shape, request
     power = {"HC2": 1, "HC3": 2}.get(cov_type, 0)
-    lags = min(default_lags(data.count), data.count - 1) if lags is None else int(lags)
     signed = [(1, labels) for labels in clusters]
     if len(clusters) == 2:
         signed.append((-1, clusters[0].crossed(clusters[1])))
     meat, unit = np.empty((k, rank, rank)), np.empty(k)
     saturated: set[int] = set()
 
-    for target in range(k):
-        # A cluster holds every copy of a row, so its scores ignore the kind of weight.
-        rows = WhiteRows.of_fit(data, basis, np.array([target]), frequencies and not clusters)
+    for target, rows in enumerate(targets):
 
-        def scores(start: int, stop: int, rows: WhiteRows = rows) -> Array:
+        def scores(start: int, stop: int, rows: RowBlocks = rows) -> Array:
             block = rows.block(start, stop, power)
             if (leverage := block[-1, : stop - start]).max() >= 1 - SATURATED:
                 saturated.update((start + np.flatnonzero(leverage >= 1 - SATURATED)).tolist())
@@ -145,6 +166,7 @@ def sandwich(
         if clusters:
             meat[target] = sum(sign * _cluster_meat(rows, scores, own) for sign, own in signed)
         elif cov_type == "HAC":
+            lags = min(default_lags(rows.count), rows.count - 1) if lags is None else int(lags)
             meat[target] = _newey_west_meat(rows, scores, lags)
         else:
             meat[target] = outer_sum(scores, rows.count, rank, rows.threads)
@@ -159,7 +181,7 @@ def sandwich(
     elif cov_type == "HC1":
         meat *= n / df
     elif cov_type == "HAC":
-        label = f"HAC errors (Newey-West, {counted(lags, 'lag')})"
+        label = f"HAC errors (Newey-West, {counted(lags or 0, 'lag')})"
     clipped = len(clusters) == 2 and any([_clip(own) for own in meat])  # noqa: C419
     directions = np.array([rows.block(row, row + 1)[:rank, 0] for row in sorted(saturated)])
     return Sandwich(label, meat, unit, float(df), fewest, directions, power > 0, clipped)

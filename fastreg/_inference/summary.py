@@ -16,8 +16,9 @@ from .._solvers.predict import Predictor
 from .._solvers.sums import Sums
 from .._typing import Array
 from .basis import Basis
-from .covariance import Covariance, directions
+from .covariance import Covariance, LeastSquaresCovariance, directions
 from .results import Summary, by_target, target_names, term_names
+from .sandwich import Sandwich
 
 _UNCENTRED = "There is no intercept, so R² is uncentred: it compares the fit with zero."
 _FEW_CLUSTERS = 20
@@ -25,6 +26,13 @@ _FEW_CLUSTERS = 20
 
 def named(terms: list[str], marked: Any) -> str:
     return listing([terms[j] for j in np.flatnonzero(marked).tolist()])
+
+
+def aliased_note(terms: list[str], aliased: Array) -> str:
+    return (
+        f"Aliased: {named(terms, aliased)}. The data do not identify these terms: "
+        "their estimates are the minimum-norm choice, and have no errors."
+    )
 
 
 def title(name: str, n: int, dropped: int, *details: str) -> str:
@@ -40,28 +48,37 @@ def _shares(basis: Basis, residual: Array) -> tuple[Array, Array]:
     return (model + (basis.residual_squares - residual)) / total, residual / total
 
 
-def summarise(fit: Covariance, schema: Schema, name: str, level: float) -> Summary:
+def tested_terms(fit: Covariance, level: float) -> dict[str, Array]:
+    """The columns of a summary's table, and the covariances."""
+    stderr, cov = fit.term_errors()
+    with np.errstate(all="ignore"):
+        statistic = fit.estimate / np.where(stderr > 0, stderr, np.nan)
+        half = fit.multiplier(level) * stderr
+    return {
+        "estimate": fit.estimate.copy(),
+        "stderr": stderr,
+        "statistic": statistic,
+        "pvalue": 2 * special.stdtr(fit.df, -np.abs(statistic)),
+        "lower": fit.estimate - half,
+        "upper": fit.estimate + half,
+        "cov": cov,
+    }
+
+
+def summarise(fit: LeastSquaresCovariance, schema: Schema, name: str, level: float) -> Summary:
     basis, sums, n = fit.basis, fit.sums, fit.n
     terms, first = term_names(schema, basis.fit_intercept), int(basis.fit_intercept)
-    stderr, cov = fit.term_errors()
+    tested = tested_terms(fit, level)
     r2, unexplained = _shares(basis, basis.residual_squares)
     slopes = np.ldexp(basis.explained, basis.system.exponent[sums.d :, None])
     fvalue, df_model = fit.f_statistic(np.eye(basis.rank)[first:], slopes), basis.rank - first
     with np.errstate(all="ignore"):
-        statistic = fit.estimate / np.where(stderr > 0, stderr, np.nan)
         spread = np.where(fit.sigma > 0, basis.residual_norm, np.nan)
         loglik = -n * (np.log(spread) + (np.log(2 * np.pi / n) + 1) / 2)
         loglik += 0.0 if fit.frequencies else sums.log_weights / 2
-        half = fit.multiplier(level) * stderr
     figures = by_target(
         schema,
-        estimate=fit.estimate.copy(),
-        stderr=stderr,
-        statistic=statistic,
-        pvalue=2 * special.stdtr(fit.df, -np.abs(statistic)),
-        lower=fit.estimate - half,
-        upper=fit.estimate + half,
-        cov=cov,
+        **tested,
         sigma=fit.sigma,
         r2=r2,
         adj_r2=1 - unexplained * (n - first) / (fit.df_resid or np.nan),
@@ -79,7 +96,7 @@ def summarise(fit: Covariance, schema: Schema, name: str, level: float) -> Summa
         terms=terms,
         targets=target_names(schema),
         level=level,
-        notes=_notes(fit, terms, target_names(schema), stderr),
+        notes=_notes(fit, terms, target_names(schema), tested["stderr"]),
         n=n,
         dropped=sums.dropped,
         df_model=float(df_model),
@@ -89,14 +106,13 @@ def summarise(fit: Covariance, schema: Schema, name: str, level: float) -> Summa
     )
 
 
-def _notes(fit: Covariance, terms: list[str], targets: list[str], stderr: Array) -> list[str]:
+def _notes(
+    fit: LeastSquaresCovariance, terms: list[str], targets: list[str], stderr: Array
+) -> list[str]:
     basis, sandwich = fit.basis, fit.sandwich
     notes = [] if basis.fit_intercept else [_UNCENTRED]
     if not basis.identified.all():
-        notes.append(
-            f"Aliased: {named(terms, ~basis.identified)}. The data do not identify these terms: "
-            "their estimates are the minimum-norm choice, and have no errors."
-        )
+        notes.append(aliased_note(terms, ~basis.identified))
     if not fit.df_resid:
         notes.append("There are no residual degrees of freedom, so no error can be estimated.")
     if fit.exact.any():
@@ -104,8 +120,13 @@ def _notes(fit: Covariance, terms: list[str], targets: list[str], stderr: Array)
             f"The fit of {named(targets, fit.exact)} is exact to rounding error, so its errors "
             "are zero and there are no tests."
         )
-    if sandwich is None:
-        return notes
+    return notes + (sandwich_notes(fit, sandwich, terms, stderr) if sandwich else [])
+
+
+def sandwich_notes(
+    fit: Covariance, sandwich: Sandwich, terms: list[str], stderr: Array
+) -> list[str]:
+    basis, notes = fit.basis, []
     unknown = np.isnan(stderr).any(axis=0) & basis.identified
     if len(sandwich.saturated):
         with quiet_blas(basis.rank):

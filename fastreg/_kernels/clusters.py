@@ -34,6 +34,18 @@ def number_keys(keys: Any, slots: Any, seen: Any, codes: Any) -> int:
     return count
 
 
+@kernel
+def find_firsts(codes: Any, firsts: Any) -> None:
+    """Where each of the numbers that `number_keys` gave first appears."""
+    found = 0
+    for i in range(len(codes)):
+        if codes[i] == found:
+            firsts[found] = i
+            found += 1
+            if found == len(firsts):
+                return
+
+
 @traced()
 def _add_squares(block: Any, gap: Any, rows: Any, slots: Any, out: Any, width: Any) -> None:
     for top in loop(0, rows, LANES):

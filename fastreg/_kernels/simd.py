@@ -59,6 +59,8 @@ class Value:
     __sub__, __rsub__ = _operator("fsub", "sub"), _operator("fsub", "sub", swapped=True)
     __mul__, __rmul__ = _operator("fmul", "mul"), _operator("fmul", "mul", swapped=True)
     __truediv__, __and__ = _operator("fdiv", "sdiv"), _operator("", "and_")
+    __rtruediv__ = _operator("fdiv", "sdiv", swapped=True)
+    __lshift__, __rshift__ = _operator("", "shl"), _operator("", "ashr")
     __lt__, __gt__, __ge__ = _comparison("<"), _comparison(">"), _comparison(">=")
     equals = _comparison("==")
 
@@ -76,6 +78,10 @@ class Value:
             return self
         convert = "fpext" if self.is_float else "sitofp" if signed else "uitofp"
         return Value(getattr(_builder, convert)(self.code, self.shaped(_DOUBLE)))
+
+    def reinterpreted(self) -> Value:
+        """The same 64 bits, as an integer if they were a float, and the reverse."""
+        return Value(_builder.bitcast(self.code, self.shaped(_INDEX if self.is_float else _DOUBLE)))
 
     def widened(self) -> Value:
         """An unsigned integer as an index."""
@@ -176,6 +182,16 @@ def multiply_add(a: Any, b: Any, c: Any) -> Value:
 
 def sqrt(a: Value) -> Value:
     return _math("sqrt", a)
+
+
+def maximum(a: Any, b: Any) -> Value:
+    """`a` if it is NaN."""
+    return select(a < b, b, a)
+
+
+def minimum(a: Any, b: Any) -> Value:
+    """`a` if it is NaN."""
+    return select(a > b, b, a)
 
 
 def select(condition: Value, if_true: Any, if_false: Any) -> Value:

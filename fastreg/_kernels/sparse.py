@@ -6,7 +6,7 @@ from typing import Any
 from .extended import add_product, multiply
 from .jit import kernel
 from .penalty import minimiser
-from .simd import Variable, loop, multiply_add, splat, traced
+from .simd import Variable, loop, multiply_add, splat, traced, when
 
 SIDES = 4
 
@@ -92,19 +92,24 @@ def add_columns(starts: Any, rows: Any, values: Any, factors: Any, out: Any) -> 
 
 
 @traced()
-def _multiply_column(rows: Any, values: Any, first: Any, last: Any, vectors: Any, out: Any) -> None:
-    total = Variable(splat(0.0, SIDES))
-    for k in loop(first, last):
-        beside = vectors.load(rows[k].widened() * SIDES, SIDES)
-        total.value = multiply_add(values[k], beside, total.value)
-    out[0] = total.value
+def _multiply_column(
+    rows: Any, values: Any, first: Any, last: Any, vectors: Any, count: Any, out: Any
+) -> None:
+    for lanes in (1, SIDES):
+        with when((count > 1).equals(lanes > 1)):
+            for side in loop(0, count, lanes):
+                total = Variable(splat(0.0, lanes))
+                for k in loop(first, last):
+                    beside = vectors.load(rows[k].widened() * count + side, lanes)
+                    total.value = multiply_add(values[k], beside, total.value)
+                out[side] = total.value
 
 
 @kernel
 def multiply_columns(starts: Any, rows: Any, values: Any, vectors: Any, out: Any) -> None:
-    """out = matrix.T @ vectors. They are SIDES wide, which costs no more than one."""
+    """out = matrix.T @ vectors, of which there are one or a multiple of SIDES."""
     for j in range(len(out)):
-        _multiply_column(rows, values, starts[j], starts[j + 1], vectors, out[j])
+        _multiply_column(rows, values, starts[j], starts[j + 1], vectors, out.shape[1], out[j])
 
 
 @kernel

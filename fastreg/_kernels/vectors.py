@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from .jit import kernel
 from .simd import LANES, Variable, loop, multiply_add, splat, sum_lanes, traced
 
 
@@ -36,3 +37,13 @@ def add_multiple(target: Any, factor: Any, source: Any, length: Any) -> None:
     for lanes, start, stop in ((2 * LANES, 0, whole), (1, whole, length)):
         for i in loop(start, stop, lanes):
             target[i] = multiply_add(source.load(i, lanes), factor, target.load(i, lanes))
+
+
+@kernel
+def inner_product(a: Any, b: Any) -> float:
+    return dot(a, b, a.size)
+
+
+@kernel
+def add_scaled(target: Any, factor: float, source: Any) -> None:
+    add_multiple(target, factor, source, target.size)

@@ -1,21 +1,23 @@
-"""What every linear regressor shares: input, stored results, predictions and scores."""
+"""What every linear model shares: input, stored results, predictions and scores."""
 
 from __future__ import annotations
 
+import warnings
 from typing import Any
 
 import numpy as np
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
-from sklearn.exceptions import NotFittedError
+from sklearn.exceptions import DataConversionWarning, NotFittedError
 
-from .._data.dataset import Dataset, Schema, read_dataset, require_finite
-from .._data.inputs import read_input
+from .._data.dataset import Dataset, Schema, read_dataset, read_offset, require_finite, with_offset
+from .._data.inputs import Columns, read_input
 from .._inference.arguments import check_level
 from .._inference.results import Summary
 from .._inference.summary import estimates_only
 from .._machine import thread_count
 from .._solvers.predict import Predictor, error_sums, predict
 from .._typing import Array
+from ..exceptions import caller_level
 from .evaluation import Evaluation
 from .parameters import check_parameters
 from .storage import Stored
@@ -28,7 +30,25 @@ def penalty_obstacle(unpenalised: str = "LinearRegression, which is alpha=0") ->
     )
 
 
-class LinearRegressor(Stored, MultiOutputMixin, RegressorMixin, BaseEstimator):
+def warn_of_column() -> None:
+    warnings.warn(
+        "A column-vector y was passed when a 1d array was expected. It is flattened.",
+        DataConversionWarning,
+        stacklevel=caller_level(),
+    )
+
+
+def one_target(schema: Schema, owner: str) -> Schema:
+    if schema.y.width > 1:
+        raise ValueError(
+            f"{owner} takes one target, but y has {schema.y.width} columns. Fit one model for each."
+        )
+    if not schema.y.flat:
+        warn_of_column()
+    return schema._replace(y=Columns(1, flat=True))
+
+
+class LinearModel(Stored, BaseEstimator):
     fit_intercept: bool
     missing: str
     n_jobs: int | None
@@ -81,31 +101,30 @@ class LinearRegressor(Stored, MultiOutputMixin, RegressorMixin, BaseEstimator):
         change += self.intercept_ - fitted.intercept
         return fitted._replace(coef=coef, level=fitted.level + change)
 
-    def predict(self, X: Any) -> Array:
-        """Predict y. A frame's columns are matched by name.
-
-        With `missing="drop"`, a row with a missing value gets NaN.
-        """
+    def _scores(self, X: Any, offset: Any = None) -> Array:
+        """The fitted linear functions, (rows, functions)."""
         predictor, threads = self._current_predictor(), thread_count(self.n_jobs)
         table, columns = read_input(X, "X", self._schema.x, type(self).__name__)
         result, finite = predict(table, predictor, threads)
         if not finite:
             require_finite(table, "X", columns, threads, allow_missing=self.missing == "drop")
-        return result[:, 0] if self._schema.y.flat else result
+        if offset is not None:
+            table, columns = read_offset(offset, *result.shape)
+            require_finite(table, "offset", columns, threads, allow_missing=self.missing == "drop")
+            result += table.read(0, len(result))[0].T
+        return result
 
-    def evaluate(self, X: Any, y: Any, sample_weight: Any = None) -> Evaluation:
-        """Measure the errors on these rows in one pass, without storing the predictions."""
-        predictor = self._current_predictor()
-        data = self._read(X, y, sample_weight, self._schema)
-        data.require_rows()
-        return Evaluation._of(error_sums(data, predictor), data)
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R², averaged over targets. A constant y scores 1 if it is matched exactly, else 0."""
-        result = self.evaluate(X, y, sample_weight)
-        if result.n < 2:
-            return np.nan
-        return float(np.mean(np.where(np.isnan(result.r2), result.rmse == 0, result.r2)))
+    def _scored_rows(self, data: Dataset, offset: Any) -> tuple[Dataset, Array]:
+        """The data less any rows whose offset is missing, and the scores of the rows that count."""
+        predictor, width = self._current_predictor(), data.y.width
+        both = with_offset(data, offset, len(predictor.coef), self.missing)
+        both.require_rows()
+        scores, finite = predict(data.X, predictor, data.threads)
+        if not finite:
+            both.require_finite()
+        if offset is not None:
+            scores += both.y.select((width, both.y.width)).read(0, len(scores))[0].T
+        return both.with_columns(data.X, data.y), scores if both.kept is None else scores[both.kept]
 
     def summary(self, level: float = 0.95) -> Summary:
         """The coefficients, and why they come without errors or p-values."""
@@ -121,3 +140,27 @@ class LinearRegressor(Stored, MultiOutputMixin, RegressorMixin, BaseEstimator):
         tags.input_tags.sparse = True
         tags.input_tags.allow_nan = self.missing == "drop"
         return tags
+
+
+class LinearRegressor(MultiOutputMixin, RegressorMixin, LinearModel):
+    def predict(self, X: Any) -> Array:
+        """Predict y. A frame's columns are matched by name.
+
+        With `missing="drop"`, a row with a missing value gets NaN.
+        """
+        result = self._scores(X)
+        return result[:, 0] if self._schema.y.flat else result
+
+    def evaluate(self, X: Any, y: Any, sample_weight: Any = None) -> Evaluation:
+        """Measure the errors on these rows in one pass, without storing the predictions."""
+        predictor = self._current_predictor()
+        data = self._read(X, y, sample_weight, self._schema)
+        data.require_rows()
+        return Evaluation._of(error_sums(data, predictor), data)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R², averaged over targets. A constant y scores 1 if it is matched exactly, else 0."""
+        result = self.evaluate(X, y, sample_weight)
+        if result.n < 2:
+            return np.nan
+        return float(np.mean(np.where(np.isnan(result.r2), result.rmse == 0, result.r2)))

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import warnings
-from dataclasses import replace
 from typing import Any, Literal, Self
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning, DataConversionWarning
+from sklearn.exceptions import ConvergenceWarning
 
 from .._data.dataset import Schema
-from .._data.inputs import Columns, read_input
+from .._data.inputs import read_input
 from .._inference.basis import Basis, norms, product, total_weight
 from .._inference.covariance import map_predictions
 from .._machine import thread_count
@@ -22,6 +21,7 @@ from .._solvers.predict import Predictor
 from .._solvers.sums import Sums
 from .._typing import Array
 from ..exceptions import caller_level
+from .base import one_target
 from .streaming import MomentRegressor
 
 _LARGEST_EXPONENT = 400  # so that squares in the user's units are finite
@@ -101,18 +101,7 @@ class BayesianRidge(MomentRegressor):
         return self._fit_sums(data.schema, gather(data)[0].tallied(data), data.threads)
 
     def _fit_sums(self, schema: Schema, sums: Sums, threads: int) -> Self:
-        if sums.n_targets > 1:
-            raise ValueError(
-                f"BayesianRidge takes one target, but y has {sums.n_targets} columns. "
-                "Fit one model for each."
-            )
-        if not schema.y.flat:
-            warnings.warn(
-                "A column-vector y was passed when a 1d array was expected. It is flattened.",
-                DataConversionWarning,
-                stacklevel=caller_level(),
-            )
-            schema = replace(schema, y=Columns(1, flat=True))
+        schema = one_target(schema, "BayesianRidge")
         spectrum = _spectrum(sums, self.fit_intercept)
         variance = np.ldexp(sums.centred_squares[-1], 2 * sums.exponent[-1]) / spectrum.weight
         priors = Priors(*(float(getattr(self, name)) for name in Priors._fields))

@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from .._data.dataset import Dataset, require_same_order
+from .._data.inputs import Columns
 from .._data.labels import Labels
 from .._inference import arguments
 from .._inference.draws import Draws
@@ -23,7 +24,7 @@ from .._records import counted
 from .._solvers.predict import Predictor
 from .._typing import Array
 from ..exceptions import RankDeficiencyWarning, caller_level
-from .fitters import fitter_for, require_supported
+from .fitters import fitter_for, read_rows, require_supported
 from .resamples import Bootstrap, Status
 
 
@@ -35,6 +36,7 @@ def bootstrap(
     n_resamples: int = 2000,
     method: Literal["pairs", "residual", "wild"] = "pairs",
     sample_weight: Any = None,
+    offset: Any = None,
     clusters: Any = None,
     random_state: Any = None,
     verbose: bool | None = None,
@@ -43,12 +45,14 @@ def bootstrap(
 
     Parameters
     ----------
-    model : LinearRegression, Ridge, Lasso or ElasticNet
+    model : estimator
+        Least squares, ridge, Lasso, elastic net, or a logistic, Poisson or Gamma model.
         Its `missing`, `weight_type` and `n_jobs` apply.
     n_resamples : int, default=2000
     method : {"pairs", "residual", "wild"}, default="pairs"
         "pairs" draws whole rows. The others keep X, and add to the fitted values either residuals
-        drawn from all rows, or each row's own with a random sign.
+        drawn from all rows, or each row's own with a random sign. A logistic, Poisson or Gamma
+        model takes only "pairs", and may have an `offset`.
     clusters : array of shape (rows,), optional
         Labels of any type. Whole clusters are then drawn, or share a sign.
     random_state : int, Generator or RandomState, optional
@@ -60,11 +64,13 @@ def bootstrap(
     size = arguments.check_count(n_resamples, "n_resamples", 2)
     arguments.check_choice(method, "method", "pairs", "residual", "wild")
     rng = arguments.generator(random_state)
-    data = model._read(X, y, sample_weight)
-    data.require_rows()
+    data, responses = read_rows(model, X, y, sample_weight, offset, method)
     require_same_order(X=X, y=y, clusters=clusters)
     data, labels = arguments.read_clusters(clusters, data, model.missing, ways=1)
-    require_memory(40 * size * data.y.width * data.X.width, f"Keeping {size:,} resamples")
+    require_memory(
+        40 * size * (responses.width if responses else data.y.width) * data.X.width,
+        f"Keeping {size:,} resamples",
+    )
     kept = data.weights > 0 if data.dropped and data.weights is not None else None
     copies = None
     if getattr(model, "weight_type", None) == "frequency" and data.weights is not None:
@@ -72,18 +78,19 @@ def bootstrap(
     n, units = data.count if copies is None else int(copies.sum()), labels[0] if labels else None
     _check_method(method, n, units, copies)
 
-    fitter = fitter_for(model, data)
+    fitter = fitter_for(model, data, responses)
     full = fitter.on_rows(data)
     seed, noise_seed = rng.integers(2**63, size=2)
     keys = np.random.SeedSequence(seed).generate_state(size + TILE, np.uint64)
     draws = Draws(method, keys, data.count, units, None if units else copies)
     resampler = Resampler(data, fitter, full, draws, size, n)
-    residuals = resampler.residuals()
+    residuals = np.zeros((1, data.count)) if responses else resampler.residuals()
     with Progress(size, "resample", verbose) as progress:
         resampler.run(progress, residuals)
 
     status = np.where(resampler.identified.all(axis=1), Status.OK, Status.RANK_DEFICIENT)
     status[~resampler.converged] = Status.NOT_CONVERGED
+    status[resampler.separated] = Status.SEPARATED
     assert full.identified is not None
     _warn(data, fitter.fit_intercept, full.identified, int((~resampler.converged).sum()))
     drawn = (
@@ -92,7 +99,10 @@ def bootstrap(
     return Bootstrap(
         status=status.astype(np.int8),
         _title=title(f"Bootstrap of {type(model).__name__}", n, data.dropped, drawn),
-        _schema=data.schema,
+        _schema=data.schema._replace(y=Columns(1, flat=True))
+        if responses and responses.width == 1
+        else data.schema,
+        _family=responses and responses.family.name,
         _fit_intercept=bool(fitter.fit_intercept),
         _full=full.predictor,
         _known=full.identified,
@@ -137,7 +147,7 @@ def _warn(data: Dataset, fit_intercept: bool, identified: Array, unfinished: int
         names = named(term_names(data.schema, fit_intercept), ~identified)
         warnings.warn(
             f"The data do not identify {names}, which are NaN in every resample. "
-            "Remove redundant or constant columns, or use Ridge.",
+            "Remove redundant or constant columns, or use a penalty.",
             RankDeficiencyWarning,
             stacklevel=caller_level(),
         )

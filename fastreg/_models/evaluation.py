@@ -1,4 +1,4 @@
-"""`Evaluation`: a regression's errors on some rows."""
+"""A model's errors on some rows."""
 
 from __future__ import annotations
 
@@ -66,3 +66,23 @@ class Evaluation(Printed):
             values = np.atleast_1d(getattr(self, name))[:_SHOWN_TARGETS]
             rows.append([name, *map(number, values), *more])
         return [Grid(rows)]
+
+
+@public
+@dataclass(frozen=True, repr=False, eq=False)
+class ClassifierEvaluation(Printed):
+    """A classifier's weighted accuracy and cross-entropy, in nats, on `n` rows."""
+
+    accuracy: float
+    cross_entropy: float
+    n: int
+
+    def to_frame(self) -> Any:
+        """A pandas frame with one row."""
+        import pandas as pd
+
+        return pd.DataFrame([vars(self)])
+
+    def _parts(self) -> list[str | Grid]:
+        rows = [[name, number(getattr(self, name))] for name in ("accuracy", "cross_entropy")]
+        return [Grid([[f"n = {self.n:,}", ""], *rows])]

@@ -13,25 +13,47 @@ from .._inference.resampling import Fitter, Refit
 from .._solvers.elastic_net.gram import GramDesign
 from .._solvers.elastic_net.path import Design, choose_design, solve_path
 from .._solvers.gather import gather_columns
+from .._solvers.glm.fit import lacks_a_class
 from .._solvers.least_squares import solve
-from .._solvers.predict import stacked
+from .._solvers.predict import Predictor, stacked
 from .._solvers.routes import fit_rows
 from .._solvers.sums import Sums
 from .._typing import Array
 from .elastic_net import ElasticNet
 from .least_squares import LinearRegression, Ridge
+from .likelihood import LikelihoodModel
+from .responses import Responses
 
 
 def require_supported(model: Any) -> None:
-    if not isinstance(model, LinearRegression | Ridge | ElasticNet):
+    linear = isinstance(model, LinearRegression | Ridge | ElasticNet)
+    if not (linear or (isinstance(model, LikelihoodModel) and not hasattr(model, "cv"))):
         raise TypeError(
-            "model must be a fastreg LinearRegression, Ridge, Lasso or ElasticNet, such as "
-            f"fastreg.LinearRegression(), not {model!r:.60}. After cross-validation, pass a model "
-            "with the chosen alpha_."
+            "model must be a fastreg LinearRegression, Ridge, Lasso, ElasticNet, "
+            f"LogisticRegression, PoissonRegressor or GammaRegressor, not {model!r:.60}. "
+            "After cross-validation, pass a model with the chosen penalty."
         )
 
 
-def fitter_for(model: Any, data: Dataset) -> Fitter:
+def read_rows(
+    model: Any, X: Any, y: Any, sample_weight: Any, offset: Any, method: str
+) -> tuple[Dataset, Responses | None]:
+    if isinstance(model, LikelihoodModel):
+        if method != "pairs":
+            raise ValueError(
+                f'{type(model).__name__} has no residuals to draw. Use method="pairs".'
+            )
+        return model._read_responses(X, y, sample_weight, offset)[:2]
+    if offset is not None:
+        raise ValueError(f"{type(model).__name__} takes no offset. Subtract it from y.")
+    data = model._read(X, y, sample_weight)
+    data.require_rows()
+    return data, None
+
+
+def fitter_for(model: Any, data: Dataset, responses: Responses | None) -> Fitter:
+    if responses is not None:
+        return _likelihood(model, data, responses)
     return (_elastic_net if isinstance(model, ElasticNet) else _least_squares)(model, data)
 
 
@@ -101,3 +123,29 @@ def _elastic_net(model: ElasticNet, data: Dataset) -> Fitter:
         return refit._replace(identified=identified(rows, sums), sums=sums)
 
     return Fitter(on_rows, lambda sums: on_design(GramDesign(sums, centred)), centred, penalised)
+
+
+def _likelihood(model: LikelihoodModel, data: Dataset, responses: Responses) -> Fitter:
+    centred, penalised = bool(model.fit_intercept), model._strength(data)[0] > 0
+    still_varies = _identifier(data, centred, penalised=True)
+    start: list[Predictor] = []  # resamples start from the full fit
+
+    def on_rows(rows: Dataset) -> Refit:
+        known, fits, separated = np.ones(centred + data.X.width, bool), [], False
+        for part in model._fit_parts(rows, responses, start[0] if start else None):
+            fits.append(part.fit)
+            if not (penalised or part.fit.regular):
+                geometry = part.geometry()
+                known &= geometry.identified
+                separated |= geometry.complete or bool(geometry.separated.any())
+            elif penalised and centred and lacks_a_class(part.data, part.problem):
+                known[:], separated = False, True
+        predictor = stacked([fit.predictor.recentred(fits[0].predictor.centre) for fit in fits])
+        if rows is data:
+            start.append(predictor)
+        if penalised:
+            known &= still_varies(rows, None)
+        converged = separated or all(fit.converged for fit in fits)
+        return Refit(predictor, converged, known, separated=separated)
+
+    return Fitter(on_rows, None, centred, penalised)

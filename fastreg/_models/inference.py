@@ -8,14 +8,15 @@ import numpy as np
 from scipy import special
 
 from .._data.dataset import read_weights
-from .._data.inputs import listing, read_input
+from .._data.inputs import read_input
 from .._inference.arguments import check_choice, check_count, check_level, generator
-from .._inference.covariance import Covariance, directions
+from .._inference.covariance import LeastSquaresCovariance
 from .._inference.diagnostics import Diagnostics, diagnose
+from .._inference.restrictions import read_restrictions
 from .._inference.results import Interval, Summary, WaldTest, by_target, target_names, term_names
 from .._inference.sandwich import Sandwich
 from .._inference.summary import summarise
-from .._machine import quiet_blas, thread_count
+from .._machine import thread_count
 from .._typing import Array
 from .streaming import MomentRegressor
 
@@ -26,11 +27,11 @@ class InferenceMixin(MomentRegressor):
     _frequencies: bool
     _sandwich: Sandwich | None
 
-    def _covariance(self, method: str) -> Covariance:
+    def _covariance(self, method: str) -> LeastSquaresCovariance:
         self._require_fitted()
         if self._obstacle is not None:
             raise ValueError(f"{method} does not apply to this fit. {self._obstacle}")
-        return Covariance(
+        return LeastSquaresCovariance(
             self._sums, self._centred, self._predictor, self._frequencies, self._sandwich
         )
 
@@ -73,7 +74,7 @@ class InferenceMixin(MomentRegressor):
     def wald_test(self, R: Any, q: Any = 0.0) -> WaldTest:
         """Test R @ terms = q, with the intercept first. R may also name terms, one for each row."""
         fit = self._covariance("wald_test")
-        R, q = _restrictions(R, q, term_names(self._schema, self._centred))
+        R, q = read_restrictions(R, q, term_names(self._schema, self._centred))
         statistic = fit.wald(R, q)
         pvalue = special.fdtrc(len(R), fit.df, statistic)
         figures = by_target(self._schema, statistic=statistic, pvalue=pvalue)
@@ -95,31 +96,3 @@ def noise_scale(sample_weight: Any, n: int) -> Any:
         return 1.0
     with np.errstate(divide="ignore"):
         return read_weights(sample_weight, n, "raise")[:, None] ** -0.5
-
-
-def _restrictions(R: Any, q: Any, terms: list[str]) -> tuple[Array, Array]:
-    names = [R] if isinstance(R, str) else R
-    if np.ndim(names := np.array(names, object)) == 1 and all(isinstance(x, str) for x in names):
-        if unknown := [repr(name) for name in names if terms.count(name) != 1]:
-            raise ValueError(
-                f"R names {listing(unknown)}, but each name must match one of the terms: "
-                f"{listing(terms)}."
-            )
-        R = names[:, None] == np.array(terms, object)
-    try:
-        R, q = np.array(R, np.float64, ndmin=2), np.array(q, np.float64, ndmin=1)
-    except (TypeError, ValueError):
-        raise ValueError("R must be a matrix of numbers or term names, and q numbers.") from None
-    if R.ndim != 2 or not len(R) or R.shape[1] != len(terms):
-        raise ValueError(
-            f"R must have a row for each restriction and {len(terms)} columns, for the terms "
-            f"{listing(terms)}, but has shape {R.shape}."
-        )
-    if q.shape not in ((1,), (len(R),)):
-        raise ValueError(f"q must have one value for each of the {len(R)} rows of R, or just one.")
-    if not (np.isfinite(R).all() and np.isfinite(q).all()):
-        raise ValueError("R and q must be finite.")
-    with quiet_blas(len(R)):
-        if np.linalg.matrix_rank(directions(directions(R.T).T)) < len(R):
-            raise ValueError("The rows of R depend on each other. Remove the redundant ones.")
-    return R, q

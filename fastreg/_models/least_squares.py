@@ -9,9 +9,9 @@ import numpy as np
 
 from .._data.dataset import Dataset, Schema, require_same_order
 from .._data.inputs import listing
-from .._inference.arguments import check_frequencies, observations, read_clusters
+from .._inference.arguments import check_frequencies, observations, read_request
 from .._inference.basis import Basis
-from .._inference.sandwich import Sandwich, sandwich
+from .._inference.sandwich import Sandwich, least_squares_sandwich
 from .._records import public
 from .._solvers.dependence import Rank
 from .._solvers.least_squares import Problem, Solution, find_rank, singular_values, solve
@@ -21,11 +21,9 @@ from .._typing import Array
 from ..exceptions import RankDeficiencyWarning, caller_level
 from .base import penalty_obstacle
 from .inference import InferenceMixin
+from .parameters import CovType, Missing, WeightType
 
 Solver = Literal["auto", "cholesky", "svd"]
-Missing = Literal["raise", "drop"]
-WeightType = Literal["precision", "frequency"]
-CovType = Literal["classical", "HC0", "HC1", "HC2", "HC3", "HAC"]
 
 _CONSTRAINED = (
     "Classical errors and p-values do not hold under positive=True. Use fastreg.bootstrap, or "
@@ -210,32 +208,16 @@ class LinearRegression(_LeastSquares):
             return self._finish(data.schema, data, *self._solve_rows(data))
         data.require_rows()
         require_same_order(X=X, y=y, clusters=clusters)
-        data, labels = read_clusters(clusters, data, self.missing, ways=2)
-        self._check_errors(bool(labels), data.count)
-        sums, solution, problem, extensible = self._solve_rows(data)
-        frequencies, robust = self.weight_type == "frequency", None
-        if sums and extensible:
-            basis, n = Basis(sums, problem.fit_intercept), observations(sums, frequencies)
-            if 0 < basis.rank < n:
-                robust = sandwich(data, basis, n, frequencies, self.cov_type, self.lags, labels)
-        return self._finish(data.schema, data, sums, solution, problem, extensible, robust)
-
-    def _check_errors(self, clustered: bool, rows: int) -> None:
-        if self.lags is not None and self.cov_type != "HAC":
-            raise ValueError('lags applies only to cov_type="HAC". Set that, or leave lags out.')
-        if clustered and self.cov_type != "classical":
-            raise ValueError(
-                f"clusters cannot be combined with cov_type={self.cov_type!r}. Leave cov_type at "
-                "its default: clustered errors allow for unequal variances already."
-            )
+        data, request = read_request(self, clusters, data)
         if self.positive:
             raise ValueError(f"Robust and clustered errors need a free fit. {_CONSTRAINED}")
-        if self.cov_type == "HAC" and self.weight_type == "frequency":
-            raise ValueError(
-                'cov_type="HAC" needs one row for each period, so it cannot take frequency weights.'
-            )
-        if self.lags is not None and self.lags >= rows:
-            raise ValueError(f"lags is {self.lags:,}, but must be less than the {rows:,} rows.")
+        sums, solution, problem, extensible = self._solve_rows(data)
+        robust = None
+        if sums and extensible:
+            basis, n = Basis(sums, problem.fit_intercept), observations(sums, request.frequencies)
+            if 0 < basis.rank < n:
+                robust = least_squares_sandwich(data, basis, n, request)
+        return self._finish(data.schema, data, sums, solution, problem, extensible, robust)
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Add rows to those already fitted. The result is that of one `fit` on all of them."""

@@ -2,9 +2,13 @@
 
 import numbers
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
+
+Missing = Literal["raise", "drop"]
+WeightType = Literal["precision", "frequency"]
+CovType = Literal["classical", "HC0", "HC1", "HC2", "HC3", "HAC"]
 
 Rule = tuple[Callable[[Any], bool], str]
 
@@ -17,10 +21,12 @@ def _one_of(*options: str) -> Rule:
 
 
 def _is_penalty(value: Any) -> bool:
-    return 0 <= value <= _LARGEST if isinstance(value, float) else _is_within(value, 0, _LARGEST, 1)
+    return _is_within(value, 0, _LARGEST, 1)
 
 
 def _is_within(value: Any, least: float, most: float, dimensions: int = 0) -> bool:
+    if type(value) is float:
+        return least <= value <= most
     array = np.asarray(value)
     shaped = array.ndim <= dimensions and array.size > 0 and array.dtype.kind in "fiu"
     return shaped and bool(((array >= least) & (array <= most)).all())
@@ -58,10 +64,6 @@ _RULES: dict[str, Rule] = {
     ),
     "positive": _FLAG,
     "rule": _one_of("min", "1se"),
-    "scoring": (
-        lambda value: value is None or _one_of("r2", "neg_mean_squared_error")[0](value),
-        "None, 'r2' or 'neg_mean_squared_error'",
-    ),
     "solver": _one_of("auto", "cholesky", "svd"),
     "standardize": _FLAG,
     "store_cv_results": _FLAG,
@@ -74,7 +76,18 @@ _RULES |= {
         ("alpha_init", "lambda_init"),
         (lambda value: value is None or _is_within(value, 1e-250, 1e250), "None or above zero"),
     ),
+    "C": (lambda value: _is_within(value, 1e-300, np.inf), "above zero, or np.inf for no penalty"),
+    "Cs": (
+        lambda value: value is None or _is_count(value) or _is_within(value, 1e-300, _LARGEST, 1),
+        "None, a count, or finite numbers above zero",
+    ),
+    "class_weight": (
+        lambda value: value is None or isinstance(value, dict) or _one_of("balanced")[0](value),
+        "None, 'balanced' or a dict from classes to weights",
+    ),
     "compute_score": _FLAG,
+    "l1_ratios": _RULES["l1_ratio"],
+    "multi_class": _one_of("multinomial", "ovr"),
     "cov_type": _one_of("classical", "HC0", "HC1", "HC2", "HC3", "HAC"),
     "lags": (
         lambda value: value is None or (isinstance(value, numbers.Integral) and int(value) >= 0),

@@ -20,6 +20,7 @@ from .._inference.results import BootstrapSummary, Interval, by_target, target_n
 from .._inference.summary import named
 from .._machine import thread_count
 from .._records import Grid, Printed, counted, public
+from .._solvers.glm.families import FAMILIES
 from .._solvers.predict import Predictor, predict
 from .._typing import Array
 from .inference import noise_scale
@@ -33,6 +34,7 @@ class Status(enum.IntEnum):
     OK = 0
     RANK_DEFICIENT = 1
     NOT_CONVERGED = 2
+    SEPARATED = 3
 
 
 @public
@@ -52,6 +54,7 @@ class Bootstrap(Stored, Printed):
     status: Array
     _title: str
     _schema: Schema
+    _family: str | None  # of a likelihood
     _fit_intercept: bool
     _full: Predictor
     _known: Array  # the terms that the full data identify
@@ -108,7 +111,7 @@ class Bootstrap(Stored, Printed):
         figures = {"estimate": estimate, "bias": bias, "stderr": stderr, "unidentified": lost}
         notes = self._notes(terms, level)
         if interval == "bca" and self._acceleration is None:
-            notes.append("X is too wide for a jackknife, so BCa corrects for bias only.")
+            notes.append("No jackknife was made for this fit, so BCa corrects for bias only.")
         if (one_sided := (np.isnan(lower) & ~np.isnan(stderr)).any(axis=0)).any():
             notes.append(
                 f"All resamples of {named(terms, one_sided)} lie on one side of the estimate, "
@@ -139,25 +142,29 @@ class Bootstrap(Stored, Printed):
         return notes
 
     def predict_interval(
-        self, X: Any, level: float = 0.95, kind: str = "prediction", sample_weight: Any = None
+        self, X: Any, level: float = 0.95, kind: str | None = None, sample_weight: Any = None
     ) -> Interval:
         """Percentile bands for a new observation at each row, or with `kind="mean"` for its mean.
 
-        A resample is left out for the rows that use a coefficient which it has lost.
+        A resample is left out for the rows that use a coefficient which it has lost. A logistic,
+        Poisson or Gamma model has only bands for the mean, at an offset of zero.
         """
         level, threads = check_level(level), thread_count(self._n_jobs)
-        check_choice(kind, "kind", "prediction", "mean")
+        kinds = ("mean",) if self._family else ("prediction", "mean")
+        check_choice(kind := kind or kinds[0], "kind", *kinds)
+        to_mean = FAMILIES[self._family].mean if self._family else np.asarray
         table, columns = read_input(X, "X", self._schema.x, "the bootstrap")
         mean, finite = predict(table, self._full, threads)
         if not finite:
             require_finite(table, "X", columns, threads, allow_missing=self._missing == "drop")
+        mean = to_mean(mean)
         scale = np.broadcast_to(noise_scale(sample_weight, len(mean)), (len(mean), 1))
         (size, k, p), fits, first = self._fits.coef.shape, self._fits, int(self._fit_intercept)
         lost = (~self._identified & self._known).astype(np.float64)
         stderr, lower, upper = np.empty((3, *mean.shape))
 
         def bands(rows: slice, values: Array) -> None:
-            values = values.reshape(-1, size, k).transpose(0, 2, 1)
+            values = to_mean(values.reshape(-1, k)).reshape(-1, size, k).transpose(0, 2, 1)
             if kind == "prediction":
                 values = values + self._noise.T * scale[rows, :, None]
             if lost.any():

@@ -9,6 +9,7 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from .._data.dataset import Dataset
+from .._inference.arguments import check_choice
 from .._records import public
 from .._solvers.folds import Split, make_folds
 from .._solvers.gather import gather
@@ -85,6 +86,8 @@ class RidgeCV(LinearRegressor):
         """Choose the penalty, then fit all rows. `groups` goes to the splitter."""
         data = self._read(X, y, sample_weight)
         data.require_rows()
+        if self.scoring is not None:
+            check_choice(self.scoring, "scoring", "r2", "neg_mean_squared_error")
         problem = Problem(self.fit_intercept, np.ones(data.y.width), self.standardize)
         if self.cv is None and groups is None:
             trial: _Trial = _LeaveOneOutTrial(data, problem, self.store_cv_results)

@@ -5,7 +5,7 @@ import warnings
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import check_cv
+from sklearn.model_selection import StratifiedKFold, check_cv
 
 from .._data.dataset import Dataset
 from .._solvers.folds import Split, consecutive_splits, simplified
@@ -31,12 +31,21 @@ def read_splits(cv: Any, data: Dataset, X: Any, y: Any, groups: Any) -> list[Spl
     return simplified(splits, n)
 
 
-def warn_at_edge(curve: Curve, sides: tuple[int, ...] = (-1, 1)) -> None:
+def stratified_splits(count: int, data: Dataset) -> list[Split]:
+    """scikit-learn's `StratifiedKFold(count)`, for a y of class numbers."""
+    codes = data.y.select((0, 1)).read(0, data.y.n_rows)[0, 0]
+    return [(None, test) for _, test in StratifiedKFold(count).split(codes, codes)]
+
+
+def warn_at_edge(curve: Curve, sides: tuple[int, ...] = (-1, 1), parameter: str = "alpha") -> None:
+    """`parameter` is "alpha", or "C" for its reciprocal."""
     if (side := curve.open_edge()) in sides:
-        which, alpha = ("smallest", curve.alphas[-1]) if side < 0 else ("largest", curve.alphas[0])
+        value = curve.alphas[-1 if side < 0 else 0]
+        value, side = (1 / value, -side) if parameter == "C" else (value, side)
         warnings.warn(
-            f"The best alpha, {alpha:g}, is the {which} of those tried, so a better one may lie "
-            "beyond. Extend alphas, or leave it at its default.",
+            f"The best {parameter}, {value:g}, is the {'smallest' if side < 0 else 'largest'} of "
+            f"those tried, so a better one may lie beyond. Extend {parameter}s, or leave it at its "
+            "default.",
             GridEdgeWarning,
             stacklevel=caller_level(),
         )

@@ -10,6 +10,7 @@ from .._data.dataset import Schema
 from .._data.inputs import Columns
 from .._data.labels import Labels
 from .._inference.draws import Draws
+from .._inference.information import Information
 from .._inference.sandwich import Sandwich
 from .._solvers.dependence import Rank
 from .._solvers.predict import Predictor
@@ -21,6 +22,7 @@ FORMAT = 1
 _RECORDS: dict[str, Callable[..., Any]] = {
     "columns": Columns,
     "draws": Draws,
+    "information": Information,
     "labels": Labels,
     "predictor": Predictor,
     "rank": Rank,
@@ -32,6 +34,8 @@ _NAMES = {record: name for name, record in _RECORDS.items()}
 
 
 def _flatten(value: Any) -> Any:
+    if type(value) is list:
+        return list(map(_flatten, value))
     if type(value) not in _NAMES:
         return value
     names = getattr(value, "_fields", None) or [field.name for field in fields(value)]
@@ -43,6 +47,8 @@ def _flatten(value: Any) -> Any:
 def _rebuild(value: Any) -> Any:
     if isinstance(value, np.ndarray):  # joblib may hand back a read-only memory map
         return np.require(value, requirements=["C", "W", "E"])
+    if type(value) is list:
+        return list(map(_rebuild, value))
     if not (isinstance(value, dict) and "record" in value):
         return value
     members = {name: _rebuild(member) for name, member in value.items()}

@@ -51,7 +51,7 @@ class DoubleFactor:
             return None
         return cls(sums, order, norms, upper.T, 1 / reciprocal)
 
-    def _solve(self, products: Array) -> Array:
+    def solve(self, products: Array) -> Array:
         """The coefficients, (targets, d), for the given products of targets with the design."""
         scaled = (products[:, self.order] / self.norms).T
         with quiet_blas(self.sums.d):
@@ -66,7 +66,7 @@ class DoubleFactor:
         products, squares = self.sums.values[0, d:, :d], self.sums.squares
         if not squares[d:].any():
             return self.condition
-        beta = self._solve(products)
+        beta = self.solve(products)
         residual = squares[d:] - (beta * products).sum(axis=1)
         size = squares[d:] + (beta**2 * squares[:d]).sum(axis=1)
         varying = size > 0
@@ -77,13 +77,13 @@ class DoubleFactor:
         d = self.sums.d
         products = self.sums.values[:, d:, :d]
         beta = np.zeros(products.shape)
-        beta[0] = self._solve(products[0])
+        beta[0] = self.solve(products[0])
         if self.condition > _REFINE_ABOVE:
             matrix = Table([self.sums.symmetric()], d)
             frame = np.zeros(d), np.ones(d)
             for _ in range(int(np.ceil(-17 / np.log10(self.condition * 1e-15))) - 1):
                 fitted = cross_products(beta.swapaxes(1, 2), matrix, None, *frame, threads)
-                step = self._solve((products - fitted.swapaxes(1, 2)).sum(axis=0)) + beta[1]
+                step = self.solve((products - fitted.swapaxes(1, 2)).sum(axis=0)) + beta[1]
                 high = beta[0] + step
                 beta[0], beta[1] = high, step - (high - beta[0])
         return beta

@@ -90,7 +90,7 @@ def make_folds(data: Dataset, splits: list[Split], by_sums: bool) -> tuple[list[
         if not by_sums:
             sums = None
             folds = [
-                Fold(train or _without(data, rows), test)
+                Fold(train or data.without(rows), test)
                 for train, (_, rows, test) in zip(trains, tests, strict=True)
             ]
         else:
@@ -108,12 +108,6 @@ def make_folds(data: Dataset, splits: list[Split], by_sums: bool) -> tuple[list[
         data.require_finite()  # names the row by its place in the whole
         raise
     return folds, sums
-
-
-def _without(data: Dataset, rows: Rows) -> Dataset:
-    weights = np.ones(data.X.n_rows) if data.weights is None else data.weights.copy()
-    weights[rows] = 0.0
-    return data.reweighted(weights)
 
 
 def sums_of_others(parts: list[Sums]) -> tuple[list[Sums], Sums]:

@@ -167,9 +167,7 @@ class LeaveOneOut:
         if not len(rows):
             return []
         data = self.data
-        weights = np.ones(data.X.n_rows) if data.weights is None else data.weights.copy()
-        weights[rows] = 0.0
-        rest = data.reweighted(weights)
+        rest = data.without(rows)
         singles = [data.subset(slice(row, row + 1)) for row in rows.tolist()]
         parts = [gather(part, exact=True)[0] for part in [*singles, rest] if part.count]
         others, _ = sums_of_others(parts)

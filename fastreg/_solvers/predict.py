@@ -28,9 +28,22 @@ class Predictor(NamedTuple):
     centre: Array
     level: Array
 
+    def select(self, targets: slice) -> "Predictor":
+        return Predictor(
+            self.coef[targets], self.intercept[targets], self.centre, self.level[targets]
+        )
+
+    def recentred(self, centre: Array) -> "Predictor":
+        if centre is self.centre:
+            return self
+        level = self.level + ((centre - self.centre) * self.coef).sum(axis=1)
+        return self._replace(centre=centre, level=level)
+
 
 def stacked(predictors: Sequence[Predictor]) -> Predictor:
     """One predictor for the targets of several that share a centre."""
+    if len(predictors) == 1:
+        return predictors[0]
     coef, intercept, _, level = (np.concatenate(part) for part in zip(*predictors, strict=True))
     return Predictor(coef, intercept, predictors[0].centre, level)
 

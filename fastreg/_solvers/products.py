@@ -1,11 +1,12 @@
 """Sums of products over a table, cut into tasks that depend on its shape alone."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 
-from .._data.table import Table, spans
+from .._data.table import Deferred, Table, spans
 from .._kernels import gram
 from .._kernels.extended import add_block
 from .._kernels.pack import DEPTH
@@ -143,3 +144,15 @@ def cross_products(
     both = Table([a, *table.parts], table.n_rows)
     frame = np.concatenate([np.zeros(k), shift]), np.concatenate([unit, scale])
     return sum_products(both, k, weights, *frame, exact, threads)[:, k:, :k] / unit
+
+
+def outer_sum(rows: Array | Callable[[int, int], Array], n: int, width: int, threads: int) -> Array:
+    """The sum of v v' over n rows v: an array, or a function from a span to (column, row)."""
+
+    def fetch(span: slice, columns: slice) -> Array:
+        return rows(span.start, span.stop)[columns, : span.stop - span.start].T  # type: ignore[operator]
+
+    table = Table([Deferred(fetch, range(width), 0.0) if callable(rows) else rows], n)
+    values = sum_products(table, width, None, np.zeros(width), np.ones(width), False, threads)
+    lower = np.tril(values[0, :, :width])
+    return lower + np.tril(lower, -1).T

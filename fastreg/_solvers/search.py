@@ -35,12 +35,12 @@ class Curve(NamedTuple):
     def open_edge(self) -> int:
         """-1 or 1 if the smallest or largest alpha is best and the curve has not levelled off."""
         mean = self.mean
-        if len(mean) < 2 or mean.min() <= 1e-20 * mean.max():
+        if len(mean) < 2 or 0 <= mean.min() <= 1e-20 * mean.max():
             return 0
         for side, edge, inner in ((-1, -1, -2), (1, 0, 1)):
             if np.argmin(mean) == edge % len(mean) and self.alphas[edge] > 0:
                 decades = abs(np.log10(self.alphas[edge] / max(self.alphas[inner], 1e-300)))
-                return side if mean[inner] - mean[edge] > _FLAT * decades * mean[edge] else 0
+                return side if mean[inner] - mean[edge] > _FLAT * decades * abs(mean[edge]) else 0
         return 0
 
 

@@ -122,12 +122,16 @@ class WideDesign:
         self, y: Table, alpha: Array | None, allowed: Array, probing: bool = False
     ) -> tuple[Predictor, Rank | None, Sums]:
         """Fit `y` on the `allowed` columns. The rank and sums are those of the stand-in columns."""
-        data, units, direct, bands = self.stand_in(y, allowed, probing)
+        data, units, *_ = stand_in = self.stand_in(y, allowed, probing)
         sums, factor = gather(data, exact=self.problem.svd)
         problem = self.problem._replace(alpha=alpha, positive=False, units=units)
         small, rank = solve(sums, problem, data.threads, factor)
+        return self.expand(stand_in, small), rank, sums
 
-        coef, start = np.zeros((y.width, len(allowed))), len(direct)
+    def expand(self, stand_in: StandIn, small: Predictor) -> Predictor:
+        """From a function of the stand-in columns to the same function of X."""
+        _, _, direct, bands = stand_in
+        coef, start = np.zeros((len(small.coef), self.data.X.width)), len(direct)
         level = small.level - np.einsum("ij,j", small.coef[:, start:], small.centre[start:])
         for band in bands:
             stop = start + len(band.factor.order)
@@ -137,7 +141,7 @@ class WideDesign:
         level += (coef * (self._centre - self.origin)).sum(axis=1)
         centre = self._centre.copy()
         coef[:, direct], centre[direct] = small.coef[:, : len(direct)], small.centre[: len(direct)]
-        return Predictor(coef, intercept, centre, level), rank, sums
+        return Predictor(coef, intercept, centre, level)
 
     def _bands(
         self, allowed: Array, units: tuple[Array, Array], rounded: bool

@@ -18,6 +18,11 @@ ESTIMATORS = [
     fr.LassoCV(alphas=10),
     fr.ElasticNetCV(alphas=10),
     fr.RidgeCV(),
+    fr.LogisticRegression(),
+    fr.LogisticRegression(l1_ratio=0.5, multi_class="ovr"),
+    fr.LogisticRegressionCV(Cs=[1.0]),
+    fr.PoissonRegressor(),
+    fr.GammaRegressor(),
     fr.Ridge(positive=True, standardize=True),
 ]
 

@@ -39,8 +39,12 @@ def suits_moments(data: Dataset) -> bool:
     return p <= _FEW_COLUMNS or (p <= n and n * p * p <= _SMALL_JOB)
 
 
-def choose_design(data: Dataset, centred: bool, dense_path: bool) -> tuple[Design, Sums | None]:
+def choose_design(
+    data: Dataset, centred: bool, dense_path: bool, keep: bool = True
+) -> tuple[Design, Sums | None]:
     """The design, and its sums if they are fit to keep. `dense_path`: most columns may enter."""
+    if not keep and suits_moments(data):
+        return GramDesign(gather_plainly(data), centred), None
     if suits_moments(data):
         sums = gather(data)[0]
         return GramDesign(sums, centred), sums
@@ -66,15 +70,19 @@ def largest_alpha(design: Design, settings: Settings, target: int) -> float:
 
 
 def solve_path(
-    design: Design, settings: Settings, target: int, alphas: Array, start: Array | None = None
-) -> Path:
-    """Solve for each of the decreasing `alphas`, beginning from the coefficients `start`."""
+    design: Design, settings: Settings, target: int, alphas: Array, start: Array | None = None,
+    units: Penalty | None = None,
+) -> Path:  # fmt: skip
+    """Solve for each of the decreasing `alphas`, beginning from the coefficients `start`.
+
+    `units` replaces the penalties that `settings` would give.
+    """
     scaling = design.scaling
     require_memory(24 * len(alphas) * scaling.p, f"A path of {len(alphas):,} solutions")
     theta = np.zeros(scaling.p) if start is None else scaling.to_solver(start, target)
     if settings.positive:
         theta = np.maximum(theta, 0.0)
-    descent, units = design.descent(target, settings), scaling.penalties(settings, target)
+    descent, units = design.descent(target, settings), units or scaling.penalties(settings, target)
     thetas, gaps, steps = _follow(descent, units, alphas, theta)
     with np.errstate(over="ignore"):
         norm = scaling.norm[scaling.p + target]

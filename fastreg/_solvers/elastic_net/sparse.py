@@ -7,12 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..._data.dataset import Dataset
-from ..._data.table import spans
 from ..._kernels import sparse as kernels
 from ..._kernels.penalty import PULL_NOISE, duality_gap
-from ..._machine import run_tasks
 from ..._typing import Array
-from ..sparse_sums import frame_columns
+from ..sparse_sums import Compressed, frame_columns
 from .scaling import Penalty, Scaling, Settings, reciprocal
 from .working_set import WorkingSet
 
@@ -20,16 +18,13 @@ _MEMORY = 6  # sweeps that an Anderson step combines
 _NEAR = 0.9  # a zero's pull, over its threshold, above which it is swept with the others
 _AIM = 0.35  # of the tolerance, whose half the gap must reach
 _MOST_SWEEPS = 200  # between two looks at all members
-_TASK_ENTRIES = 2**17
 
 
 @dataclass(frozen=True)
 class Columns:
     """Compressed columns, where column j stands for scale[j] * values - mean[j] * roots."""
 
-    starts: Array
-    rows: Array
-    values: Array
+    matrix: Compressed
     scale: Array
     mean: Array
     roots: Array
@@ -37,7 +32,7 @@ class Columns:
     def times(self, theta: Array) -> Array:
         """Z @ theta as x[:-1] + x[-1] * roots, which is the form of the kernel's residual."""
         out = np.zeros(len(self.roots) + 1)
-        kernels.add_columns(self.starts, self.rows, self.values, theta * self.scale, out)
+        kernels.add_columns(*self.matrix, theta * self.scale, out)
         out[-1] = -np.einsum("i,i", theta, self.mean)
         return out
 
@@ -46,39 +41,28 @@ class Columns:
         return product[:-1] + product[-1] * self.roots
 
     def pulls(self, residuals: Array, threads: int) -> Array:
-        """Each column's product with up to four residuals."""
-        side_by_side, p = np.zeros((len(self.roots), kernels.SIDES)), len(self.scale)
-        side_by_side[:, : len(residuals)] = residuals.T
-        out = np.empty((p, kernels.SIDES))
-
-        def task(span: tuple[int, int]) -> None:
-            own = out[slice(*span)]
-            kernels.multiply_columns(
-                self.starts[span[0] :], self.rows, self.values, side_by_side, own
-            )
-
-        run_tasks(task, spans(p, 1 + p * _TASK_ENTRIES // len(self.values)), threads)
-        result = np.multiply(out.T[: len(residuals)], self.scale, order="C")
+        """Each column's product with each of the `residuals`."""
+        result = np.multiply(self.matrix.products(residuals, threads), self.scale, order="C")
         if self.mean.any():
             result -= np.einsum("ij,j", residuals, self.roots)[:, None] * self.mean
         return result
 
     def take(self, columns: Array) -> Columns:
-        starts = np.zeros(len(columns) + 1, np.uint64)
-        np.cumsum(self.starts[columns + 1] - self.starts[columns], out=starts[1:])
-        rows, values = np.empty(starts[-1], self.rows.dtype), np.empty(starts[-1])
-        kernels.copy_columns(self.starts, self.rows, self.values, columns, rows, values)
-        return Columns(starts, rows, values, self.scale[columns], self.mean[columns], self.roots)
+        old, starts = self.matrix.starts, np.zeros(len(columns) + 1, np.uint64)
+        np.cumsum(old[columns + 1] - old[columns], out=starts[1:])
+        new = Compressed(starts, np.empty(starts[-1], np.uint32), np.empty(starts[-1]))
+        kernels.copy_columns(*self.matrix, columns, new.rows, new.values)
+        return Columns(new, self.scale[columns], self.mean[columns], self.roots)
 
 
 class SparseDesign:
     def __init__(self, data: Dataset, centred: bool) -> None:
         framed, p, self.threads = frame_columns(data), data.X.width, data.threads
-        starts, values = framed.starts[1:], framed.values
+        starts, rows, values = framed.matrix._replace(starts=framed.matrix.starts[1:])
         shift, exponent = framed.shift[1:], framed.exponent[1:]
         roots = np.sqrt(framed.weights / framed.weights.sum())
         mean, variance = np.empty((2, len(shift)))
-        kernels.weigh_columns(starts, framed.rows, values, roots, mean, variance)
+        kernels.weigh_columns(starts, rows, values, roots, mean, variance)
         moments = np.ldexp(mean, exponent), np.ldexp(np.sqrt(variance), exponent)
         self.scaling = Scaling.of(p, shift, *moments, centred)
         if not centred:
@@ -86,7 +70,9 @@ class SparseDesign:
                 values[starts[j] : starts[j + 1]] += np.ldexp(shift[j], -exponent[j]) * roots
         scale = reciprocal(np.ldexp(self.scaling.norm, -exponent))
         mean *= scale * centred
-        self.columns = Columns(starts, framed.rows, values, scale[:p], mean[:p], roots)
+        self.columns = Columns(
+            Compressed(starts[: p + 1], rows, values), scale[:p], mean[:p], roots
+        )
         self.targets = values[starts[p] :].reshape(-1, len(roots)) * scale[p:, None]
         self.targets -= mean[p:, None] * roots
 
@@ -103,7 +89,10 @@ class SparseSet(WorkingSet):
         self.inner = SparseDescent(design.columns.take(self.members), y, settings)
 
     def _include(self, new: Array, needed: Array) -> None:
-        members, starts = np.concatenate([self.members[needed], new]), self.design.columns.starts
+        members, starts = (
+            np.concatenate([self.members[needed], new]),
+            self.design.columns.matrix.starts,
+        )
         # Columns of like length run together, so that their loops' ends are predicted.
         lengths = np.minimum(starts[members + 1] - starts[members], 255).astype(np.uint8)
         self.members = members[np.argsort(lengths, kind="stable")]
@@ -131,7 +120,7 @@ class SparseDescent:
 
         def sweep(order: Array, move: bool = True) -> float:
             return kernels.sweep(
-                z.starts, z.rows, z.values, z.scale, z.mean, order.view(np.uint64), theta,
+                *z.matrix, z.scale, z.mean, order.view(np.uint64), theta,
                 *penalty, settings.positive, PULL_NOISE, move, residual, pull,
             )  # fmt: skip
 

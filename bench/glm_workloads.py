@@ -1,0 +1,44 @@
+"""The jobs of logistic, softmax and Poisson regression."""
+
+from functools import partial
+
+import numpy as np
+from scipy import sparse
+
+
+def jobs(Job, Data):
+    def make(n, p, family="logistic", classes=2, kind="dense", **options):
+        """Neighbouring columns correlate at about a half, and scores have a deviation of 2."""
+        rng = np.random.default_rng(0)
+        if kind == "sparse":
+            where = np.arange(n).repeat(30), (p * rng.random(30 * n) ** 2).astype(int)
+            X = sparse.csr_matrix((rng.random(30 * n), where), shape=(n, p))
+        else:
+            X = rng.standard_normal((n, p))
+            X[:, 1:] += X[:, :-1].copy()
+        if kind == "rare":
+            X[:, -10:] = rng.random((n, 10)) < np.geomspace(1e-4, 1e-2, 10)
+        coef = rng.standard_normal((p, classes))
+        coef *= rng.random((p, 1)) < (0.3 if options.get("l1_ratio") else 1)
+        scores = X @ coef
+        scores = (scores - scores.mean(axis=0)) / scores.std(axis=0)
+        if family == "poisson":
+            return Data(X, rng.poisson(np.exp(1 + scores[:, 0] / 2)) * 1.0, {"alpha": 1e-4})
+        scores = scores * np.sqrt(2) + rng.gumbel(size=scores.shape)
+        if kind == "rare":
+            margin = scores[:, 1] - scores[:, 0]
+            return Data(X, (margin > np.quantile(margin, 0.995)).astype(int), options)
+        return Data(X, scores.argmax(axis=1), options)
+
+    tall = 500_000, 50
+    for name, title, target, data in (
+        ("tall", "Logistic 500k × 50", 6, partial(make, *tall)),
+        ("softmax", "Softmax 200k × 50, 10 classes", 4, partial(make, 200_000, 50, classes=10)),
+        ("rare", "Logistic 500k × 50, rare 1s and columns", 2, partial(make, *tall, kind="rare")),
+        ("1000", "Logistic 20k × 1000", 2, partial(make, 20_000, 1000)),
+        ("l1", "Logistic 100k × 200, L1", 2, partial(make, 100_000, 200, C=0.01, l1_ratio=1)),
+        ("sparse", "Logistic, sparse 100k × 20k", 2, partial(make, 10**5, 20_000, kind="sparse")),
+        ("small", "Logistic 1000 × 10", 3, partial(make, 1000, 10)),
+    ):
+        yield Job(f"logistic-{name}", title, "logistic", data, target, digits=6)
+    yield Job("poisson", "Poisson 500k × 50", "poisson", partial(make, *tall, "poisson"), 5, 6)

@@ -1,0 +1,114 @@
+"""Summaries, intervals and tests from the `Information` of a likelihood."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from .._data.table import Table
+from .._machine import quiet_blas
+from .._solvers.predict import Predictor
+from .._typing import Array
+from .basis import Basis, norms, product
+from .covariance import Covariance, map_predictions
+from .information import Information
+from .summary import aliased_note, named, sandwich_notes, tested_terms
+
+
+class LikelihoodCovariance(Covariance):
+    """Its targets are a single score, or each class's score less the first's."""
+
+    def __init__(self, information: Information, fit_intercept: bool, predictor: Predictor) -> None:
+        if len(predictor.coef) > 1:
+            coef, intercept, centre, level = predictor
+            coef, intercept, level = (x[1:] - x[0] for x in (coef, intercept, level))
+            predictor = Predictor(coef, intercept, centre, level)
+        basis, whole, m = (
+            Basis(information.sums, fit_intercept),
+            information.covariance,
+            len(predictor.coef),
+        )
+        self.information = information
+        self.joint = whole.meat[0].reshape(m, basis.rank, m, basis.rank)
+        own = whole._replace(meat=np.einsum("kikj->kij", self.joint), unit=np.ones(m))
+        # The meat has the dispersion in it; sigma only tells what would be negligible beside it.
+        super().__init__(basis, predictor, np.full(m, information.dispersion**0.5), whole.df, own)
+
+    def figures(self, level: float, n: int) -> dict[str, Any]:
+        """The fields of a summary that have one entry for each target, or for the whole fit."""
+        info, tested = self.information, tested_terms(self, level)
+        size = len(self.estimate) * self.basis.rank
+        with np.errstate(all="ignore"):
+            share = 1 - np.divide(info.deviance, info.null_deviance or np.nan)
+            ratios = np.exp([tested[name] for name in ("estimate", "lower", "upper")])
+        whole = {
+            "deviance": info.deviance,
+            "null_deviance": info.null_deviance,
+            "pseudo_r2": share,
+            "dispersion": info.dispersion,
+            "loglik": info.loglik,
+            "aic": 2 * size - 2 * info.loglik,
+            "bic": np.log(n) * size - 2 * info.loglik,
+        }
+        tested |= dict(zip(("ratio", "ratio_lower", "ratio_upper"), ratios, strict=True))
+        return tested | {name: np.array([value]) for name, value in whole.items()}
+
+    def notes(self, terms: list[str], stderr: Array) -> list[str]:
+        info = self.information
+        notes = [aliased_note(terms, info.aliased)] if info.aliased.any() else []
+        if info.separated.any():
+            return [
+                *notes,
+                f"Separation on {named(terms, info.separated)}: the likelihood has no maximum. "
+                "Estimates without errors mark only where the search stopped.",
+            ]
+        if np.isnan(self.joint).any():
+            return [*notes, "There are too few rows to estimate these errors."]
+        return notes + sandwich_notes(self, info.covariance, terms, stderr)
+
+    def joint_test(self, R: Array, q: Array) -> float:
+        """F for R @ terms = q in every target at once."""
+        found = self.hypothesis(R, q)
+        if found is None or np.isnan(self.joint).any() or np.isnan(self.f_statistic(*found)).any():
+            return np.nan
+        axes, distance = found
+        with quiet_blas(distance.size):
+            spread = np.einsum("ai,kilj,bj->kalb", axes, self.joint, axes, optimize=True)
+            values, vectors = np.linalg.eigh(spread.reshape(distance.size, -1))
+        if not values[0] > 1e-13 * values[-1]:
+            return np.nan
+        return float(((distance.ravel() @ vectors) ** 2 / values).mean())
+
+    def logit_errors(self, X: Table, probabilities: Array, threads: int) -> Array:
+        """For softmax, the standard errors of the log odds of each class against all others."""
+        basis, result = self.basis, np.empty(probabilities.shape)
+        (m, rank), others = self.joint.shape[:2], 1 - np.eye(probabilities.shape[1])
+
+        def errors(rows: slice, values: Array) -> None:
+            both = (values @ self.joint.reshape(m, rank, -1)).reshape(m, len(values), m, rank)
+            spread = np.einsum("kilj,ij->ikl", both, values)
+            shares = probabilities[rows, None] * others
+            slopes = (1 - others - shares / shares.sum(axis=2, keepdims=True))[:, :, 1:]
+            result[rows] = np.sqrt(((slopes @ spread) * slopes).sum(axis=2))
+
+        map_predictions(X, basis.functions, errors, threads, spread=m * (m + 1))
+        return np.where(np.isnan(norms(self.mean_errors(X, threads)))[:, None], np.nan, result)
+
+    def sample(self, size: int, rng: np.random.Generator) -> Array:
+        if np.isnan(self.joint).any():
+            return np.full((size, *self.estimate.shape), np.nan)
+        whole, (m, rank) = self.information.covariance, self.joint.shape[:2]
+        with quiet_blas(m * rank):
+            known = self.basis.identified & ~np.isnan(self.stderr(self.basis.root.T))
+        noise = self.noise(whole.meat[0], size, rng).reshape(-1, rank)
+        moves = product(noise, self.basis.root).reshape(size, m, -1)
+        return np.where(known, self.estimate + moves, np.nan)
+
+
+def wald_pvalue(statistic: Array, count: int, df: float) -> tuple[Array, Array]:
+    """From F for `count` restrictions: the statistic to report, and its p-value."""
+    if df < np.inf:
+        return statistic, special.fdtrc(count, df, statistic)
+    return count * statistic, special.chdtrc(count, count * statistic)

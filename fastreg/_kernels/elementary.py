@@ -1,0 +1,45 @@
+"""exp and log1p on vectors, to about two units in the last place. NaN stays NaN."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from .simd import Value, maximum, minimum, multiply_add
+
+_LOG_TWO, _LOG_TWO_LOW = 0.6931471803691238, 1.9082149292705877e-10  # the first has spare bits
+_ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest integer in the low bits
+_ROUNDER_BITS, _ROOT_HALF_BITS = 0x4338 << 48, 0x3FE6A09E667F3BCD
+LARGEST_POWER = 700.0
+
+
+def _polynomial(x: Any, coefficients: Sequence[Any]) -> Any:
+    """Estrin's scheme, whose chain of dependent steps is short."""
+    while len(coefficients) > 1:
+        pairs = zip(coefficients[::2], coefficients[1::2], strict=False)
+        odd = coefficients[-1:] if len(coefficients) % 2 else []
+        coefficients, x = [*(multiply_add(x, high, low) for low, high in pairs), *odd], x * x
+    return coefficients[0]
+
+
+def exp(x: Value) -> Value:
+    """Arguments are clipped to LARGEST_POWER on both sides."""
+    x = minimum(maximum(x, -LARGEST_POWER), LARGEST_POWER)
+    rounded = multiply_add(x, 1 / math.log(2), _ROUNDER)
+    power = rounded - _ROUNDER
+    rest = multiply_add(power, -_LOG_TWO_LOW, multiply_add(power, -_LOG_TWO, x))
+    series = _polynomial(rest, [1 / math.factorial(k) for k in range(1, 14)])
+    return (
+        multiply_add(rest, series, 1.0) * ((rounded.reinterpreted() + 1023) << 52).reinterpreted()
+    )
+
+
+def log1p(x: Value) -> Value:
+    """For x of at least -1/4."""
+    whole = 1.0 + x
+    bits = (whole.reinterpreted() - _ROOT_HALF_BITS) >> 52
+    power = (bits + _ROUNDER_BITS).reinterpreted() - _ROUNDER
+    unit = ((1023 - bits) << 52).reinterpreted()
+    fraction = multiply_add(x, unit, unit - 1.0)  # (1 + x) / 2 ** power - 1, with one rounding
+    ratio = fraction / (2.0 + fraction)
+    series = _polynomial(ratio * ratio, [2 / (2 * k + 1) for k in range(11)])
+    return multiply_add(power, math.log(2), ratio * series)

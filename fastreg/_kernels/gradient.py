@@ -1,0 +1,122 @@
+"""A likelihood and its gradient in one pass: scores, losses and sums while a panel is in cache."""
+
+from typing import Any
+
+from .jit import kernel
+from .losses import respond
+from .pack import LINE, misalignment, pack
+from .predict import DEPTH, STRIDE, TARGETS, multiply_panel
+from .simd import (
+    LANES,
+    REGISTERS,
+    Variable,
+    loop,
+    multiply_add,
+    select,
+    splat,
+    sum_lanes,
+    traced,
+    when,
+)
+
+ACROSS = 4  # columns in a tile
+_HEIGHT = REGISTERS // 8
+
+
+@traced()
+def add_dots(
+    runs: Any, count: Any, panel: Any, width: Any, rows: Any, lower: Any, out: Any, stride: Any
+) -> None:
+    """out[t * stride + j] += run t times column j, for whole tiles; if `lower`, only to j = t."""
+    for height in (1, _HEIGHT):
+        with when((count > 1).equals(height > 1)):
+            for top in loop(0, count, height):
+                for left in loop(0, select(lower, top + height, width), ACROSS):
+                    sums = [[Variable(splat(0.0)) for _ in range(ACROSS)] for _ in range(height)]
+                    for i in loop(0, rows, LANES):
+                        xs = [(panel + (left * STRIDE + i)).load(j * STRIDE) for j in range(ACROSS)]
+                        for t, row in enumerate(sums):
+                            factor = (runs + (top * STRIDE + i)).load(t * STRIDE)
+                            for x, cell in zip(xs, row, strict=True):
+                                cell.value = multiply_add(x, factor, cell.value)
+                    for t, row in enumerate(sums):
+                        target = out + ((top + t) * stride + left)
+                        target[0] = target.load(0, ACROSS) + sum_lanes(*(x.value for x in row))
+
+
+@traced()
+def _blank_unweighted(panel: Any, width: Any, rows: Any, weights: Any) -> None:
+    """Rows of weight zero may hold anything."""
+    blanks = Variable(splat(0.0))
+    for i in loop(0, rows, LANES):
+        blanks.value += select(weights.load(i) > 0.0, splat(0.0), 1.0)
+    with when(sum_lanes(blanks.value) > 0.0):
+        for j in loop(0, width):
+            for i in loop(0, rows, LANES):
+                panel[j * STRIDE + i] = select(
+                    weights.load(i) > 0.0, panel.load(j * STRIDE + i), 0.0
+                )
+
+
+@traced()
+def _add_runs(source: Any, count: Any, rows: Any, out: Any) -> None:
+    for t in loop(0, count):
+        for i in loop(0, rows, LANES):
+            out[t * STRIDE + i] = out.load(t * STRIDE + i) + source.load(t * STRIDE + i)
+
+
+@traced()
+def _copy_runs(source: Any, count: Any, rows: Any, out: Any, stride: Any) -> None:
+    for t in loop(0, count):
+        for i in loop(0, rows, LANES):
+            out[t * stride + i] = source.load(t * STRIDE + i)
+
+
+@traced()
+def _scale_runs(source: Any, count: Any, rows: Any, factors: Any, out: Any) -> None:
+    for t in loop(0, count):
+        for i in loop(0, rows, LANES):
+            out[t * STRIDE + i] = source.load(t * STRIDE + i) * factors.load(i)
+
+
+def padded(count: int) -> int:
+    return -(-count // TARGETS) * TARGETS
+
+
+def work_size(width: int, m: int, hessian: bool = False) -> int:
+    return ((1 + hessian) * (width + ACROSS) + 2 * padded(m) + 2) * STRIDE + LINE
+
+
+@kernel
+def add_gradient(
+    layout: Any, start: int, rows: int, shift: Any, scale: Any, family: int, beta: Any, m: int,
+    work: Any, gradient: Any, hessian: Any, kept: Any, first: int,
+) -> tuple[float, float]:  # fmt: skip
+    """Add the loss's `gradient` at the m rows of `beta`; return its sum and its curvature's.
+
+    The layout's columns are the design, the weight, y, and either m offsets or none. `beta` and
+    the results are `padded`, and `work` starts as zeros. Unless they are empty, the lower triangle
+    of a single score's `hessian` is added, and kept[:, first:] takes the scores.
+    """
+    width, d = len(shift), beta.shape[1]
+    work = work[int(misalignment(work)) :]
+    weights, y, offsets = work[d * STRIDE :], work[(d + 1) * STRIDE :], work[(d + 2) * STRIDE :]
+    scores = work[(width + ACROSS) * STRIDE :]
+    curvature = scores[len(beta) * STRIDE :]
+    weighted = curvature[(m + 1) * STRIDE :]
+    loss = mass = 0.0
+    for top in range(0, rows, DEPTH):
+        count = DEPTH if top + DEPTH < rows else rows - top
+        pack(layout, len(layout), start + top, count, shift, scale, work, STRIDE, 0)
+        _blank_unweighted(work, d, count, weights)
+        multiply_panel(work, d, count, beta, m, scores)
+        _add_runs(offsets, width - d - 2, count, scores)
+        if len(kept):
+            _copy_runs(scores, m, count, kept[0, first + top :], kept.shape[1])
+        own_loss, own_mass = respond(family, scores, STRIDE, m, count, y, weights, curvature)
+        loss, mass = loss + own_loss, mass + own_mass
+        add_dots(scores, m, work, d, count, False, gradient, gradient.shape[1])
+        if len(hessian):
+            _scale_runs(work, d, count, curvature, weighted)
+            add_dots(weighted, d, work, d, count, True, hessian, hessian.shape[1])
+    return loss, mass

@@ -1,0 +1,226 @@
+"""What every linear classifier shares: reading labels, and predictions from scores."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse, special
+from sklearn.base import ClassifierMixin
+
+from .._data.dataset import Dataset, read_dataset, require_same_order
+from .._data.inputs import Columns, listing, read_input
+from .._data.labels import LabelColumns
+from .._data.table import Table
+from .._machine import thread_count
+from .._solvers.glm.families import LOGISTIC, SOFTMAX, probabilities
+from .._typing import Array
+from .base import LinearModel, warn_of_column
+from .evaluation import ClassifierEvaluation
+from .parameters import check_parameters
+from .responses import Responses
+
+
+def _is_matrix(y: Any) -> bool:
+    shape = (
+        y.shape
+        if hasattr(y, "shape")
+        else np.shape(np.array(y[:1] if isinstance(y, list | tuple) else y, object))
+    )
+    return len(shape) == 2 and shape[1] > 1
+
+
+def _require_indicators(data: Dataset) -> None:
+    values = data.y.read(0, data.y.n_rows)[0]
+    bad = (values != 0) & (values != 1) & (True if data.weights is None else data.weights > 0)
+    for row, column in np.argwhere(bad.T)[:1].tolist():
+        data.require_finite()
+        raise ValueError(
+            f"Unknown label type: y has several columns, so each must hold 0 or 1, but column "
+            f"{data.schema.y.label(column)} holds {values[column, row]:g} in row {row}."
+        )
+
+
+def _require_classes(classes: Array) -> None:
+    numbers = classes if classes.dtype.kind == "f" else [x for x in classes if isinstance(x, float)]
+    if not np.isfinite(numbers).all():
+        raise ValueError("y contains infinity. Remove or replace it.")
+    if np.mod(numbers, 1).any():
+        raise ValueError(
+            "Unknown label type: y holds continuous values, and a classifier needs classes. "
+            "Use a regressor, or turn the values into labels."
+        )
+
+
+class LinearClassifier(ClassifierMixin, LinearModel):
+    classes_: Array
+    class_weight: Any
+    multi_class: str
+    _coupling: str  # "binary", "softmax", "ovr" or "multilabel"
+
+    def _read_labels(
+        self, X: Any, y: Any, sample_weight: Any, like: Columns | None = None
+    ) -> tuple[Dataset, LabelColumns | None]:
+        """The rows with a matrix y, or else with a stand-in for y and its labels."""
+        check_parameters(self)
+        threads, name = thread_count(self.n_jobs), type(self).__name__
+        if y is None or _is_matrix(y):
+            y = y.toarray() if sparse.issparse(y) else y
+            data = read_dataset(X, y, sample_weight, self.missing, threads, (like, None), name)
+            _require_indicators(data)
+            return data, None
+        labels = LabelColumns(y, "y")
+        if labels.dimensions == 2:
+            warn_of_column()
+        gaps = np.zeros(labels.n) if labels.missing is None else np.where(labels.missing, np.nan, 0)
+        data = read_dataset(X, gaps, sample_weight, self.missing, threads, (like, None), name)
+        require_same_order(X=X, y=y, sample_weight=sample_weight)
+        if labels.missing is not None:
+            data.with_columns(Table([], labels.n)).require_finite()
+        return data, labels
+
+    def _encode(self, data: Dataset, labels: LabelColumns | None) -> tuple[Dataset, Responses]:
+        """Number the classes of the rows that have weight. Any offsets stay after y."""
+        if labels is None:
+            k = data.schema.y.width
+            if isinstance(self.class_weight, dict):
+                _class_factors(self.class_weight, np.arange(2))
+            return data, Responses(LOGISTIC, "multilabel", np.arange(k), self.class_weight)
+        classes, codes = _codes(data, labels)
+        if isinstance(self.class_weight, dict):
+            factors = _class_factors(self.class_weight, classes)
+            if not factors.all():
+                data = data.reweighted(
+                    (factors[codes] > 0) * (1.0 if data.weights is None else data.weights)
+                )
+                data.require_rows()
+                classes, codes = _codes(data, labels)
+        if len(classes) < 2:
+            raise ValueError(
+                f"y holds only one class, {classes.tolist()[0]!r}, in the rows that count. "
+                "A classifier needs at least 2 classes."
+            )
+        coupling = (
+            "binary" if len(classes) == 2 else "ovr" if self.multi_class == "ovr" else "softmax"
+        )
+        weighting = self.class_weight
+        if isinstance(weighting, dict):
+            weighting = dict(enumerate(_class_factors(weighting, classes, check=False)))
+        names = list(map(str, classes.tolist()[coupling == "binary" :]))
+        schema = data.schema._replace(y=Columns(len(names), names, flat=False))
+        y = Table([codes[:, None], *data.y.select((1, data.y.width)).parts], len(codes))
+        family = SOFTMAX if coupling == "softmax" else LOGISTIC
+        return replace(data, y=y, schema=schema), Responses(family, coupling, classes, weighting)
+
+    def decision_function(self, X: Any, offset: Any = None) -> Array:
+        """The scores: for two classes the log odds of the second, else one column for each."""
+        scores = self._scores(X, offset)
+        return scores[:, 0] if self._coupling == "binary" else scores
+
+    def _choices(self, scores: Array) -> Array:
+        if self._coupling == "multilabel":
+            return (scores > 0).astype(np.int64)
+        return (
+            (scores[:, 0] > 0).view(np.uint8)
+            if self._coupling == "binary"
+            else scores.argmax(axis=1)
+        )
+
+    def predict(self, X: Any, offset: Any = None) -> Array:
+        """The most probable class. With `missing="drop"`, an incomplete row gets None or NaN."""
+        scores = self._scores(X, offset)
+        choices = self._choices(scores)
+        result = choices if self._coupling == "multilabel" else self.classes_.take(choices)
+        if self.missing == "drop" and (unknown := np.isnan(scores).any(axis=1)).any():
+            result = result.astype(
+                np.float64 if result.dtype.kind == "f" or result.ndim > 1 else object
+            )
+            result[unknown] = None
+        return result
+
+    def _log_probabilities(self, scores: Array) -> Array:
+        if self._coupling == "binary":
+            return special.log_expit(scores * [-1, 1])
+        if self._coupling != "softmax":
+            scores = special.log_expit(scores)
+        if self._coupling == "multilabel":
+            return scores
+        scores = scores - scores.max(axis=1, keepdims=True)
+        return scores - np.log(np.exp(scores).sum(axis=1, keepdims=True))
+
+    def predict_log_proba(self, X: Any, offset: Any = None) -> Array:
+        """The logarithms of `predict_proba`, which stay finite at any score."""
+        return self._log_probabilities(self._scores(X, offset))
+
+    def predict_proba(self, X: Any, offset: Any = None) -> Array:
+        """One column for each of `classes_`, or for each label of a multi-label y."""
+        scores = self._scores(X, offset)
+        if self._coupling == "multilabel":
+            return special.expit(scores)
+        if self._coupling == "ovr":
+            scores = special.log_expit(scores)
+        return probabilities(scores, thread_count(self.n_jobs))
+
+    def evaluate(
+        self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None
+    ) -> ClassifierEvaluation:
+        """The accuracy and cross-entropy on these rows."""
+        self._require_fitted()
+        data, labels = self._read_labels(X, y, sample_weight, self._schema.x)
+        multilabel = self._coupling == "multilabel"
+        if (labels is None) != multilabel:
+            form = "a matrix of 0 and 1" if multilabel else "one label for each row"
+            raise ValueError(f"y must be {form}, as it was for the fit.")
+        data, scores = self._scored_rows(data, offset)
+        kept = slice(None) if data.kept is None else data.kept
+        if labels is None:
+            truth = read_input(y, "y", self._schema.y, type(self).__name__)[0].read(
+                0, data.y.n_rows
+            )
+            truth = truth[0].T[kept]
+            right = (self._choices(scores) == truth).all(axis=1)
+            losses = -special.log_expit((2 * truth - 1) * scores).mean(axis=1)
+        else:
+            found, codes = labels.in_order(0, data.kept, "y")
+            places = {label: place for place, label in enumerate(self.classes_.tolist())}
+            truth = np.array([places.get(label, -1) for label in found.tolist()])[codes]
+            right = self._choices(scores) == truth
+            logs = self._log_probabilities(scores)[np.arange(len(truth)), truth]
+            losses = np.where(truth < 0, np.inf, -logs)
+        weights = None if data.weights is None else data.weights[kept] / data.weights.max()
+        accuracy, loss = (float(np.average(x, weights=weights)) for x in (right, losses))
+        return ClassifierEvaluation(accuracy, loss, data.count)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
+        """The accuracy. A row of a multi-label y is right if all its labels are."""
+        return self.evaluate(X, y, sample_weight, offset).accuracy
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_label = True
+        return tags
+
+
+def _codes(data: Dataset, labels: LabelColumns) -> tuple[Array, Array]:
+    classes, codes = labels.in_order(0, data.kept, "y")
+    _require_classes(classes)
+    if data.dropped:
+        codes, own = np.zeros(labels.n, np.int32), codes
+        codes[data.kept] = own
+    return classes, codes
+
+
+def _class_factors(class_weight: dict[Any, Any], classes: Array, check: bool = True) -> Array:
+    labels = classes.tolist()
+    unknown = [repr(label) for label in class_weight if label not in labels]
+    # A class may be absent from a fold, but then the others have their weights.
+    if check and unknown and not all(label in class_weight for label in labels):
+        raise ValueError(
+            f"class_weight names {listing(unknown)}, but the classes are "
+            f"{listing(list(map(repr, labels)))}."
+        )
+    factors = np.array([class_weight.get(label, 1.0) for label in labels], np.float64)
+    if not (np.isfinite(factors) & (factors >= 0)).all():
+        raise ValueError("The values of class_weight must be finite and not negative.")
+    return factors

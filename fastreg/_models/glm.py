@@ -1,0 +1,152 @@
+"""`PoissonRegressor` and `GammaRegressor`."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import RegressorMixin
+
+from .._data.dataset import Dataset, with_offset
+from .._data.table import Table
+from .._inference.sandwich import Request
+from .._records import public
+from .._solvers.glm.families import GAMMA, POISSON, Family, unit_deviance
+from .._solvers.predict import Predictor, error_sums
+from .._typing import Array
+from .base import one_target
+from .evaluation import Evaluation
+from .likelihood import LikelihoodModel
+from .parameters import CovType, Missing, WeightType
+from .responses import Responses
+
+
+class _LogLinkRegressor(RegressorMixin, LikelihoodModel):
+    _unpenalised = "alpha=0"
+    _model: Family
+
+    def __init__(
+        self,
+        *,
+        alpha: float = 1.0,
+        l1_ratio: float = 0.0,
+        fit_intercept: bool = True,
+        standardize: bool = False,
+        tol: float = 1e-4,
+        max_iter: int = 1000,
+        warm_start: bool = False,
+        cov_type: CovType = "classical",
+        lags: int | None = None,
+        weight_type: WeightType = "precision",
+        missing: Missing = "raise",
+        n_jobs: int | None = None,
+    ) -> None:
+        self.alpha = alpha
+        self.l1_ratio = l1_ratio
+        self.fit_intercept = fit_intercept
+        self.standardize = standardize
+        self.tol = tol
+        self.max_iter = max_iter
+        self.warm_start = warm_start
+        self.cov_type = cov_type
+        self.lags = lags
+        self.weight_type = weight_type
+        self.missing = missing
+        self.n_jobs = n_jobs
+
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, clusters: Any = None
+    ) -> Self:
+        """Fit the log of the mean of y. `offset` is added to it: pass the log of an exposure."""
+        return self._fit_rows(*self._read_responses(X, y, sample_weight, offset, clusters))
+
+    def _read_responses(
+        self, X: Any, y: Any, sample_weight: Any, offset: Any, clusters: Any = None
+    ) -> tuple[Dataset, Responses, Request]:
+        data = self._read(X, y, sample_weight)
+        data = replace(data, schema=one_target(data.schema, type(self).__name__))
+        data = with_offset(data, offset, 1, self.missing)
+        data, request = self._request(data, clusters, X=X, y=y, offset=offset)
+        if not self._checked_y(data).any() and self.fit_intercept:
+            raise ValueError("y is zero in every row, so the log of its mean has no estimate.")
+        return data, Responses(self._model), request
+
+    def _checked_y(self, data: Dataset) -> Array:
+        """For the rows that have weight."""
+        y, kept = data.y.select((0, 1)).read(0, data.y.n_rows)[0, 0], data.kept
+        y = y if kept is None else y[kept]
+        if not np.isfinite(y.max()):
+            data.require_finite()
+        if y.min() < 0 or (self._model is GAMMA and y.min() == 0):
+            row = int(((y < 0) | ((y == 0) & (self._model is GAMMA))).argmax())
+            allowed = "above zero" if self._model is GAMMA else "counts or rates, none negative"
+            raise ValueError(
+                f"y is {y[row]:g} in row {row if kept is None else kept[row]}, but the values for "
+                f"{type(self).__name__} must be {allowed}."
+            )
+        return y
+
+    def _strength(self, data: Dataset) -> tuple[float, float]:
+        if np.ndim(self.alpha) or np.ndim(self.l1_ratio):
+            raise ValueError("alpha and l1_ratio must each be one number.")
+        return float(self.alpha), float(self.l1_ratio)
+
+    def predict(self, X: Any, offset: Any = None) -> Array:
+        """The mean of y. Without an `offset`, that is for an exposure of one."""
+        return self._model.mean(self._scores(X, offset)[:, 0])
+
+    def _means(self, X: Any, y: Any, sample_weight: Any, offset: Any) -> tuple[Dataset, Array]:
+        self._require_fitted()
+        data, scores = self._scored_rows(self._read(X, y, sample_weight, self._schema), offset)
+        return data, self._model.mean(scores[:, 0])
+
+    def evaluate(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Evaluation:
+        """Measure the errors of the predicted means on these rows."""
+        data, mean = self._means(X, y, sample_weight, offset)
+        column, zero = np.zeros((data.X.n_rows, 1)), np.zeros(1)
+        column[slice(None) if data.kept is None else data.kept, 0] = mean
+        means = data.with_columns(Table([column], len(column)))
+        return Evaluation._of(error_sums(means, Predictor(np.ones((1, 1)), zero, zero, zero)), data)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
+        """D²: the share of the deviance about the mean of y that the model removes."""
+        data, mean = self._means(X, y, sample_weight, offset)
+        y, weights = self._checked_y(data), data.weights
+        weights = None if weights is None else weights[weights > 0] / weights.max()
+        own, null = (
+            np.average(unit_deviance(self._model, y, fitted), weights=weights)
+            for fitted in (mean, np.average(y, weights=weights))
+        )
+        return float(1 - own / null) if null > 0 else np.nan
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.positive_only = True
+        return tags
+
+
+@public
+class PoissonRegressor(_LogLinkRegressor):
+    """A model for counts and rates, with the log link.
+
+    It minimises half the weighted mean deviance plus the penalty of `ElasticNet`. `summary` gives
+    errors if `alpha=0`. Other parameters are as for `LogisticRegression`.
+
+    Parameters
+    ----------
+    alpha : float, default=1.0
+    l1_ratio : float, default=0.0
+    """
+
+    _model = POISSON
+
+
+@public
+class GammaRegressor(_LogLinkRegressor):
+    """A model for amounts whose spread grows with their mean, with the log link.
+
+    Its parameters are those of `PoissonRegressor`.
+    """
+
+    _model = GAMMA

@@ -1,0 +1,1 @@
+"""Logistic, softmax, Poisson and Gamma regression by Newton-type steps."""

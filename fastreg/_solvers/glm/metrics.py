@@ -1,0 +1,150 @@
+"""Approximations to the Hessian, from cheap to exact, and what each costs."""
+
+from __future__ import annotations
+
+import enum
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import lapack
+
+from ..._machine import quiet_blas
+from ..._typing import Array
+from ..cholesky import DoubleFactor, ExtendedFactor
+from ..least_squares import penalised
+from ..products import outer_sum
+from ..sparse_sums import is_worthwhile
+from ..sums import Sums
+from .objective import Objective
+from .rows import Rows
+
+LARGEST_SIDE = 4096  # of a Hessian that is formed
+_DAMPING = 1e-13
+
+
+class Kind(enum.IntEnum):
+    DIAGONAL = 0  # of the centred columns
+    SHARED = 1  # one Gram matrix for all classes
+    EXACT = 2
+
+
+class Metric(NamedTuple):
+    kind: Kind
+    solve: Callable[[Array], Array]  # the inverse Hessian times a gradient
+
+    def scaled(self, factor: float) -> Metric:
+        return Metric(self.kind, lambda gradient: self.solve(gradient) / factor)
+
+
+def costs(rows: Rows) -> dict[Kind, float]:
+    """Roughly how many passes over the rows each possible metric is worth."""
+    n, d, m, entries = rows.n, rows.d, rows.m, rows.entries
+    # In multiply-adds of the Gram kernel, overheads included.
+    if rows.data.X.sparse is None:
+        one_pass, gram = entries * (28 + 2.5 * m), entries * (35 + d / 2)
+    else:
+        one_pass = entries * (100 + 25 * m)
+        gram = 100 * entries**2 / n if is_worthwhile(rows.data, d) else n * d * (200 + d / 2)
+    one_pass += 1e7 + (200 * n + 3000 * d) * m
+    gram += 2e7 + d * d * (1000 + d / 2)
+    found = {Kind.DIAGONAL: 1.5}
+    if d <= LARGEST_SIDE:
+        found[Kind.EXACT if m == 1 else Kind.SHARED] = gram / one_pass
+    if m > 1 and m * d <= LARGEST_SIDE:
+        found[Kind.EXACT] = (
+            gram + 3e7 + (m * d) ** 2 * (n + m * d) / 2 + 100 * n * m * d
+        ) / one_pass
+    return found
+
+
+def make_metric(kind: Kind, objective: Objective, beta: Array) -> Metric:
+    rows, l2 = objective.rows, objective.penalty.l2
+    _, curvature, probabilities = rows.derivatives(beta)
+    if kind == Kind.DIAGONAL:
+        return Metric(kind, _diagonal(*rows.column_sums(curvature), l2))
+    factor = _factor(rows, curvature, l2[1:])
+    if isinstance(factor, DoubleFactor) and (rows.m == 1 or kind == Kind.SHARED):
+        return Metric(kind, factor.solve)
+    rank = len(factor.order)
+    root = factor.combine(np.stack([np.eye(rank), np.zeros((rank, rank))]))[0]
+    joint = (
+        _joint_solver(rows, root, probabilities, l2) if rows.m > 1 and kind == Kind.EXACT else None
+    )
+
+    def solve(gradient: Array) -> Array:
+        with quiet_blas(0):
+            components = gradient @ root.T
+            return (joint(components) if joint else components) @ root
+
+    return Metric(kind, solve)
+
+
+def _diagonal(products: Array, squares: Array, l2: Array) -> Callable[[Array], Array]:
+    mean = products / (products[0] or 1.0)
+    mean[0] = 0.0
+    spread = np.maximum(squares - mean * products, 1e-12 * squares) + l2
+    inverse = np.divide(1.0, spread, out=np.zeros(len(spread)), where=spread > 1e-300)
+
+    def solve(gradient: Array) -> Array:
+        step = (gradient - gradient[:, :1] * mean) * inverse
+        step[:, 0] -= np.einsum("ij,j", step, mean)
+        return step
+
+    return solve
+
+
+def _factor(rows: Rows, curvature: Array, l2: Array) -> DoubleFactor | ExtendedFactor:
+    def system(exact: bool) -> Sums:
+        sums = rows.sums(curvature, exact)
+        return penalised(sums, l2) if l2.any() else sums
+
+    return DoubleFactor.of(system(exact=False)) or ExtendedFactor.of(system(exact=True))
+
+
+def softmax_hessian(
+    functions: Callable[[int, int], Array], width: int, weights: Array, probabilities: Array,
+    threads: int,
+) -> Array:  # fmt: skip
+    """(m, width, m, width), for a design whose columns `functions` gives for a span of rows."""
+    (m, n), roots = probabilities.shape, np.sqrt(weights)
+
+    def block(start: int, stop: int) -> Array:
+        own = slice(start, stop)
+        columns = np.where(roots[own] > 0, functions(start, stop), 0.0)
+        return ((probabilities[:, own] * roots[own])[:, None] * columns).reshape(m * width, -1)
+
+    with quiet_blas(0):  # the tasks are the threads
+        hessian = -outer_sum(block, n, m * width, threads).reshape(m, width, m, width)
+    for k in range(m):  # p (1 - p) as a sum over the other classes, which cannot cancel
+        hessian[k, :, k] = 0.0
+        hessian[k, :, k] = -hessian[k].sum(axis=1)
+    return hessian
+
+
+def _joint_solver(
+    rows: Rows, root: Array, probabilities: Array, l2: Array
+) -> Callable[[Array], Array]:
+    """Solves with all classes coupled, in the basis `root`, for steps that sum to zero."""
+    m, rank = rows.m, len(root)
+
+    def functions(start: int, stop: int) -> Array:
+        return root @ rows.design.read(start, stop, *rows.frame)[0]
+
+    hessian = softmax_hessian(functions, rank, rows.weights, probabilities, rows.data.threads)
+    with quiet_blas(m * rank):
+        # Measured from the first class, which takes out the shift that changes no probability.
+        matrix = hessian[1:, :, 1:].reshape((m - 1) * rank, -1)
+        matrix += np.kron(np.eye(m - 1) - 1 / m, root * l2 @ root.T)
+        damping, failed = _DAMPING, True
+        while failed and damping < 1e3:
+            upper, failed = lapack.dpotrf(matrix + damping * np.eye(len(matrix)), overwrite_a=True)
+            damping *= 100
+
+    def solve(components: Array) -> Array:
+        step = np.zeros(components.shape)
+        contrasts = components[1:] - components.mean(axis=0)
+        step[1:] = lapack.dpotrs(upper, contrasts.ravel())[0].reshape(m - 1, rank)
+        return step - step.mean(axis=0)
+
+    return solve

@@ -1,0 +1,131 @@
+"""Quasi-Newton steps on a metric that is improved whenever that is cheaper than going on.
+
+With a fresh exact metric at every step this is Newton's method, and with a diagonal one L-BFGS.
+"""
+
+from __future__ import annotations
+
+import math
+from collections import deque
+
+import numpy as np
+
+from ..._kernels.newton import FAST
+from ..._kernels.vectors import add_scaled, inner_product
+from ..._typing import Array
+from .metrics import Kind, Metric, costs, make_metric
+from .objective import Objective, Outcome, Point, inner
+
+_MEMORY = 20
+_STEPS_AFTER = 3  # that a fresh exact metric still takes
+_DOUBT = 1e-3  # the factor by which an inexact metric may understate the decrement
+_CRAWL = 1e-6  # how far below the goal slow steps go on, as for an outlier or a separation
+_SEPARATED = 1e-12  # a mean loss at which an unpenalised classifier has nothing left to learn
+
+
+class _Memory:
+    """Recent changes in beta and in the gradient, which correct the metric."""
+
+    def __init__(self) -> None:
+        self.pairs: deque[tuple[Array, Array, float]] = deque(maxlen=_MEMORY)
+
+    def add(self, old: Point, new: Point) -> None:
+        move, change = new.beta - old.beta, new.gradient - old.gradient
+        if (bend := inner(move, change)) > 0:
+            self.pairs.append((move, change, bend))
+
+    def step(self, gradient: Array, metric: Metric) -> Array:
+        rest, shares = -np.ascontiguousarray(gradient), []
+        for move, change, bend in reversed(self.pairs):
+            shares.append(inner_product(move, rest) / bend)
+            add_scaled(rest, -shares[-1], change)
+        step = np.ascontiguousarray(metric.solve(rest))
+        if self.pairs and metric.kind != Kind.EXACT:
+            _, change, bend = self.pairs[-1]
+            step *= bend / (inner(change, metric.solve(change)) or bend)
+        for (move, change, bend), share in zip(self.pairs, reversed(shares), strict=True):
+            add_scaled(step, share - inner_product(change, step) / bend, move)
+        return step
+
+
+class Newton:
+    def __init__(self, objective: Objective, metric: Metric | None = None) -> None:
+        self.objective, self.metric, self._costs = objective, metric, costs(objective.rows)
+        self._memory = _Memory()
+        self._decrements: list[float] = []  # under this metric
+        if objective.rows.m == 1:
+            objective.rows.keep_scores()
+
+    def refresh(self, kind: Kind, beta: Array) -> Metric:
+        self.metric, self._decrements = make_metric(kind, self.objective, beta), []
+        if kind == Kind.EXACT:
+            self._memory = _Memory()
+        return self.metric
+
+    def _better_kind(self, metric: Metric, steps: int, goal: float) -> Kind | None:
+        """A metric is bought once the steps since the last have cost half its price."""
+        age, recent = len(self._decrements) - 1, self._decrements[-6:]
+        if age < 1 or not recent[-1] > goal * _CRAWL:
+            return None
+        rate = math.log(recent[0] / recent[-1]) / (len(recent) - 1)
+        needed = (
+            math.log(recent[-1] / goal) / rate
+            if rate > -math.log(FAST) or (rate > 0 and age > 2)
+            else math.inf
+        )
+        if recent[-1] <= goal and metric.kind == Kind.EXACT and rate < -math.log(FAST):
+            needed = math.inf
+        for kind, cost in reversed(self._costs.items()):
+            gains = kind > metric.kind or kind == Kind.EXACT or 4 * age >= 3 * steps >= 9
+            if (
+                kind >= metric.kind
+                and gains
+                and cost <= 2 * age + 1
+                and cost + _STEPS_AFTER < needed
+            ):
+                return kind
+        return None
+
+    def _step(self, point: Point, metric: Metric) -> tuple[Array, float]:
+        step = self._memory.step(point.gradient, metric)
+        self._decrements.append(-inner(point.gradient, step))
+        return step, self._decrements[-1]
+
+    def _is_certain(self, point: Point, goal: float) -> bool:
+        """Whether a diagonal metric, blind to correlations, cannot be hiding a long valley."""
+        l2 = self.objective.penalty.l2[1:]
+        if len(self._costs) == 1:
+            return True
+        return bool(l2.all() and (point.gradient[:, 1:] ** 2 / l2).sum() < goal / _DOUBT**2)
+
+    def minimise(self, beta: Array, tol: float, max_iter: int) -> Outcome:
+        objective, rows = self.objective, self.objective.rows
+        point, last, best, stalled = objective.start(beta), math.inf, math.inf, 0
+        cheap = max(kind for kind, cost in self._costs.items() if cost <= 4)
+        metric = self.metric or self.refresh(cheap, beta)
+        for steps in range(1, max_iter + 1):
+            goal = objective.goal(point, tol) * (1.0 if metric.kind == Kind.EXACT else _DOUBT)
+            step, decrement = self._step(point, metric)
+            kind = self._better_kind(metric, steps, goal)
+            if (
+                metric.kind == Kind.DIAGONAL
+                and decrement <= goal
+                and not self._is_certain(point, goal)
+            ):
+                kind = min(kind for kind in self._costs if kind > Kind.DIAGONAL)
+            if kind is not None:
+                metric = self.refresh(kind, point.beta)
+                step, decrement = self._step(point, metric)
+            exact = metric.kind == Kind.EXACT
+            settled = decrement <= (FAST * last if exact else goal) or decrement <= goal * _CRAWL
+            stalled = 0 if decrement < 0.9 * best or decrement > point.noise else stalled + 1
+            if (decrement <= goal and settled) or stalled > (3 if exact else 30):
+                return Outcome(point.beta + step * (not stalled), steps, True)
+            if objective.free and rows.family.classifies and point.value < _SEPARATED:
+                return Outcome(point.beta, steps, True)
+            new = objective.search(point, step, decrement)
+            if new is None:
+                return Outcome(point.beta, steps, False)
+            self._memory.add(point, new)
+            point, last, best = new, decrement, min(best, decrement)
+        return Outcome(point.beta, max_iter, False)
