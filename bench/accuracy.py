@@ -3,6 +3,8 @@
 Each function takes a job's data and returns a function from a contender's result to its digits.
 """
 
+from dataclasses import replace
+
 import numpy as np
 from scipy import linalg, special
 
@@ -134,3 +136,31 @@ def poisson(data):
 
     best = fastreg.PoissonRegressor(tol=1e-7, **data.options).fit(data.X, data.y)
     return _relative_excess(objective, best)
+
+
+def sgd(data):
+    """Digits of the objective: for many classes softmax or one-vs-rest, whichever was fitted."""
+    n = len(data.y)
+    if data.y.dtype.kind == "f":
+        import fastreg
+
+        def objective(terms):
+            return ((data.y - terms[0] - data.X @ terms[1:, 0]) ** 2).mean() + 1e-4 * (
+                terms[1:] ** 2
+            ).sum()
+
+        return _relative_excess(objective, fastreg.Ridge(1e-4 * n).fit(data.X, data.y))
+    options = {"C": 1e4 / n}
+    joint = logistic(replace(data, options=options))
+    if data.y.max() == 1:
+        return joint
+    each = [
+        logistic(replace(data, y=(data.y == k) * 1, options=options))
+        for k in range(data.y.max() + 1)
+    ]
+
+    def digits(terms):
+        separate = np.mean([10 ** -own(terms[:, [k]]) for k, own in enumerate(each)])
+        return max(joint(terms), float(-np.log10(separate)))
+
+    return digits

@@ -1,4 +1,4 @@
-"""The jobs of logistic, softmax and Poisson regression."""
+"""The jobs of logistic, softmax and Poisson regression, and of gradient descent."""
 
 from functools import partial
 
@@ -16,12 +16,15 @@ def jobs(Job, Data):
         else:
             X = rng.standard_normal((n, p))
             X[:, 1:] += X[:, :-1].copy()
+            X /= X.std(axis=0)
         if kind == "rare":
             X[:, -10:] = rng.random((n, 10)) < np.geomspace(1e-4, 1e-2, 10)
         coef = rng.standard_normal((p, classes))
         coef *= rng.random((p, 1)) < (0.3 if options.get("l1_ratio") else 1)
         scores = X @ coef
         scores = (scores - scores.mean(axis=0)) / scores.std(axis=0)
+        if family == "linear":
+            return Data(X, scores[:, 0] + rng.standard_normal(n) / 2, options)
         if family == "poisson":
             return Data(X, rng.poisson(np.exp(1 + scores[:, 0] / 2)) * 1.0, {"alpha": 1e-4})
         scores = scores * np.sqrt(2) + rng.gumbel(size=scores.shape)
@@ -40,5 +43,15 @@ def jobs(Job, Data):
         ("sparse", "Logistic, sparse 100k × 20k", 2, partial(make, 10**5, 20_000, kind="sparse")),
         ("small", "Logistic 1000 × 10", 3, partial(make, 1000, 10)),
     ):
-        yield Job(f"logistic-{name}", title, "logistic", data, target, digits=6)
-    yield Job("poisson", "Poisson 500k × 50", "poisson", partial(make, *tall, "poisson"), 5, 6)
+        yield Job(f"logistic-{name}", title, "logistic", data, target, digits=5)
+    yield Job("poisson", "Poisson 500k × 50", "poisson", partial(make, *tall, "poisson"), 5, 5)
+
+    for name, title, target, data in (
+        ("linear", "500k × 50", 10, partial(make, *tall, "linear")),
+        ("binary", "500k × 50, 2 classes", 10, partial(make, *tall)),
+        ("softmax", "500k × 50, 10 classes", 5, partial(make, *tall, classes=10)),
+        ("sparse", "sparse 200k × 100k", 2, partial(make, 200_000, 100_000, kind="sparse")),
+    ):
+        yield Job(f"sgd-{name}", f"SGD to 0.1%, {title}", "sgd", data, target, digits=3)
+        data = partial(data, defaults=True)
+        yield Job(f"sgd-{name}-default", f"SGD by default, {title}", "sgd", data, digits=2)

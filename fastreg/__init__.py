@@ -14,6 +14,7 @@ from ._models.logistic_cv import LogisticRegressionCV
 from ._models.moments import Moments
 from ._models.resamples import Bootstrap, Status
 from ._models.ridge_cv import RidgeCV
+from ._models.sgd import SGDClassifier, SGDRegressor
 from .exceptions import GridEdgeWarning, MemoryLimitError, RankDeficiencyWarning, SeparationWarning
 
 __version__ = "0.1.0"
@@ -42,6 +43,8 @@ __all__ = [
     "RankDeficiencyWarning",
     "Ridge",
     "RidgeCV",
+    "SGDClassifier",
+    "SGDRegressor",
     "SeparationWarning",
     "Status",
     "Summary",

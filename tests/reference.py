@@ -95,6 +95,10 @@ def likelihood(family, scores, y):
             special.expit(s) - y,
             special.expit(s) * special.expit(-s),
         )
+    elif family == "squared_error":
+        parts = (s - y) ** 2 / 2, s - y, np.ones(len(y))
+    elif family == "huber":
+        parts = special.huber(1, s - y), np.clip(s - y, -1, 1), 1 / np.maximum(np.abs(s - y), 1)
     elif family == "poisson":
         parts = np.exp(s) - y * s, np.exp(s) - y, np.exp(s)
     else:

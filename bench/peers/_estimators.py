@@ -1,5 +1,6 @@
 """Calls shared by the contenders that have scikit-learn's interface."""
 
+import itertools
 from functools import partial
 
 import numpy as np
@@ -45,10 +46,27 @@ def ridge_cv(module, data):
     return lambda: -module.RidgeCV(data.options["alphas"]).fit(data.X, data.y).best_score_
 
 
-def likelihood(model, data, solvers, tolerances=(1e-4, 1e-5, 1e-6)):
-    """The loosest tolerance that is accurate enough will count."""
+def likelihood(model, data, solvers, tolerances=(1e-3, 1e-4, 1e-5)):
+    """The loosest accurate tolerance will count. BLAS's threads often fight with OpenMP's."""
+    from threadpoolctl import ThreadpoolController
 
-    def fit(**settings):
-        return model(max_iter=2000, **settings, **data.options).fit(data.X, data.y)
+    blas = ThreadpoolController().select(user_api="blas")
 
-    return (partial(fit, solver=solver, tol=tol) for solver in solvers for tol in tolerances)
+    def fit(threads, solver, tol):
+        with blas.limit(limits=threads):
+            return model(max_iter=2000, solver=solver, tol=tol, **data.options).fit(data.X, data.y)
+
+    return (partial(fit, *each) for each in itertools.product((1, None), solvers, tolerances))
+
+
+def sgd(module, data, settings, epochs, **always):
+    """Under defaults, or for each of the `settings` with ever more `epochs`."""
+    classifier = partial(module.SGDClassifier, "log_loss")
+    model = partial(
+        module.SGDRegressor if data.y.dtype.kind == "f" else classifier, random_state=0, **always
+    )
+    if data.options.get("defaults"):
+        yield lambda: model().fit(data.X, data.y)
+        return
+    for count, own in itertools.product(epochs, settings):
+        yield partial(model(max_iter=count, tol=None, **own).fit, data.X, data.y)

@@ -9,7 +9,7 @@ def _fits(data, **settings):
     def fit(tol):
         return GeneralizedLinearRegressor(gradient_tol=tol, **settings).fit(data.X, data.y)
 
-    return (partial(fit, tol) for tol in (1e-4, 1e-6))
+    return (partial(fit, tol) for tol in (1e-3, 1e-4, 1e-6))
 
 
 def logistic(data):

@@ -20,5 +20,5 @@ def logistic(data):
 
     if not data.options.get("l1_ratio"):
         yield from _estimators.likelihood(
-            LogisticRegression, data, ["lbfgs", "newton-cg"], (1e-4, 1e-6)
+            LogisticRegression, data, ["lbfgs", "newton-cg"], (1e-3, 1e-4)
         )

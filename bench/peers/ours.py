@@ -71,3 +71,9 @@ def poisson(data):
     import fastreg
 
     yield lambda: fastreg.PoissonRegressor(**data.options).fit(data.X, data.y)
+
+
+def sgd(data):
+    import fastreg
+
+    yield from _estimators.sgd(fastreg, data, [{}], (1, 2, 3, 5, 8))

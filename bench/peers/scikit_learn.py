@@ -2,6 +2,8 @@
 
 from functools import partial
 
+import numpy as np
+
 from . import _estimators
 
 
@@ -56,9 +58,8 @@ def logistic(data):
         model = partial(LogisticRegression, intercept_scaling=100)
         yield from _estimators.likelihood(model, data, ["liblinear"], (1e-2, 1e-3, 1e-4))
         return
-    yield from _estimators.likelihood(LogisticRegression, data, ["lbfgs"])
     newton = "newton-cholesky" if data.X.shape[1] <= 1000 else "newton-cg"
-    yield from _estimators.likelihood(LogisticRegression, data, [newton], (1e-4, 1e-6))
+    yield from _estimators.likelihood(LogisticRegression, data, ["lbfgs", newton])
 
 
 def poisson(data):
@@ -67,3 +68,16 @@ def poisson(data):
     yield from _estimators.likelihood(
         PoissonRegressor, data, ["lbfgs", "newton-cholesky"], (1e-3, 1e-4)
     )
+
+
+def sgd(data):
+    from sklearn import linear_model
+
+    # The rows are in random order already, so shuffling them again is optional.
+    rates = [
+        {"learning_rate": "constant", "eta0": eta, "average": True} for eta in (2e-3, 1e-2, 1e-1)
+    ]
+    settings = [own | {"shuffle": False} for own in [{}, *rates]]
+    threads = {} if data.y.dtype.kind == "f" else {"n_jobs": -1}
+    epochs = (1, 2, 3) if isinstance(data.X, np.ndarray) else (2, 3, 5, 8, 15)
+    yield from _estimators.sgd(linear_model, data, settings, epochs, **threads)

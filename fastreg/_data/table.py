@@ -81,6 +81,11 @@ class Table:
         matrix = getattr(self.parts[0], "matrix", None) if len(self.parts) == 1 else None
         return matrix if matrix is not None and matrix.shape[1] == self.width else None
 
+    @property
+    def is_direct(self) -> bool:
+        """Whether one layout covers all rows."""
+        return not self._deferred
+
     def rounding(self) -> Array:
         """The unit roundoff of each column's dtype."""
         result = np.empty(self.width)

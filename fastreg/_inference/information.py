@@ -14,8 +14,9 @@ from .._machine import quiet_blas, require_memory
 from .._solvers.gather import gather, gather_columns
 from .._solvers.glm.families import GAMMA, POISSON, unit_deviance
 from .._solvers.glm.fit import Fitting, Likelihood
+from .._solvers.glm.frames import design_of
 from .._solvers.glm.metrics import LARGEST_SIDE, softmax_hessian
-from .._solvers.glm.rows import Rows, design_of
+from .._solvers.glm.rows import Rows
 from .._solvers.predict import Predictor
 from .._solvers.sums import Sums
 from .._typing import Array

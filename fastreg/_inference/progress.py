@@ -16,7 +16,7 @@ class Abandoned(Exception):
 class Progress:
     """`verbose` is True to show the bar at once, False never to, and None after a wait."""
 
-    def __init__(self, total: int, unit: str, verbose: bool | None) -> None:
+    def __init__(self, total: int | None, unit: str, verbose: bool | None) -> None:
         self._total, self._unit, self._done = total, unit, 0.0
         wait = _PATIENCE if verbose is None else 0.0 if verbose else float("inf")
         self._due = time.monotonic() + wait

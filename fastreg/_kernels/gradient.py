@@ -120,3 +120,42 @@ def add_gradient(
             _scale_runs(work, d, count, curvature, weighted)
             add_dots(weighted, d, work, d, count, True, hessian, hessian.shape[1])
     return loss, mass
+
+
+@kernel
+def add_sparse_gradient(
+    layout: Any, start: int, rows: int, shift: Any, scale: Any, family: int, beta: Any, m: int,
+    work: Any, gradient: Any, matrix: Any, kept: Any, first: int,
+) -> tuple[float, float]:  # fmt: skip
+    """`add_gradient` for X as the CSR `matrix`. The layout holds only the design's column 0."""
+    (starts, columns, values), width = matrix, len(shift)
+    work = work[int(misalignment(work)) :]
+    weights, y, offsets = work[STRIDE:], work[2 * STRIDE :], work[3 * STRIDE :]
+    scores = work[(width + ACROSS) * STRIDE :]
+    curvature = scores[len(beta) * STRIDE :]
+    loss = mass = 0.0
+    for top in range(0, rows, DEPTH):
+        count, bounds = DEPTH if top + DEPTH < rows else rows - top, starts[start + top :]
+        pack(layout, len(layout), start + top, count, shift, scale, work, STRIDE, 0)
+        for t in range(m):
+            coef = beta[t, 1:]
+            for i in range(count):
+                total = beta[t, 0] * scale[0]
+                for k in range(bounds[i], bounds[i + 1]):
+                    total += values[k] * coef[columns[k]]
+                scores[t * STRIDE + i] = total
+        _add_runs(offsets, width - 3, count, scores)
+        if len(kept):
+            _copy_runs(scores, m, count, kept[0, first + top :], kept.shape[1])
+        own_loss, own_mass = respond(family, scores, STRIDE, m, count, y, weights, curvature)
+        loss, mass = loss + own_loss, mass + own_mass
+        for t in range(m):
+            out, total = gradient[t, 1:], 0.0
+            for i in range(count):
+                slope = scores[t * STRIDE + i]
+                total += slope
+                if weights[i] > 0.0:
+                    for k in range(bounds[i], bounds[i + 1]):
+                        out[columns[k]] += slope * values[k]
+            gradient[t, 0] += total * scale[0]
+    return loss, mass

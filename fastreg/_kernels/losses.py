@@ -4,9 +4,21 @@ from typing import Any
 
 from .elementary import exp, log1p
 from .jit import kernel
-from .simd import LANES, Value, Variable, loop, maximum, select, splat, sum_lanes, traced, when
+from .simd import (
+    LANES,
+    Value,
+    Variable,
+    loop,
+    maximum,
+    minimum,
+    select,
+    splat,
+    sum_lanes,
+    traced,
+    when,
+)
 
-LOGISTIC, POISSON, GAMMA, SOFTMAX = range(4)
+LOGISTIC, POISSON, GAMMA, SOFTMAX, SQUARED, HUBER = range(6)
 PROBABILITY_ROWS = 56
 
 Derivatives = tuple[Value, Value, Value]
@@ -33,7 +45,19 @@ def _gamma(score: Value, y: Value) -> Derivatives:
     return ratio + score, 1.0 - ratio, ratio
 
 
-_SINGLE = {LOGISTIC: _logistic, POISSON: _poisson, GAMMA: _gamma}
+def _squared(score: Value, y: Value) -> Derivatives:
+    error = score - y
+    return 0.5 * error * error, error, splat(1.0)
+
+
+def _huber(score: Value, y: Value) -> Derivatives:
+    """With a threshold of one. The curvature is that of the parabola which lies above it."""
+    error = score - y
+    slope = minimum(maximum(error, -1.0), 1.0)
+    return slope * (error - 0.5 * slope), slope, 1.0 / maximum(maximum(error, -error), 1.0)
+
+
+_SINGLE = {LOGISTIC: _logistic, POISSON: _poisson, GAMMA: _gamma, SQUARED: _squared, HUBER: _huber}
 
 
 def _softmax(

@@ -37,6 +37,37 @@ def frame_columns(starts: Any, values: Any, rows: int, shift: Any, exponent: Any
 
 
 @kernel
+def count_extremes(values: Any, limit: float) -> int:
+    """Of the values that are not zero: how many are above `limit` or below its reciprocal."""
+    count = 0
+    for k in range(len(values)):
+        size = abs(values[k])
+        count += (size > limit) | ((size * limit < 1.0) & (size > 0.0))
+    return count
+
+
+@kernel
+def find_ranges(columns: Any, values: Any, out: Any) -> None:
+    """out[j] takes the least and the largest finite entry of column j, and their count."""
+    for k in range(len(values)):
+        x, own = values[k], out[columns[k]]
+        if abs(x) < math.inf:
+            own[0], own[1] = x if x < own[0] else own[0], x if x > own[1] else own[1]
+            own[2] += 1.0
+
+
+@kernel
+def add_column_sums(starts: Any, columns: Any, values: Any, weights: Any, out: Any) -> None:
+    """Add each column's weighted sum and sum of squares to out[j]."""
+    for i in range(len(weights)):
+        weight = weights[i]
+        if weight > 0.0:
+            for k in range(starts[i], starts[i + 1]):
+                out[columns[k], 0] += weight * values[k]
+                out[columns[k], 1] += weight * values[k] * values[k]
+
+
+@kernel
 def add_row_products(starts: Any, columns: Any, values: Any, weights: Any, out: Any) -> None:
     """Add rows with sorted `columns` to double-double sums laid out as in `moments`."""
     d = out.shape[2] - 1

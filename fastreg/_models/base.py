@@ -60,6 +60,10 @@ class LinearModel(Stored, BaseEstimator):
     _seen: tuple[int, int]  # observations, and rows left out
     _obstacle: str | None = penalty_obstacle()  # why classical inference does not apply
 
+    def _keep(self, arguments: dict[str, Any]) -> None:
+        """Store a constructor's `locals()` as they are, as scikit-learn asks."""
+        self.__dict__.update({name: x for name, x in arguments.items() if name != "self"})
+
     def _read(self, X: Any, y: Any, sample_weight: Any, like: Schema | None = None) -> Dataset:
         check_parameters(self)
         threads, name = thread_count(self.n_jobs), type(self).__name__

@@ -80,14 +80,16 @@ class LinearClassifier(ClassifierMixin, LinearModel):
             data.with_columns(Table([], labels.n)).require_finite()
         return data, labels
 
-    def _encode(self, data: Dataset, labels: LabelColumns | None) -> tuple[Dataset, Responses]:
-        """Number the classes of the rows that have weight. Any offsets stay after y."""
+    def _encode(
+        self, data: Dataset, labels: LabelColumns | None, known: Array | None = None
+    ) -> tuple[Dataset, Responses]:
+        """Number the `known` classes, or those of the rows that count. Any offsets stay after y."""
         if labels is None:
             k = data.schema.y.width
             if isinstance(self.class_weight, dict):
                 _class_factors(self.class_weight, np.arange(2))
             return data, Responses(LOGISTIC, "multilabel", np.arange(k), self.class_weight)
-        classes, codes = _codes(data, labels)
+        classes, codes = _codes(data, labels, known)
         if isinstance(self.class_weight, dict):
             factors = _class_factors(self.class_weight, classes)
             if not factors.all():
@@ -95,7 +97,7 @@ class LinearClassifier(ClassifierMixin, LinearModel):
                     (factors[codes] > 0) * (1.0 if data.weights is None else data.weights)
                 )
                 data.require_rows()
-                classes, codes = _codes(data, labels)
+                classes, codes = _codes(data, labels, known)
         if len(classes) < 2:
             raise ValueError(
                 f"y holds only one class, {classes.tolist()[0]!r}, in the rows that count. "
@@ -183,8 +185,7 @@ class LinearClassifier(ClassifierMixin, LinearModel):
             losses = -special.log_expit((2 * truth - 1) * scores).mean(axis=1)
         else:
             found, codes = labels.in_order(0, data.kept, "y")
-            places = {label: place for place, label in enumerate(self.classes_.tolist())}
-            truth = np.array([places.get(label, -1) for label in found.tolist()])[codes]
+            truth = _places(found, self.classes_)[codes]
             right = self._choices(scores) == truth
             logs = self._log_probabilities(scores)[np.arange(len(truth)), truth]
             losses = np.where(truth < 0, np.inf, -logs)
@@ -202,9 +203,21 @@ class LinearClassifier(ClassifierMixin, LinearModel):
         return tags
 
 
-def _codes(data: Dataset, labels: LabelColumns) -> tuple[Array, Array]:
+def _places(labels: Array, classes: Array) -> Array:
+    """Where each label stands among the classes, or -1."""
+    places = {label: place for place, label in enumerate(classes.tolist())}
+    return np.array([places.get(label, -1) for label in labels.tolist()], np.int32)
+
+
+def _codes(data: Dataset, labels: LabelColumns, known: Array | None) -> tuple[Array, Array]:
     classes, codes = labels.in_order(0, data.kept, "y")
     _require_classes(classes)
+    if known is not None:
+        places = _places(classes, known)
+        if places.min() < 0:
+            strays = listing(list(map(repr, classes[places < 0].tolist())))
+            raise ValueError(f"y holds {strays}, which the classes {known.tolist()} lack.")
+        classes, codes = known, places[codes]
     if data.dropped:
         codes, own = np.zeros(labels.n, np.int32), codes
         codes[data.kept] = own

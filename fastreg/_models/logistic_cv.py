@@ -17,7 +17,7 @@ from .._records import public
 from .._solvers.folds import Rows
 from .._solvers.gather import gather_columns
 from .._solvers.glm.fit import Fitting
-from .._solvers.glm.rows import design_of
+from .._solvers.glm.frames import design_of
 from .._solvers.predict import Predictor, predict, stacked
 from .._solvers.search import Curve, search
 from .._typing import Array

@@ -2,7 +2,7 @@
 
 import numbers
 from collections.abc import Callable
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 
@@ -18,6 +18,10 @@ def _one_of(*options: str) -> Rule:
         lambda value: isinstance(value, str) and value in options,
         "one of " + ", ".join(map(repr, options)),
     )
+
+
+def _optional(rule: Rule) -> Rule:
+    return lambda value: value is None or rule[0](value), f"None or {rule[1]}"
 
 
 def _is_penalty(value: Any) -> bool:
@@ -48,58 +52,64 @@ def _is_job_count(value: Any) -> bool:
 
 _LARGEST = float(np.finfo(np.float64).max)
 _FLAG: Rule = (lambda value: isinstance(value, bool | np.bool_), "True or False")
+_SIZE: Rule = (lambda value: _is_within(value, 0, _LARGEST), "a finite number that is not negative")
+_POSITIVE: Rule = (lambda value: _is_within(value, 1e-250, 1e250), "above zero")
+_COUNT: Rule = (_is_count, "a positive integer")
+_SHARE: Rule = (lambda value: _is_within(value, 0, 1, 1), "between 0 and 1")
+_FLAGS = (
+    "alpha_per_target average compute_score early_stopping fit_intercept positive rescale shuffle "
+    "standardize store_cv_results warm_start"
+)
 _RULES: dict[str, Rule] = {
-    "alpha": (_is_penalty, "a finite number that is not negative, or one for each target"),
-    "alpha_per_target": _FLAG,
-    "alphas": (_is_grid, "a count, or finite numbers that are not negative"),
-    "eps": (lambda value: _is_within(value, 1e-300, 1), "above 0 and at most 1"),
-    "fit_intercept": _FLAG,
-    "l1_ratio": (lambda value: _is_within(value, 0, 1, 1), "between 0 and 1"),
-    "max_iter": (_is_count, "a positive integer"),
-    "missing": _one_of("raise", "drop"),
-    "n_jobs": (_is_job_count, "None or an integer other than 0"),
-    "penalty_factor": (
-        lambda value: value is None or _is_within(value, 0, _LARGEST, 1),
-        "None, or a finite number that is not negative for each column",
-    ),
-    "positive": _FLAG,
-    "rule": _one_of("min", "1se"),
-    "solver": _one_of("auto", "cholesky", "svd"),
-    "standardize": _FLAG,
-    "store_cv_results": _FLAG,
-    "tol": (lambda value: _is_within(value, 0, _LARGEST), "a finite number that is not negative"),
-    "warm_start": _FLAG,
-}
-_RULES |= {
-    **dict.fromkeys(("alpha_1", "alpha_2", "lambda_1", "lambda_2"), _RULES["tol"]),
-    **dict.fromkeys(
-        ("alpha_init", "lambda_init"),
-        (lambda value: value is None or _is_within(value, 1e-250, 1e250), "None or above zero"),
-    ),
+    **dict.fromkeys(_FLAGS.split(), _FLAG),
+    **dict.fromkeys(("alpha_1", "alpha_2", "lambda_1", "lambda_2", "power_t", "tol"), _SIZE),
+    **dict.fromkeys(("alpha_init", "eta0", "lambda_init"), _optional(_POSITIVE)),
+    **dict.fromkeys(("l1_ratio", "l1_ratios", "validation_fraction"), _SHARE),
     "C": (lambda value: _is_within(value, 1e-300, np.inf), "above zero, or np.inf for no penalty"),
     "Cs": (
         lambda value: value is None or _is_count(value) or _is_within(value, 1e-300, _LARGEST, 1),
         "None, a count, or finite numbers above zero",
     ),
+    "alpha": (_is_penalty, "a finite number that is not negative, or one for each target"),
+    "alphas": (_is_grid, "a count, or finite numbers that are not negative"),
+    "batch_size": (
+        lambda value: value is None or _is_count(value) or _one_of("auto")[0](value),
+        "a positive integer, 'auto' or None",
+    ),
     "class_weight": (
         lambda value: value is None or isinstance(value, dict) or _one_of("balanced")[0](value),
         "None, 'balanced' or a dict from classes to weights",
     ),
-    "compute_score": _FLAG,
-    "l1_ratios": _RULES["l1_ratio"],
-    "multi_class": _one_of("multinomial", "ovr"),
-    "cov_type": _one_of("classical", "HC0", "HC1", "HC2", "HC3", "HAC"),
+    "cov_type": _one_of(*get_args(CovType)),
+    "eps": (lambda value: _is_within(value, 1e-300, 1), "above 0 and at most 1"),
+    "epsilon": _POSITIVE,
     "lags": (
         lambda value: value is None or (isinstance(value, numbers.Integral) and int(value) >= 0),
         "None or an integer that is not negative",
     ),
-    "weight_type": _one_of("precision", "frequency"),
+    "learning_rate": _one_of("auto", "constant", "invscaling", "adaptive"),
+    "max_iter": _COUNT,
+    "missing": _one_of(*get_args(Missing)),
+    "momentum": (lambda value: _is_within(value, 0, 1 - 1e-16), "at least 0 and below 1"),
+    "multi_class": _one_of("multinomial", "ovr"),
+    "n_iter_no_change": _optional(_COUNT),
+    "n_jobs": (_is_job_count, "None or an integer other than 0"),
+    "penalty": _optional(_one_of("l2", "l1", "elasticnet")),
+    "penalty_factor": (
+        lambda value: value is None or _is_within(value, 0, _LARGEST, 1),
+        "None, or a finite number that is not negative for each column",
+    ),
+    "rule": _one_of("min", "1se"),
+    "solver": _one_of("auto", "cholesky", "svd"),
+    "weight_type": _one_of(*get_args(WeightType)),
 }
 
 
 def check_parameters(owner: object) -> None:
     for name, value in vars(owner).items():
         if name in _RULES and not _RULES[name][0](value):
+            if value is None and name in getattr(owner, "_may_be_none", ()):
+                continue
             raise ValueError(
                 f"The {name!r} parameter of {type(owner).__name__} must be {_RULES[name][1]}. "
                 f"Got {value!r}."

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import fields
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,12 +18,23 @@ from .._solvers.sums import Sums
 
 FORMAT = 1
 
+
+class Memory(NamedTuple):
+    """What a descent carries from one `partial_fit` to the next."""
+
+    lead: Predictor  # the last iterate less the coefficients, which may be an average
+    velocity: Predictor
+    epochs: int
+    steps: int
+
+
 # The private records, under names that belong to the format and outlive the classes.
 _RECORDS: dict[str, Callable[..., Any]] = {
     "columns": Columns,
     "draws": Draws,
     "information": Information,
     "labels": Labels,
+    "memory": Memory,
     "predictor": Predictor,
     "rank": Rank,
     "sandwich": Sandwich,

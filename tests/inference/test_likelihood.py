@@ -36,11 +36,20 @@ def test_classical_figures_agree_with_statsmodels(rng, family, weighted):
     peer = sm.GLM(y, Z, PEERS[family], offset, freq_weights=w).fit(tol=1e-14, use_t=t)
     s = pickle.loads(pickle.dumps(model)).summary(0.9)
     pairs = {
-        "estimate": peer.params, "stderr": peer.bse, "pvalue": peer.pvalues, "cov": peer.cov_params(),
-        "lower": peer.conf_int(0.1)[:, 0], "ratio": np.exp(peer.params), "deviance": peer.deviance,
-        "null_deviance": peer.null_deviance, "loglik": peer.llf, "aic": peer.aic, "bic": peer.bic_llf,
-        "dispersion": peer.scale, "df_resid": peer.df_resid,
-    }  # fmt: skip
+        "estimate": peer.params,
+        "stderr": peer.bse,
+        "pvalue": peer.pvalues,
+        "cov": peer.cov_params(),
+        "lower": peer.conf_int(0.1)[:, 0],
+        "ratio": np.exp(peer.params),
+        "deviance": peer.deviance,
+        "null_deviance": peer.null_deviance,
+        "loglik": peer.llf,
+        "aic": peer.aic,
+        "bic": peer.bic_llf,
+        "dispersion": peer.scale,
+        "df_resid": peer.df_resid,
+    }
     for name, expected in pairs.items():
         assert_allclose(getattr(s, name), expected, rtol=2e-6, atol=1e-10, err_msg=name)
     bands, theirs = model.predict_interval(X, offset=offset), peer.get_prediction(Z, offset=offset)

@@ -48,7 +48,9 @@ LOGISTIC = Family("logistic", losses.LOGISTIC, special.expit, special.logit, Tru
 SOFTMAX = Family("softmax", losses.SOFTMAX, probabilities, _centred_log, True)
 POISSON = Family("poisson", losses.POISSON, _exp, np.log, False)
 GAMMA = Family("gamma", losses.GAMMA, _exp, np.log, False)
-FAMILIES = {family.name: family for family in (LOGISTIC, SOFTMAX, POISSON, GAMMA)}
+SQUARED = Family("squared_error", losses.SQUARED, np.asarray, np.asarray, False)
+HUBER = Family("huber", losses.HUBER, np.asarray, np.asarray, False)
+FAMILIES = {family.name: family for family in (LOGISTIC, SOFTMAX, POISSON, GAMMA, SQUARED, HUBER)}
 
 
 def unit_deviance(family: Family, y: Array, mean: Array) -> Array:

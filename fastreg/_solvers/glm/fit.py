@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -20,14 +19,15 @@ from ..routes import is_wide
 from ..wide import StandIn, WideDesign
 from . import proximal
 from .families import GAMMA, SOFTMAX, Family
+from .frames import Frame, design_of
 from .metrics import Metric, costs
 from .newton import Newton
 from .objective import Objective
-from .rows import Frame, Rows, design_of, read_rows, weight_unit, with_weights
+from .rows import Rows, weight_unit, with_weights
+from .sparse_rows import read_rows
 
 _SMALL_COLUMNS, _SMALL_JOB = 128, 2**23  # the latter in rows times columns times columns
 _WIDE_ROWS = 2048
-_SAMPLE_SHARE = 8  # a sample takes at most one row in this many
 _SAMPLE_ROWS = 300  # for each column of the design
 _RARE_ROWS = 15  # of the rarest class, for each column
 
@@ -95,7 +95,7 @@ class Fitting:
             return self._through_stand_in(y, problem)
         rows = self.rows(y)
         objective = Objective(rows, self._penalty(problem, rows.frame.scale))
-        beta, metric = _null_model(data, problem), None
+        beta, metric = null_model(data, problem), None
         if start is not None:
             given = rows.frame.to_solver(start)
             given = _centred(given) if smooth else given
@@ -127,7 +127,7 @@ class Fitting:
         if start is not None:
             beta[:1] = frame.to_solver(start)
         elif not problem.family.classifies:
-            beta[:1] = _null_model(data, problem)
+            beta[:1] = null_model(data, problem)
         _, count, layout = next(blocks := table.blocks(0, table.n_rows))
         with np.errstate(over="ignore"):
             l2 = self._penalty(problem, frame.scale).l2
@@ -180,7 +180,7 @@ def lacks_a_class(data: Dataset, problem: Likelihood) -> bool:
     return not shares.all() or (problem.family.classifies and shares.max() > 1 - 1e-14)
 
 
-def _null_model(data: Dataset, problem: Likelihood) -> Array:
+def null_model(data: Dataset, problem: Likelihood) -> Array:
     """The best intercepts, apart from the spread of any offsets."""
     beta = np.zeros((problem.m, 1 + data.X.width))
     if problem.fit_intercept:
@@ -200,26 +200,16 @@ def _null_model(data: Dataset, problem: Likelihood) -> Array:
 def _sample(objective: Objective) -> Rows | None:
     """Enough rows to place the start and shape the metric, if they are a small share."""
     rows = objective.rows
-    data, size = rows.data, _SAMPLE_ROWS * rows.d * rows.n // rows.data.count
-    if data.X.sparse is not None or size * _SAMPLE_SHARE > rows.n:
-        return None
-    table, which = Table([*data.X.parts, *data.y.parts], rows.n).sample(size)
-    block = np.ascontiguousarray(table.read(0, table.n_rows)[0]).T
-    weights = None if data.weights is None else data.weights[which].copy()
-    X, y = (Table([part], len(block)) for part in np.hsplit(block, [data.X.width]))
-    sample = replace(data, X=X, y=y, weights=None, count=len(block))
-    sample = sample if weights is None else sample.reweighted(weights)
-    if 2 * sample.count < _SAMPLE_ROWS * rows.d:
-        return None
-    if not np.isfinite(block[slice(None) if sample.kept is None else sample.kept].sum()):
+    sample = rows.sample(_SAMPLE_ROWS * rows.d)
+    if sample is None:
         return None
     if rows.family.classifies:
-        shares = _means(sample, rows.family, rows.m)
-        if min(shares.min(), 1 - shares.max()) * sample.count < _RARE_ROWS * rows.d / math.sqrt(
-            rows.m
-        ):
+        shares = _means(sample.data, rows.family, rows.m)
+        if min(
+            shares.min(), 1 - shares.max()
+        ) * sample.data.count < _RARE_ROWS * rows.d / math.sqrt(rows.m):
             return None
-    return Rows(sample, rows.family, rows.m, rows.frame)
+    return sample
 
 
 def _from_sample(objective: Objective, sample: Rows, beta: Array) -> tuple[Array, Metric | None]:

@@ -129,7 +129,7 @@ def _joint_solver(
     m, rank = rows.m, len(root)
 
     def functions(start: int, stop: int) -> Array:
-        return root @ rows.design.read(start, stop, *rows.frame)[0]
+        return root @ rows.design.read(start, stop, *rows.frame[:2])[0]
 
     hessian = softmax_hessian(functions, rank, rows.weights, probabilities, rows.data.threads)
     with quiet_blas(m * rank):

@@ -1,0 +1,204 @@
+"""What `SGDRegressor` and `SGDClassifier` share: setting up a descent, and storing its results."""
+
+from __future__ import annotations
+
+import itertools
+import warnings
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from .._data.dataset import Dataset
+from .._inference.arguments import generator
+from .._inference.progress import Progress
+from .._solvers.elastic_net.scaling import Penalty
+from .._solvers.gather import gather_columns
+from .._solvers.glm.fit import Likelihood, null_model
+from .._solvers.glm.frames import Frame, design_of
+from .._solvers.glm.objective import Objective
+from .._solvers.glm.rows import Rows
+from .._solvers.glm.sparse_rows import read_rows
+from .._solvers.predict import stacked
+from .._solvers.sgd.descent import Descent, Schedule, settle
+from .._solvers.sums import Sums
+from .._typing import Array
+from ..exceptions import caller_level
+from .base import LinearModel
+from .responses import Responses
+from .storage import Memory
+
+
+class DescentModel(LinearModel):
+    penalty: str | None
+    alpha: float
+    l1_ratio: float
+    rescale: bool
+    shuffle: bool
+    early_stopping: bool
+    validation_fraction: float
+    n_iter_no_change: int | None
+    warm_start: bool
+    random_state: Any
+    verbose: bool | None
+    _may_be_none = ("tol",)
+    _memory: list[Memory]
+    _columns: Sums | None  # of the chunks that `partial_fit` has seen
+
+    def _schedule(self) -> Schedule:
+        if np.ndim(self.alpha) or np.ndim(self.l1_ratio):
+            raise ValueError("alpha and l1_ratio must each be one number.")
+        schedule = Schedule(
+            **{name: vars(self)[name] for name in Schedule._fields if name != "patience"}
+        )
+        trusted = schedule.is_automatic and not self.early_stopping
+        return schedule._replace(patience=self.n_iter_no_change or (1 if trusted else 5))
+
+    def _unit(self, data: Dataset, responses: Responses) -> float:
+        """The unit of y in which the kernels' loss is this model's."""
+        return 1.0
+
+    def _rows(self, data: Dataset, responses: Responses, unit: float) -> Rows:
+        penalised = bool(self.penalty and self.alpha)
+        return read_rows(
+            data, responses.family, responses.m, bool(self.fit_intercept), penalised, unit,
+            plain=not self.rescale,
+        )  # fmt: skip
+
+    def _objective(self, rows: Rows) -> Objective:
+        """As in scikit-learn, the weighted losses are divided by the number of rows."""
+        ratio = {"l1": 1.0, "elasticnet": float(self.l1_ratio)}.get(self.penalty or "", 0.0)
+        strength = float(self.alpha) * rows.data.count * rows.unit * (self.penalty is not None)
+        sizes = np.append(0.0, rows.frame.scale[1:]) * bool(strength)
+        l1, l2 = strength * ratio * sizes / rows.frame.unit, strength * (1 - ratio) * sizes * sizes
+        return Objective(rows, Penalty(l1, l2))
+
+    def _start(self, rows: Rows) -> Array:
+        problem = Likelihood(rows.family, rows.m, fit_intercept=self.fit_intercept and self.rescale)
+        return null_model(rows.data, problem) / rows.frame.unit
+
+    def _descend(self, data: Dataset, responses: Responses, partial: bool) -> Self:
+        schedule, rng, m = self._schedule(), generator(self.random_state), responses.m
+        fitted = self.__sklearn_is_fitted__()
+        resumed = (
+            fitted
+            and (partial or self.warm_start)
+            and self._predictor.coef.shape == (responses.width, data.X.width)
+        )
+        start, columns = self._current_predictor() if resumed else None, None
+        memories = self._memory if partial and fitted else None
+        if partial:
+            columns = gather_columns(design_of(data))
+            columns = self._columns + columns if fitted and self._columns else columns
+            rng = np.random.default_rng(
+                [rng.integers(2**63), memories[0].epochs if memories else 0]
+            )
+        held = self._held_rows(data, rng) if self.early_stopping and not partial else None
+        unit, fits, outcomes, remembered = self._unit(data, responses), [], [], []
+        with Progress(None, "epoch", False if partial else self.verbose) as progress:
+            for k, own in enumerate(responses.separate(data)):
+                rows = self._rows(own if held is None else own.without(held), responses, unit)
+                null, frame = self._start(rows), rows.frame
+                beta = (
+                    null
+                    if start is None
+                    else frame.to_solver(start.select(slice(k * m, k * m + m)))
+                )
+                descent = Descent(
+                    self._objective(rows), schedule, beta, rng if self.shuffle else None
+                )
+                if memories:
+                    _recall(descent, memories[k], frame)
+                if columns is not None:
+                    descent.moments = _column_moments(columns, frame)
+                if not schedule.is_automatic:
+                    epochs = descent.scheduled(
+                        max(descent.objective.start(b).value for b in (null, beta))
+                    )
+                else:
+                    epochs = iter([descent.single_pass()]) if partial else descent.automatic()
+                validate = (
+                    None if held is None else self._validator(own.subset(held), responses, frame)
+                )
+                outcome = settle(
+                    descent,
+                    itertools.islice(epochs, 1 if partial else None),
+                    validate,
+                    lambda: progress.advance(1),
+                )
+                iterate = (
+                    descent.iterate
+                    if schedule.average and not schedule.is_automatic
+                    else outcome.beta
+                )
+                fits.append(frame.to_user(outcome.beta))
+                remembered.append(
+                    Memory(
+                        frame.to_user(iterate - outcome.beta),
+                        frame.to_user(descent.velocity),
+                        descent.epochs,
+                        descent.steps,
+                    )
+                )
+                size = unit * unit / rows.unit
+                outcomes.append(outcome._replace(losses=[x * size for x in outcome.losses]))
+        if not (partial or all(outcome.converged for outcome in outcomes)):
+            warnings.warn(
+                f"The loss was still falling after max_iter={schedule.max_iter} epochs. Raise "
+                "max_iter or tol, or use an exact solver such as Ridge or LogisticRegression.",
+                ConvergenceWarning,
+                stacklevel=caller_level(),
+            )
+        earlier = vars(self)["loss_curve_"] if memories else []
+        self._store(
+            data.schema,
+            stacked([fit.recentred(fits[0].centre) for fit in fits]),
+            (data.count, data.dropped)
+            if not memories
+            else (self._seen[0] + data.count, self._seen[1] + data.dropped),
+            **({"classes_": responses.classes} if responses.family.classifies else {}),
+            n_iter_=max(len(outcome.losses) for outcome in outcomes),
+            loss_curve_=np.append(earlier, _summed([outcome.losses for outcome in outcomes])),
+            validation_curve_=None
+            if held is None
+            else _summed([x.held_out or [np.nan] for x in outcomes]) * unit * unit,
+            _coupling=responses.coupling,
+            _memory=remembered,
+            _columns=columns,
+        )
+        return self
+
+    def _held_rows(self, data: Dataset, rng: np.random.Generator) -> Array:
+        count = round(self.validation_fraction * data.count)
+        if not 0 < count < data.count:
+            raise ValueError(
+                f"validation_fraction={self.validation_fraction} of {data.count:,} rows leaves "
+                "none to validate or none to train on."
+            )
+        rows = np.sort(rng.choice(data.count, count, replace=False))
+        return rows if data.kept is None else data.kept[rows]
+
+    def _validator(
+        self, held: Dataset, responses: Responses, frame: Frame
+    ) -> Callable[[Array], float]:
+        rows = self._rows(held, responses, frame.unit)
+        return lambda beta: rows.evaluate(rows.frame.to_solver(frame.to_user(beta)))[0] / held.count
+
+
+def _recall(descent: Descent, memory: Memory, frame: Frame) -> None:
+    descent.iterate = descent.beta + frame.to_solver(memory.lead)
+    descent.velocity = frame.to_solver(memory.velocity)
+    descent.epochs, descent.steps = memory.epochs, memory.steps
+
+
+def _column_moments(columns: Sums, frame: Frame) -> tuple[Array, Array]:
+    mean = columns.mean_about(frame.shift) * frame.scale
+    mean[0] = frame.scale[0]
+    return mean * frame.scale[0], mean * mean + (columns.deviations() * frame.scale) ** 2
+
+
+def _summed(curves: list[list[float]]) -> Array:
+    """A curve that ended early keeps its last value."""
+    length = max(map(len, curves))
+    return np.sum([np.pad(curve, (0, length - len(curve)), "edge") for curve in curves], axis=0)

@@ -1,0 +1,227 @@
+"""`SGDRegressor` and `SGDClassifier`."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from .._data.dataset import Dataset
+from .._inference.arguments import check_choice
+from .._records import public
+from .._solvers.glm.families import FAMILIES, HUBER
+from .base import LinearRegressor, one_target
+from .classifier import LinearClassifier
+from .descent import DescentModel
+from .parameters import Missing
+from .responses import Responses
+
+_NO_ERRORS = (
+    "Gradient descent gives approximate, and by default penalised, coefficients, so there are no "
+    "errors. For p-values use {}; for intervals under a penalty, fastreg.bootstrap with it."
+)
+
+
+@public
+class SGDRegressor(DescentModel, LinearRegressor):
+    """Linear regression by mini-batch gradient descent.
+
+    It minimises the mean of the weighted losses plus alpha times the penalty, as in scikit-learn.
+
+    Parameters
+    ----------
+    loss : {"squared_error", "huber"}, default="squared_error"
+    epsilon : float, default=0.1
+        The error beyond which Huber's loss is linear.
+    penalty : {"l2", "l1", "elasticnet", None}, default="l2"
+    alpha : float, default=1e-4
+    l1_ratio : float, default=0.15
+    fit_intercept : bool, default=True
+    batch_size : int, "auto" or None, default="auto"
+        Rows in a step; None is all of them. "auto" starts small, and at the automatic rate grows
+        whenever an epoch gains little.
+    learning_rate : {"auto", "constant", "invscaling", "adaptive"}, default="auto"
+        "auto" takes the rate from the data, averages within each epoch and undoes a bad epoch.
+        "invscaling" is eta0 / epoch ** power_t. "adaptive", or "auto" with an `eta0`, halves the
+        rate after an epoch that gains under `tol`.
+    eta0 : float, optional
+        The first rate. By default it comes from the data.
+    power_t : float, default=0.5
+    momentum : float, default=0.0
+    average : bool, default=False
+        At a rate of your own, whether to return the mean of all iterates.
+    rescale : bool, default=True
+        Whether to step as if the columns were standardised. The objective does not change.
+    shuffle : bool, default=True
+        If False, one thread takes the rows in order.
+    tol : float or None, default=1e-3
+        Stop when the later half of the epochs has lowered the loss by under this share of it.
+    max_iter : int, default=10000
+    n_iter_no_change : int, optional
+        The fewest epochs to judge that by: 1 at the automatic rate, and otherwise 5.
+    early_stopping : bool, default=False
+        Whether to judge by a held-out `validation_fraction`, and keep the epoch best on it.
+    validation_fraction : float, default=0.1
+    warm_start : bool, default=False
+    random_state : int, Generator or RandomState, optional
+        A seed gives the same bits at any `n_jobs`.
+    verbose : bool, optional
+        Whether to show progress. By default it appears after three seconds.
+    missing : {"raise", "drop"}, default="raise"
+    n_jobs : int, optional
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (columns,)
+    intercept_ : ndarray of shape (1,)
+    n_iter_ : int
+    loss_curve_ : ndarray
+        The objective after each epoch.
+    validation_curve_ : ndarray or None
+        The held-out loss after each epoch.
+    """
+
+    loss: str
+    epsilon: float
+    _obstacle = _NO_ERRORS.format("LinearRegression")
+
+    def __init__(
+        self,
+        loss: Literal["squared_error", "huber"] = "squared_error",
+        *,
+        epsilon: float = 0.1,
+        penalty: Literal["l2", "l1", "elasticnet"] | None = "l2",
+        alpha: float = 1e-4,
+        l1_ratio: float = 0.15,
+        fit_intercept: bool = True,
+        batch_size: int | Literal["auto"] | None = "auto",
+        learning_rate: Literal["auto", "constant", "invscaling", "adaptive"] = "auto",
+        eta0: float | None = None,
+        power_t: float = 0.5,
+        momentum: float = 0.0,
+        average: bool = False,
+        rescale: bool = True,
+        shuffle: bool = True,
+        tol: float | None = 1e-3,
+        max_iter: int = 10_000,
+        n_iter_no_change: int | None = None,
+        early_stopping: bool = False,
+        validation_fraction: float = 0.1,
+        warm_start: bool = False,
+        random_state: Any = None,
+        verbose: bool | None = None,
+        missing: Missing = "raise",
+        n_jobs: int | None = None,
+    ) -> None:
+        self._keep(locals())
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit y, of shape (rows,), on X."""
+        return self._learn(self._read(X, y, sample_weight), partial=False)
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Take one epoch over these rows, going on from the last call."""
+        fitted = self.__sklearn_is_fitted__()
+        data = self._read(X, y, sample_weight, self._schema if fitted else None)
+        return self if fitted and not data.count else self._learn(data, partial=True)
+
+    def _learn(self, data: Dataset, partial: bool) -> Self:
+        check_choice(self.loss, "loss", "squared_error", "huber")
+        data.require_rows()
+        data = replace(data, schema=one_target(data.schema, "SGDRegressor"))
+        self._descend(data, Responses(FAMILIES[self.loss]), partial)
+        self.intercept_ = np.atleast_1d(self.intercept_)
+        return self
+
+    def _unit(self, data: Dataset, responses: Responses) -> float:
+        if responses.family is HUBER:
+            return float(self.epsilon)
+        row = 0 if data.weights is None else int(data.weights.argmax())
+        exponent = int(np.frexp(data.y.read(row, row + 1)[0, 0, 0])[1])
+        return 2.0 ** min(exponent, 1000) if abs(exponent) > 100 else 1.0
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = False
+        return tags
+
+
+@public
+class SGDClassifier(LinearClassifier, DescentModel):
+    """Logistic regression by mini-batch gradient descent, for two classes, many, or many labels.
+
+    `class_weight`, `multi_class` and the predictions are those of `LogisticRegression`, and all
+    else is as for `SGDRegressor`. The only `loss` is "log_loss".
+    """
+
+    loss: str
+    _obstacle = _NO_ERRORS.format("LogisticRegression(C=np.inf)")
+
+    def __init__(
+        self,
+        loss: Literal["log_loss"] = "log_loss",
+        *,
+        class_weight: Any = None,
+        multi_class: Literal["multinomial", "ovr"] = "multinomial",
+        penalty: Literal["l2", "l1", "elasticnet"] | None = "l2",
+        alpha: float = 1e-4,
+        l1_ratio: float = 0.15,
+        fit_intercept: bool = True,
+        batch_size: int | Literal["auto"] | None = "auto",
+        learning_rate: Literal["auto", "constant", "invscaling", "adaptive"] = "auto",
+        eta0: float | None = None,
+        power_t: float = 0.5,
+        momentum: float = 0.0,
+        average: bool = False,
+        rescale: bool = True,
+        shuffle: bool = True,
+        tol: float | None = 1e-3,
+        max_iter: int = 10_000,
+        n_iter_no_change: int | None = None,
+        early_stopping: bool = False,
+        validation_fraction: float = 0.1,
+        warm_start: bool = False,
+        random_state: Any = None,
+        verbose: bool | None = None,
+        missing: Missing = "raise",
+        n_jobs: int | None = None,
+    ) -> None:
+        self._keep(locals())
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit labels of any type, or a matrix of 0 and 1."""
+        check_choice(self.loss, "loss", "log_loss")
+        data, labels = self._read_labels(X, y, sample_weight)
+        data.require_rows()
+        data, responses = self._encode(data, labels)
+        responses.require_both_values(data)
+        return self._descend(data, responses, partial=False)
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Take one epoch over these rows. A first call with labels needs all `classes`."""
+        check_choice(self.loss, "loss", "log_loss")
+        fitted = self.__sklearn_is_fitted__()
+        data, labels = self._read_labels(X, y, sample_weight, self._schema.x if fitted else None)
+        if fitted and not data.count:
+            return self
+        data.require_rows()
+        if isinstance(self.class_weight, str):
+            raise ValueError('A chunk cannot tell what class_weight="balanced" means. Pass a dict.')
+        if classes is None and not fitted and labels is not None:
+            raise ValueError("classes must be passed on the first call to partial_fit.")
+        known = (
+            self.classes_
+            if classes is None and fitted
+            else np.unique([] if classes is None else classes)
+        )
+        data, responses = self._encode(data, labels, known)
+        if fitted and (responses.coupling, responses.classes.tolist()) != (
+            self._coupling,
+            self.classes_.tolist(),
+        ):
+            raise ValueError(
+                f"The classes {responses.classes.tolist()} or the form of y differ from those of "
+                f"earlier calls, which had {self.classes_.tolist()}."
+            )
+        return self._descend(data, responses, partial=True)

@@ -1,0 +1,296 @@
+"""Epochs until the loss settles, at the user's rate or at one that follows the data."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._typing import Array
+from ..glm.families import SQUARED
+from ..glm.objective import Objective, Point, inner
+from ..glm.sparse_rows import SparseRows
+from .epoch import Pass, Plan, is_lazy, run_epoch
+from .scaling import Scaling, largest_curvature
+from .spectral import spectral_steps
+
+_SAMPLE_ROWS = 4096
+_WINDOW_STEPS = 50  # the fewest steps over which a loss can be seen to have settled
+_FEWEST_BATCHES = 8  # a batch that grows beyond this share becomes the full one
+_FLAT = 1e-6  # of `tol`: a gradient so small hides no more, up to a condition of its reciprocal
+_CROWDED = 0.01
+_LEAST_CALM = 2.0**-16
+_DIVERGED = 1e3  # times the loss at the start
+
+
+class Schedule(NamedTuple):
+    batch_size: int | str | None = "auto"
+    learning_rate: str = "auto"
+    eta0: float | None = None
+    power_t: float = 0.5
+    momentum: float = 0.0
+    average: bool = False
+    rescale: bool = True
+    tol: float | None = 1e-3
+    patience: int = 1
+    max_iter: int = 10_000
+
+    @property
+    def is_automatic(self) -> bool:
+        return self.learning_rate == "auto" and self.eta0 is None
+
+
+class Epoch(NamedTuple):
+    beta: Array
+    value: float  # of the summed objective
+    steps: int
+    settled: bool = True  # False if the gradient shows that more is to be gained
+
+
+class Descent:
+    """`iterate`, `velocity`, `epochs` and `steps` carry over to a later call on other rows."""
+
+    def __init__(
+        self, objective: Objective, schedule: Schedule, beta: Array, rng: np.random.Generator | None
+    ) -> None:
+        self.objective, self.schedule, self.rng, self.rows = (
+            objective,
+            schedule,
+            rng,
+            objective.rows,
+        )
+        self.beta, self.iterate, self.velocity = beta, beta, np.zeros(beta.shape)
+        self.epochs = self.steps = 0
+        self.moments: tuple[Array, Array] | None = None  # of the columns, if they are given
+        self.batch = self._first_batch()
+        self._probe = objective  # on the rows that rates are taken from
+        sample = self.rows.sample(_SAMPLE_ROWS) if self.rows.data.weights is None else None
+        if sample and sample.column_sums(sample.weights)[1][1:].all():
+            share = sample.data.count / self.rows.data.count
+            self._probe = Objective(sample, objective.penalty.times(share))
+
+    def _first_batch(self) -> int:
+        rows, size = self.rows, self.schedule.batch_size
+        if size is None or not isinstance(size, str):
+            return min(int(size or rows.n), rows.n)
+        # A sparse batch holds about an entry for each column, so moving them all costs no more.
+        size = (
+            256 * max(1, rows.d * rows.n // (256 * rows.entries))
+            if isinstance(rows, SparseRows)
+            else 256
+        )
+        return size if rows.n >= 64 * 256 and size < rows.n else min(max(32, size // 8), rows.n)
+
+    def scaling(self, beta: Array, curved: bool = True) -> Scaling:
+        """For the loss's curvature at `beta`, or for a curvature of one."""
+        rows = self._probe.rows
+        weights = (
+            rows.derivatives(beta).curvature
+            if curved and rows.family is not SQUARED
+            else rows.weights
+        )
+        if not curved and rows.family.classifies and self.schedule.is_automatic:
+            weights = weights / (2 * max(rows.m, 2))
+        if self.moments is None:
+            products, squares = (x / rows.data.count for x in rows.column_sums(weights))
+        else:
+            products, squares = (x * weights.sum() / rows.data.count for x in self.moments)
+        l2 = self._probe.penalty.l2 / rows.data.count
+        return Scaling.of(
+            products, squares, l2, not is_lazy(self.rows, self.batch), self.schedule.rescale
+        )
+
+    def safe_rate(self, beta: Array, scaling: Scaling, stream: bool = False) -> float:
+        """One over the largest curvature of a batch. In a `stream`, even all rows are a sample."""
+        noise = scaling.trace * self.rows.m * self.rows.n / self.rows.data.count
+        noise *= 1 / self.batch - (not stream) / self.rows.n
+        curvature = max(largest_curvature(self._probe, beta, scaling), min(scaling.trace, 1.0))
+        return (1 - self.schedule.momentum) / ((curvature + 2 * noise) or 1.0)
+
+    def _penalty(self, beta: Array) -> float:
+        (l1, l2), size = self.objective.penalty, np.abs(beta)
+        with np.errstate(over="ignore", invalid="ignore"):
+            return inner(size, l1 + l2 * size / 2)
+
+    def _epoch(self, scaling: Scaling, plan: Plan) -> Pass:
+        if plan.batch < self.rows.n:
+            return run_epoch(self.objective, scaling, plan, self.iterate, self.velocity, self.rng)
+        # One step, from a threaded pass. It is the kernels' step.
+        beta, count, (l1, l2) = self.iterate, self.rows.data.count, self.objective.penalty
+        loss, mass, gradient = self.rows.evaluate(beta)
+        with np.errstate(over="ignore", invalid="ignore"):
+            own = plan.rate * scaling.factor / count
+            velocity = plan.momentum * self.velocity - own * scaling.centred(gradient)
+            new = beta * (1 - own * l2) + velocity
+            new = np.sign(new) * np.maximum(np.abs(new) - own * l1, 0.0)
+            new[:, 0] -= np.einsum("ij,j", new - beta, scaling.mean)
+        return Pass(new, velocity, new, 1, loss, mass)
+
+    def scheduled(self, baseline: float) -> Iterator[Epoch]:
+        """At the user's rate. `baseline` is the loss of a model that has learnt nothing."""
+        schedule, best, stalls = self.schedule, math.inf, 0
+        scaling = self.scaling(self.iterate, curved=False)
+        first = (
+            self.safe_rate(self.iterate, scaling)
+            if schedule.eta0 is None
+            else schedule.eta0 / self.rows.unit
+        )
+        while True:
+            rate = first / (1 + self.epochs) ** (
+                schedule.power_t * (schedule.learning_rate == "invscaling")
+            )
+            plan = Plan(
+                rate, self.batch, schedule.momentum, float(not schedule.average), even=False
+            )
+            result = self._epoch(scaling, plan)
+            self.iterate, self.velocity, self.epochs = result.beta, result.velocity, self.epochs + 1
+            self.steps += result.steps
+            share = result.steps / self.steps if schedule.average else 1.0
+            with np.errstate(over="ignore", invalid="ignore"):
+                beta = (
+                    self.beta + share * (result.average - self.beta)
+                    if share < 1
+                    else result.average
+                )
+            value = self.objective.at(beta).value
+            if not value <= _DIVERGED * baseline:
+                raise ValueError(
+                    f"The descent diverged in epoch {self.epochs:,}: the learning rate "
+                    f"{rate * self.rows.unit:.3g} is too large for these data. Lower eta0, or "
+                    'leave it out and use learning_rate="auto".'
+                )
+            adapts = schedule.learning_rate in ("auto", "adaptive")
+            if adapts and value > best * (1 - (schedule.tol or 0.0)):
+                first, stalls = (
+                    first / 2 if self.batch < self.rows.n or value > best else first,
+                    stalls + 1,
+                )
+            self.beta, best = beta, min(best, value)
+            yield Epoch(beta, value, result.steps, not adapts or stalls > 5)
+
+    def single_pass(self) -> Epoch:
+        """An epoch on a chunk of a stream, at a rate that falls with the steps taken so far."""
+        point = self.objective.start(self.iterate)
+        # A small chunk that is classified with confidence says little about the curvature.
+        scaling = self.scaling(point.beta, curved=not self.rows.family.classifies)
+        rate = self.safe_rate(point.beta, scaling, stream=True) / (1 + self.steps / 100) ** 0.75
+        for _ in range(20):
+            result = self._epoch(scaling, Plan(rate, self.batch, self.schedule.momentum, 0.25))
+            new = self.objective.at(result.average)
+            if new.value <= 1.5 * point.value:
+                point, self.velocity = self._with_zeros(new, scaling), result.velocity
+                break
+            rate /= 4
+        self.beta = self.iterate = point.beta
+        self.epochs, self.steps = self.epochs + 1, self.steps + result.steps
+        return Epoch(point.beta, point.value, result.steps)
+
+    def _with_zeros(self, point: Point, scaling: Scaling) -> Point:
+        """Averages are never exactly zero. A full-batch step brings the zeros back."""
+        if self.objective.smooth:
+            return point
+        for rate in 4.0 ** -np.arange(10) / self.rows.data.count:
+            new = self.objective.at(
+                point.beta + scaling.descent(point, self.objective.penalty, rate)
+            )
+            if new.value <= point.value:
+                return new
+        return point
+
+    def automatic(self) -> Iterator[Epoch]:
+        """An epoch that gains little is followed by a calmer one, and one that loses is undone.
+
+        Calmer means a larger batch, up to the full one, or a lower rate if the batch is given.
+        """
+        schedule, objective, rows = self.schedule, self.objective, self.rows
+        tol, grows, count = schedule.tol or 1e-3, schedule.batch_size == "auto", rows.data.count
+        if rows.m == 1 and self._probe is objective and rows.family is not SQUARED:
+            rows.keep_scores()
+        value = self._probe.start(self.beta).value * count / self._probe.rows.data.count
+        scaling, rate, calm = None, 0.0, 1.0
+        while self.batch < rows.n:
+            if scaling is None:
+                scaling = self.scaling(self.beta)
+                # With few rows for each coefficient, any part of an epoch misleads.
+                crowded = grows and scaling.trace * rows.m > _CROWDED * count
+                if crowded and isinstance(rows, SparseRows):
+                    break
+                rate = self.safe_rate(self.beta, scaling)
+            self.iterate, self.velocity = self.beta, np.zeros(self.beta.shape)
+            result = self._epoch(scaling, Plan(rate * calm, self.batch, schedule.momentum, 0.25))
+            self.epochs, self.steps = self.epochs + 1, self.steps + result.steps
+            if schedule.tol is None and self.epochs == schedule.max_iter and objective.smooth:
+                # Nothing is left to decide, so the loss along the way stands in for a pass.
+                met = result.loss + self._penalty(result.average)
+                if met <= value:
+                    self.beta = result.average
+                    yield Epoch(self.beta, met, result.steps)
+                    return
+            point = self._with_zeros(objective.at(result.average), scaling)
+            if (
+                not point.value <= value * (1 + 10 * tol) and self._probe is not objective
+            ):  # it missed something
+                self._probe, value = objective, objective.start(self.beta).value
+                stale = True
+            else:
+                stale = point.value < 0.9 * value and rows.family is not SQUARED
+                calm /= 1 if point.value <= (2 * value if grows else value) else 2
+                self.batch *= 4 if grows and not point.value <= value * (1 - 10 * tol) else 1
+            gain = scaling.length(scaling.descent(point, objective.penalty, 1 / count)) * count / 4
+            settled = gain <= tol * point.value <= tol * (1 + tol) * value or calm < _LEAST_CALM
+            if point.value <= value:
+                self.beta, value = point.beta, point.value
+            yield Epoch(self.beta, value, result.steps, settled)
+            if crowded or (grows and self.batch * _FEWEST_BATCHES > rows.n):
+                self.batch = rows.n
+            scaling = None if stale else scaling
+        self.batch, known = rows.n, scaling if not self.epochs else None
+        self._probe, best = objective, objective.start(self.beta)
+        for point in spectral_steps(
+            objective,
+            best,
+            known or self.scaling(self.beta),
+            self.scaling,
+            _FLAT * (schedule.tol or 0.0),
+        ):
+            best = point if point.value <= best.value else best
+            self.beta, self.epochs, self.steps = best.beta, self.epochs + 1, self.steps + 1
+            yield Epoch(best.beta, best.value, 1)
+
+
+class Outcome(NamedTuple):
+    beta: Array
+    losses: list[float]  # of the mean objective, after each epoch
+    held_out: list[float]
+    converged: bool
+
+
+def settle(
+    descent: Descent, epochs: Iterator[Epoch], validate: Callable[[Array], float] | None,
+    advance: Callable[[], None],
+) -> Outcome:  # fmt: skip
+    """Stop once the later half of the epochs, and `patience` of them, gained under `tol`."""
+    schedule, count = descent.schedule, descent.rows.data.count
+    losses: list[float] = []
+    held_out: list[float] = []
+    best, beta = [math.inf], descent.beta
+    for epoch in itertools.islice(epochs, schedule.max_iter):
+        losses.append(epoch.value / count)
+        held_out += [validate(epoch.beta)] if validate else []
+        loss = (held_out or losses)[-1]
+        beta = epoch.beta if validate is None or loss <= best[-1] else beta
+        best.append(min(loss, best[-1]))
+        advance()
+        if schedule.tol is None or not (epoch.settled or validate):
+            continue
+        window = max(schedule.patience, -(-_WINDOW_STEPS // epoch.steps))
+        window = window if validate else max(window, len(losses) // 2)
+        gain = best[max(len(losses) - window, 0)] - best[-1]
+        if gain <= schedule.tol * best[-1] + 1e-15 * best[1]:
+            return Outcome(beta, losses, held_out, True)
+    if not losses:  # the start was the minimum
+        losses = [descent.objective.at(beta).value / count]
+    return Outcome(beta, losses, held_out, schedule.tol is None or len(losses) < schedule.max_iter)

@@ -1,0 +1,56 @@
+"""Full-batch proximal gradient descent, with step sizes from the last two gradients."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Iterator
+
+import numpy as np
+
+from ..._typing import Array
+from ..glm.objective import Objective, Point, inner
+from .scaling import Scaling
+
+_MEMORY = 10  # a step need only improve on the worst of so many
+
+
+def spectral_steps(
+    objective: Objective,
+    point: Point,
+    scaling: Scaling,
+    scaling_at: Callable[[Array], Scaling],
+    tol: float,
+) -> Iterator[Point]:
+    """The point after each pass. It ends when a unit step would gain under `tol` of the loss.
+
+    Rates follow Barzilai and Borwein: the long one while the gradient is nearly an eigenvector,
+    and otherwise the least of the recent short ones.
+    """
+    values, short = deque([point.value], _MEMORY), deque[float](maxlen=5)
+    count, steps = objective.rows.data.count, 0
+    rate = 1 / count
+    while True:
+        step = scaling.descent(point, objective.penalty, rate)
+        length = scaling.length(step)
+        if not length * count / (rate * count) ** 2 > tol * point.value + 1e-6 * point.noise:
+            return
+        new = objective.at(point.beta + step)
+        if not new.value <= max(values) - 1e-4 * length / rate + point.noise:
+            rate /= 4
+            yield point
+            continue
+        change = scaling.centred(new.gradient - point.gradient)
+        bend = inner(step, new.gradient - point.gradient)
+        if bend > 0:
+            short.append(bend / inner(change, change * scaling.factor))
+            rate = min(short) if short[-1] < 0.8 * length / bend else length / bend
+        else:
+            rate *= 4
+        point, steps = new, steps + 1
+        values.append(point.value)
+        if steps > 4 and steps.bit_count() == 1:  # the curvature has moved
+            old, scaling = scaling, scaling_at(point.beta)
+            if not np.allclose(old.factor, scaling.factor, rtol=0.1, atol=0):
+                rate = 1 / count
+                short.clear()
+        yield point
