@@ -27,3 +27,7 @@ bench: .venv-bench/ready
 .venv-adelie .venv-pyfixest:
 	$(PYTHON) -m venv $@
 	$@/bin/python -m pip install --quiet $(subst .venv-,,$@)
+
+.venv-polars_ols:
+	$(PYTHON) -m venv $@
+	$@/bin/python -m pip install --quiet polars-ols "polars<1.20" scipy

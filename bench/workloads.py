@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from . import glm_workloads, inference_workloads, lasso_workloads
+from . import batch_workloads, glm_workloads, inference_workloads, lasso_workloads
 
 
 @dataclass
@@ -136,5 +136,6 @@ JOBS = {
         ),
         *inference_workloads.jobs(Job, linear),
         *glm_workloads.jobs(Job, Data),
+        *batch_workloads.jobs(Job, Data),
     ]
 }

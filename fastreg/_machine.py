@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import math
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -10,9 +11,11 @@ from typing import Any, TypeVar
 
 import joblib
 import numba
+import numpy as np
 import psutil
 from threadpoolctl import ThreadpoolController
 
+from ._typing import Array
 from .exceptions import MemoryLimitError
 
 _Item = TypeVar("_Item")
@@ -142,3 +145,11 @@ def require_memory(size: int, purpose: str) -> None:
             f"{purpose} needs {size / 2**30:,.1f} GiB, but {available / 2**30:,.1f} GiB of memory "
             "is available. Use fewer columns or targets, or fewer rows at a time."
         )
+
+
+def aligned(shape: tuple[int, ...]) -> Array:
+    """An empty array that starts on a cache line."""
+    size = math.prod(shape)
+    room = np.empty(size + 8)
+    skip = -room.ctypes.data // 8 % 8
+    return room[skip : skip + size].reshape(shape)

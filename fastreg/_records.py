@@ -1,5 +1,6 @@
-"""What all public results share: their name in pickles, and tables as text and as HTML."""
+"""What public results share: their name in pickles, statuses, and tables as text and HTML."""
 
+import enum
 import html
 from typing import NamedTuple, TypeVar
 
@@ -12,6 +13,17 @@ def public(cls: _Class) -> _Class:
     """Make pickles name the class as `fastreg.Name`, wherever it is defined."""
     cls.__module__ = "fastreg"
     return cls
+
+
+@public
+class Status(enum.IntEnum):
+    """How one of many fits ended."""
+
+    OK = 0
+    RANK_DEFICIENT = 1
+    NOT_CONVERGED = 2
+    SEPARATED = 3
+    TOO_FEW_ROWS = 4
 
 
 class Grid(NamedTuple):

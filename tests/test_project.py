@@ -10,7 +10,7 @@ import pytest
 
 from .conftest import ROOT
 
-LAYERS = ["_kernels", "_data", "_solvers", "_inference", "_models"]
+LAYERS = ["_kernels", "_data", "_solvers", "_inference", "_batch", "_models"]
 
 
 def snippets(page):

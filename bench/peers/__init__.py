@@ -29,4 +29,6 @@ TITLES = {
     "skglm": "skglm",
     "adelie": "adelie",
     "glmnet": "glmnet",
+    "polars_ols": "polars-ols",
+    "polars_ds": "polars-ds",
 }

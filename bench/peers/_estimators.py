@@ -70,3 +70,18 @@ def sgd(module, data, settings, epochs, **always):
         return
     for count, own in itertools.product(epochs, settings):
         yield partial(model(max_iter=count, tol=None, **own).fit, data.X, data.y)
+
+
+def batch_model(module, data):
+    name = data.options.get("model", "LinearRegression")
+    return getattr(module, name)(**{"alpha": 0.1} if name == "Lasso" else {})
+
+
+def polars_frame(data):
+    """The job as a polars frame, with the names of its X and y columns."""
+    import polars as pl
+
+    xs = {f"x{j}": column for j, column in enumerate(data.X.T.copy())}
+    ys = {f"y{j}": column for j, column in enumerate(data.y.reshape(len(data.y), -1).T.copy())}
+    keys = {"key": data.options["groups"]} if "groups" in data.options else {}
+    return pl.DataFrame(xs | ys | keys), list(xs), list(ys)

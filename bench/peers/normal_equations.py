@@ -60,3 +60,17 @@ def bootstrap(data):
         return np.bincount(rows, minlength=n), fits[-1]
 
     yield from (partial(loop, distinct) for distinct in (False, True))
+
+
+def batch(data):
+    """Coefficients only: no standard errors."""
+
+    def fit():
+        X, y, ones = data.X, data.y[:, :, None], np.ones(data.y.shape[1])
+        sums, Xt = (ones @ X)[:, :, None], X.swapaxes(1, 2)
+        means = sums.swapaxes(1, 2) / len(ones)
+        moment = Xt @ y - sums * y.mean(axis=1, keepdims=True)
+        return np.linalg.solve(Xt @ X - sums * means, moment)[-1, :, 0]
+
+    if "model" not in data.options:
+        yield fit

@@ -77,3 +77,24 @@ def sgd(data):
     import fastreg
 
     yield from _estimators.sgd(fastreg, data, [{}], (1, 2, 3, 5, 8))
+
+
+def batch(data):
+    import fastreg
+
+    yield lambda: fastreg.fit_batch(_estimators.batch_model(fastreg, data), data.X, data.y).coef[-1]
+
+
+def groups(data):
+    import fastreg
+
+    model, (frame, xs, _) = fastreg.LinearRegression(), _estimators.polars_frame(data)
+    yield lambda: fastreg.fit_groups(model, frame.select(xs), frame["y0"], frame["key"]).coef[-1]
+
+
+def rolling(data):
+    import fastreg
+
+    model, (frame, xs, ys) = fastreg.LinearRegression(), _estimators.polars_frame(data)
+    X, y, window = frame.select(xs), frame.select(ys), data.options["window"]
+    yield lambda: fastreg.fit_rolling(model, X, y, window).coef[-1, -1]

@@ -1,5 +1,6 @@
 """scikit-learn."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -81,3 +82,21 @@ def sgd(data):
     threads = {} if data.y.dtype.kind == "f" else {"n_jobs": -1}
     epochs = (1, 2, 3) if isinstance(data.X, np.ndarray) else (2, 3, 5, 8, 15)
     yield from _estimators.sgd(linear_model, data, settings, epochs, **threads)
+
+
+def batch(data):
+    from joblib import Parallel, delayed
+    from sklearn import linear_model
+
+    def some(X, y):
+        model = _estimators.batch_model(linear_model, data_options)
+        return [model.fit(*problem).coef_.ravel() for problem in zip(X, y, strict=True)]
+
+    def fit():
+        chunks = zip(np.array_split(data.X, 8), np.array_split(data.y, 8), strict=True)
+        return parallel(delayed(some)(*chunk) for chunk in chunks)[-1][-1]
+
+    if "model" in data.options:
+        data_options, parallel = replace(data, X=None, y=None), Parallel(n_jobs=-1)
+        parallel(delayed(some)(data.X[:1], data.y[:1]) for _ in range(8))  # starts the workers
+        yield fit

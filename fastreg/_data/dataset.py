@@ -74,6 +74,18 @@ class Dataset:
         count = X.n_rows if weights is None else int(np.count_nonzero(weights))
         return replace(self, X=X, y=y, weights=weights, count=count)
 
+    def local(self, rows: slice | Array) -> Dataset:
+        """`subset`, at a cost that follows its own size even if X must be copied for that."""
+        if self.X.is_direct and self.y.is_direct:
+            return self.subset(rows)
+        first, last = (
+            (rows.start, rows.stop) if isinstance(rows, slice) else (rows.min(), rows.max() + 1)
+        )
+        own = slice(int(first), int(last))
+        weights = None if self.weights is None else self.weights[own]
+        near = replace(self, X=self.X.local(own), y=self.y.local(own), weights=weights)
+        return near.subset(slice(None) if isinstance(rows, slice) else rows - first)
+
     def require_rows(self) -> None:
         if self.X.n_rows == 0:
             raise ValueError("X has no rows: found 0 sample(s) while a minimum of 1 is required.")
@@ -97,8 +109,12 @@ def read_dataset(
     threads: int,
     like: tuple[Columns | None, Columns | None] | None = None,
     owner: str = "",
+    whole_y: bool = True,
 ) -> Dataset:
-    """Check all that needs no pass over X; the kernels find NaN and infinity as they go."""
+    """Check all that needs no pass over X; the kernels find NaN and infinity as they go.
+
+    Unless `whole_y`, a missing target drops no row: the caller takes the targets one by one.
+    """
     if y is None:
         raise ValueError(f"{owner} requires y to be passed, but the target y is None.")
     features, x_columns = read_input(X, "X", like[0] if like else None, owner)
@@ -109,7 +125,8 @@ def read_dataset(
     if type(y) is not np.ndarray or sample_weight is not None:
         require_same_order(X=X, y=y, sample_weight=sample_weight)
     if missing == "drop":
-        complete = _complete_rows(features, threads) & _complete_rows(targets, threads)
+        complete = _complete_rows(features, threads)
+        complete &= _complete_rows(targets, threads) if whole_y else True
         if not complete.all():
             weights = np.where(complete, 1.0 if weights is None else weights, 0.0)
     count = n if weights is None else int(np.count_nonzero(weights))

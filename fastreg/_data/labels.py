@@ -71,6 +71,17 @@ def _series_keys(series: Any, argument: str) -> tuple[Array, Array | None]:
     if series.implementation.is_pandas() and not series.dtype.is_integer():
         keys = native.factorize()[0]
         return keys, keys < 0
+    if series.dtype in (nw.String, nw.Categorical, nw.Enum) and series.implementation.is_polars():
+        series = nw.from_native(
+            series.cast(nw.Categorical).to_native().to_physical(), series_only=True
+        )
+    elif series.dtype == nw.String:
+        series = nw.from_native(
+            nw.dependencies.get_pyarrow().chunked_array(
+                [native.dictionary_encode().combine_chunks().indices]
+            ),
+            series_only=True,
+        )
     if not series.null_count():
         return _array_keys(series.to_numpy(), argument)
     # Nulls would make the library round large integers to float64.
@@ -88,6 +99,11 @@ class LabelColumns:
         if framed is not None:
             frame: nw.DataFrame[Any] = framed[0]
             self.dimensions = 2 - framed[1]
+            self.names = (
+                [getattr(data, "name", None) or argument]
+                if framed[1]
+                else list(map(str, frame.columns))
+            )
             self._sources: list[Any] = list(frame.iter_columns())
             length, columns = len(frame), [_series_keys(s, argument) for s in self._sources]
         else:
@@ -100,6 +116,9 @@ class LabelColumns:
                     f"{argument} must hold one label for each row, but has shape {array.shape}."
                 )
             length, self.dimensions = len(array), array.ndim
+            self.names = (
+                [argument] if array.ndim == 1 else [f"{argument}{j}" for j in range(array.shape[1])]
+            )
             _require_length(argument, length, n, array.shape)
             self._sources = list(array.T) if array.ndim == 2 else [array]
             columns = [_array_keys(column, argument) for column in self._sources]

@@ -127,6 +127,34 @@ class Table:
             return Table([part[..., rows, :] for part in arrays], len(range(self.n_rows)[rows]))
         return Table([_picked(part, rows.__getitem__, None) for part in arrays], len(rows))
 
+    def addressable(self) -> Table:
+        """The same table with its deferred parts read whole, so that any rows can be picked."""
+        parts = list(self.parts)
+        for i, part in self._deferred.items():
+            parts[i] = Table([part], self.n_rows).local(slice(0, self.n_rows)).parts[0]
+        return Table(parts, self.n_rows)
+
+    def local(self, rows: slice | Array) -> Table:
+        """Some rows as a direct table, copied if need be. Scattered ones need it `addressable`."""
+        count = len(range(self.n_rows)[rows]) if isinstance(rows, slice) else len(rows)
+
+        def picked(part: Part) -> Array:
+            if isinstance(part, Deferred):
+                assert isinstance(rows, slice)
+                block = Table([part], self.n_rows).read(
+                    rows.start, rows.stop, exact=not part.rounding
+                )
+                if part.rounding > 2.0**-53:  # its rounding is part of what a table says
+                    return block[0].T.astype(np.float32)
+                return block.swapaxes(1, 2) if len(block) > 1 else block[0].T
+            if isinstance(rows, slice) or not part.strides[-2]:
+                return part[..., rows if isinstance(rows, slice) else slice(count), :]
+            if part.flags.f_contiguous and part.ndim == 2:
+                return part.T.take(rows, axis=1).T
+            return part.take(rows, axis=-2) if part.flags.c_contiguous else part[..., rows, :]
+
+        return Table(list(map(picked, self.parts)), count)
+
     def sample(self, count: int) -> tuple[Table, slice | Array]:
         """About `count` rows from all over the table, and which they are."""
         if count >= self.n_rows:
@@ -188,6 +216,10 @@ class Table:
         for first, count, layout in self.blocks(start, stop):
             pack.read_rows(layout, count, shift, scale, out, first - start)
         return out[:, :, : stop - start]
+
+    def read_padded(self, scale: Array, exact: bool) -> Array:
+        """`read` for all rows, as the contiguous array that holds them and a few more."""
+        return self.read(0, self.n_rows, None, scale, exact).base  # type: ignore[return-value]
 
     def row_spans(self) -> list[tuple[int, int]]:
         """Spans of rows small enough to `read` and work on in cache."""

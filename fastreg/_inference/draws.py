@@ -14,8 +14,8 @@ import numpy as np
 from .._data.labels import Labels
 from .._data.table import spans
 from .._kernels import draws as kernels
+from .._machine import aligned
 from .._typing import Array
-from .rows import aligned
 
 _NO_COPIES = np.empty(0)
 

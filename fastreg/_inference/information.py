@@ -145,14 +145,10 @@ def _measures(rows: Rows, beta: Array) -> tuple[float, float]:
     """The deviance, and Pearson's statistic of a Poisson or Gamma model."""
     if rows.family.classifies:
         return 2 * rows.evaluate(beta)[0] / rows.unit, np.nan
-    y, weights, mean = _response(rows), rows.weights, rows.family.mean(rows.scores(beta)[0])
+    y, weights, mean = rows.response, rows.weights, rows.family.mean(rows.scores(beta)[0])
     mean = np.where(weights > 0, mean, 1.0)
     deviance = (weights * unit_deviance(rows.family, y, mean)).sum()
     return deviance / rows.unit, (weights * (y / mean - 1) ** 2).sum() / rows.unit
-
-
-def _response(rows: Rows) -> Array:
-    return np.where(rows.weights > 0, rows.data.y.select((0, 1)).read(0, rows.n)[0, 0], 1.0)
 
 
 def _null_deviance(data: Dataset, problem: Likelihood) -> float:
@@ -167,7 +163,7 @@ def _loglik(rows: Rows, deviance: float, dispersion: float, frequencies: bool) -
     if rows.family.classifies:
         return -deviance / 2
     counted = rows.weights > 0
-    y, weights = _response(rows)[counted], rows.weights[counted] / rows.unit
+    y, weights = rows.response[counted], rows.weights[counted] / rows.unit
     if rows.family is POISSON:
         return (weights * (special.xlogy(y, y) - y - special.gammaln(y + 1))).sum() - deviance / 2
     if not dispersion > 0:

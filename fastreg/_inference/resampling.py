@@ -20,7 +20,7 @@ from .._data.table import Table
 from .._kernels import resample as kernels
 from .._kernels.resample import TILE
 from .._kernels.whiten import HEIGHT
-from .._machine import run_tasks
+from .._machine import aligned, run_tasks
 from .._solvers.predict import Predictor, predict
 from .._solvers.sums import Sums
 from .._typing import Array
@@ -28,7 +28,7 @@ from .basis import Basis, product
 from .draws import Draws
 from .progress import Progress
 from .restore import Restorer
-from .rows import WhiteRows, aligned
+from .rows import WhiteRows
 
 _DOUBTFUL = 1e-4  # a smaller pivot, or share of the residuals, would leave under 12 digits
 _MOST_TILES = 4  # for one reading of the rows

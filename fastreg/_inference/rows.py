@@ -8,7 +8,7 @@ from .._data.dataset import Dataset
 from .._data.table import BLOCK_SIZE, spans
 from .._kernels import whiten
 from .._kernels.pack import LINE
-from .._machine import run_tasks
+from .._machine import aligned, run_tasks
 from .._typing import Array
 from .basis import Basis
 
@@ -122,13 +122,3 @@ class WhiteRows(RowBlocks):
 
         run_tasks(task, self.spans(), self.threads)
         return residuals, leverage
-
-
-def aligned(shape: tuple[int, ...]) -> Array:
-    """An empty array that starts on a cache line."""
-    size = 1
-    for length in shape:
-        size *= length
-    room = np.empty(size + LINE)
-    skip = -room.ctypes.data // 8 % LINE
-    return room[skip : skip + size].reshape(shape)

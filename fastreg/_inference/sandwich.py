@@ -13,12 +13,12 @@ from .._data.table import spans
 from .._kernels import clusters as kernels
 from .._kernels.pack import LINE
 from .._kernels.whiten import SATURATED
-from .._machine import quiet_blas, require_memory, run_tasks
+from .._machine import aligned, quiet_blas, require_memory, run_tasks
 from .._records import counted
 from .._solvers.products import outer_sum
 from .._typing import Array
 from .basis import Basis
-from .rows import RowBlocks, WhiteRows, aligned
+from .rows import RowBlocks, WhiteRows
 
 _LEAST_TOTALS = 2**20  # numbers that the clusters' totals may take, however small X is
 _TOTALS_SHARE = 25  # beyond that, one for this many in X: further clusters take another pass

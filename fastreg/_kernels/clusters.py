@@ -46,6 +46,29 @@ def find_firsts(codes: Any, firsts: Any) -> None:
                 return
 
 
+@kernel
+def count_codes(codes: Any, bounds: Any) -> bool:
+    """Fill zeroed `bounds` with where each code's rows would start if sorted; say if they are."""
+    falls = 0
+    for i in range(1, len(codes)):
+        falls += codes[i] < codes[i - 1]
+    for i in range(len(codes)):
+        own = np.uint32(codes[i] + 1)
+        bounds[own] = bounds[own] + 1 if falls else i + 1
+    for k in range(1, len(bounds) if falls else 0):
+        bounds[k] += bounds[k - 1]
+    return falls == 0
+
+
+@kernel
+def sort_rows(codes: Any, places: Any, order: Any) -> None:
+    """A stable counting sort, from each code's first place."""
+    for i in range(len(codes)):
+        own = np.uint32(codes[i])
+        order[places[own]] = i
+        places[own] += 1
+
+
 @traced()
 def _add_squares(block: Any, gap: Any, rows: Any, slots: Any, out: Any, width: Any) -> None:
     for top in loop(0, rows, LANES):

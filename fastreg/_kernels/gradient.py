@@ -45,7 +45,7 @@ def add_dots(
 
 
 @traced()
-def _blank_unweighted(panel: Any, width: Any, rows: Any, weights: Any) -> None:
+def blank_unweighted(panel: Any, width: Any, rows: Any, weights: Any) -> None:
     """Rows of weight zero may hold anything."""
     blanks = Variable(splat(0.0))
     for i in loop(0, rows, LANES):
@@ -73,7 +73,7 @@ def _copy_runs(source: Any, count: Any, rows: Any, out: Any, stride: Any) -> Non
 
 
 @traced()
-def _scale_runs(source: Any, count: Any, rows: Any, factors: Any, out: Any) -> None:
+def scale_runs(source: Any, count: Any, rows: Any, factors: Any, out: Any) -> None:
     for t in loop(0, count):
         for i in loop(0, rows, LANES):
             out[t * STRIDE + i] = source.load(t * STRIDE + i) * factors.load(i)
@@ -108,7 +108,7 @@ def add_gradient(
     for top in range(0, rows, DEPTH):
         count = DEPTH if top + DEPTH < rows else rows - top
         pack(layout, len(layout), start + top, count, shift, scale, work, STRIDE, 0)
-        _blank_unweighted(work, d, count, weights)
+        blank_unweighted(work, d, count, weights)
         multiply_panel(work, d, count, beta, m, scores)
         _add_runs(offsets, width - d - 2, count, scores)
         if len(kept):
@@ -117,7 +117,7 @@ def add_gradient(
         loss, mass = loss + own_loss, mass + own_mass
         add_dots(scores, m, work, d, count, False, gradient, gradient.shape[1])
         if len(hessian):
-            _scale_runs(work, d, count, curvature, weighted)
+            scale_runs(work, d, count, curvature, weighted)
             add_dots(weighted, d, work, d, count, True, hessian, hessian.shape[1])
     return loss, mass
 

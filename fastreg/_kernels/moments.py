@@ -9,6 +9,7 @@ from typing import Any
 
 from .extended import add, add_product, divide, multiply
 from .jit import kernel
+from .simd import maximum, minimum, traced
 
 SQUARE, CENTRED, FLOOR = range(3)
 
@@ -40,6 +41,19 @@ def choose_shift(sample: Any, weights: Any, exact: bool, shift: Any) -> None:
         shift[j] = mean if abs(mean) < math.inf and (narrow or not exact) else 0.0
 
 
+@traced(1)
+def noise_floor(
+    square: Any, centred: Any, offset: Any, weight: Any, rounding: Any, noise: Any
+) -> Any:
+    """The square below which what is left of a column is the rounding of its input or its sums.
+
+    `offset` is the rounding error of its shift. A column holds a spread above one rounding error,
+    and one that was computed from others carries a few.
+    """
+    rounded = offset * offset * weight + rounding * rounding * square
+    return maximum(minimum(maximum(0.01 * centred, rounded), 16.0 * rounded), noise * square)
+
+
 @kernel
 def describe(values: Any, shift: Any, exponent: Any, rounding: Any, out: Any) -> bool:
     """Each column's SQUARE, its CENTRED square, and the FLOOR below which a remainder is noise.
@@ -58,15 +72,11 @@ def describe(values: Any, shift: Any, exponent: Any, rounding: Any, out: Any) ->
             centred, _ = add_product(
                 square, values[1, j, own], mean, mean_low, values[0, j, 0], values[1, j, 0]
             )
-        # A column holds a spread above one rounding error. One computed from others carries a few.
         offset = math.ldexp(rounding[j] * shift[j], exponent[0] - exponent[j])
-        rounded = offset * offset * weight + rounding[j] * rounding[j] * square
-        floor = 0.01 * centred
-        floor = rounded if floor < rounded else 16 * rounded if floor > 16 * rounded else floor
         out[SQUARE, j], out[CENTRED, j] = square, centred
-        out[FLOOR, j] = floor if floor > noise * square else noise * square
+        out[FLOOR, j] = noise_floor(square, centred, offset, weight, rounding[j], noise)
         sound &= SMALLEST_SQUARE < square < LARGEST_SQUARE and square < OFF_CENTRE * centred
-        sound &= centred > floor
+        sound &= centred > noise_floor(square, centred, offset, weight, rounding[j], 0.0)
     return sound
 
 

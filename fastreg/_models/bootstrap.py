@@ -20,12 +20,12 @@ from .._inference.results import term_names
 from .._inference.summary import named, title
 from .._kernels.resample import TILE
 from .._machine import require_memory
-from .._records import counted
+from .._records import Status, counted
 from .._solvers.predict import Predictor
 from .._typing import Array
 from ..exceptions import RankDeficiencyWarning, caller_level
 from .fitters import fitter_for, read_rows, require_supported
-from .resamples import Bootstrap, Status
+from .resamples import Bootstrap
 
 
 def bootstrap(

@@ -92,7 +92,7 @@ class DescentModel(LinearModel):
             columns = gather_columns(design_of(data))
             columns = self._columns + columns if fitted and self._columns else columns
             rng = np.random.default_rng(
-                [rng.integers(2**63), memories[0].epochs if memories else 0]
+                [int(rng.integers(2**63)), memories[0].epochs if memories else 0]
             )
         held = self._held_rows(data, rng) if self.early_stopping and not partial else None
         unit, fits, outcomes, remembered = self._unit(data, responses), [], [], []

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import enum
 import operator
 from dataclasses import dataclass
 from functools import cached_property
@@ -19,22 +18,12 @@ from .._inference.quantiles import bias_and_stderr, bounds
 from .._inference.results import BootstrapSummary, Interval, by_target, target_names, term_names
 from .._inference.summary import named
 from .._machine import thread_count
-from .._records import Grid, Printed, counted, public
+from .._records import Grid, Printed, Status, counted, public
 from .._solvers.glm.families import FAMILIES
 from .._solvers.predict import Predictor, predict
 from .._typing import Array
 from .inference import noise_scale
 from .storage import Stored
-
-
-@public
-class Status(enum.IntEnum):
-    """How one of many fits ended."""
-
-    OK = 0
-    RANK_DEFICIENT = 1
-    NOT_CONVERGED = 2
-    SEPARATED = 3
 
 
 @public

@@ -163,6 +163,11 @@ class Rows:
     def weights(self) -> Array:
         return self._weights_and_y[0, : self.n]
 
+    @property
+    def response(self) -> Array:
+        """y, and one where a row has no weight."""
+        return np.where(self.weights > 0, self._weights_and_y[1, : self.n], 1.0)
+
     def derivatives(self, beta: Array) -> Derivatives:
         self.scores(beta)
         scores, (weights, y) = self._scores.copy(), self._weights_and_y

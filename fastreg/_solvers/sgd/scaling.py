@@ -58,7 +58,8 @@ class Scaling(NamedTuple):
 def largest_curvature(objective: Objective, beta: Array, scaling: Scaling) -> float:
     """Of the mean objective near `beta`, by power iteration on differences of the gradient."""
     count, roots = objective.rows.data.count, np.sqrt(scaling.factor)
-    direction, size = np.random.default_rng(0).uniform(-0.5, 1, beta.shape), 0.0
+    direction: Array = np.asarray(np.random.default_rng(0).uniform(-0.5, 1, beta.shape))
+    size = 0.0
     base = objective.start(beta).gradient
     for _ in range(_POWER_STEPS):
         direction *= 1e-4 / (inner(direction, direction) ** 0.5 or 1.0)

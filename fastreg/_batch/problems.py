@@ -1,0 +1,102 @@
+"""Separate problems, shared out among threads by their sizes."""
+
+from __future__ import annotations
+
+import itertools
+
+import numpy as np
+
+from .._data.dataset import Dataset
+from .._data.groups import Groups
+from .._kernels import descent, face, gradient, lanes
+from .._kernels import problems as kernels
+from .._machine import run_tasks
+from .._solvers.glm import rows as likelihood_rows
+from .._typing import Array
+from .setting import Results, Setting, lane_room, side_for, to_user_units, unit_scales, with_weights
+
+_MOST_COLUMNS = 128  # of a design that the kernels take
+_TASK_WORK = 2**19  # in numbers read
+_LARGE = 2**21  # a problem with more is fitted on its own, by all threads
+_NO_WEIGHTS = np.empty(0)
+
+
+def fit_problems(data: Dataset, groups: Groups, setting: Setting, out: Results) -> None:
+    """For one target. What the kernels cannot take is left as DEFERRED."""
+    columns, model = setting.arrays(data)
+    q, rows = len(columns), np.diff(groups.bounds)
+    out.status[:] = lanes.DEFERRED
+    if setting.kind == "single" or q > _MOST_COLUMNS:
+        return
+    table = likelihood_rows.with_weights(data) if setting.kind == "logistic" else with_weights(data)
+    table, scale = (
+        table if groups.order is None else table.addressable(),
+        unit_scales(data, setting),
+    )
+    passes = (1 + q / 16) * (1 if setting.kind == "least squares" else 4)
+    large = rows * q > _LARGE
+    work = np.cumsum((rows + 2 * q) * (q * passes / _TASK_WORK)).astype(np.int64)
+    edges = np.flatnonzero((work[1:] != work[:-1]) | large[1:] | large[:-1]) + 1
+
+    def task(span: tuple[int, int]) -> None:
+        first, last = span
+        if large[first]:
+            return
+        own, bounds = out.part(slice(first, last)), groups.bounds[first : last + 1]
+        which = groups.rows(first, last)
+        local = table.local(which)
+        weights = _NO_WEIGHTS if data.weights is None else np.array(data.weights[which])
+        own.figures.fill(np.nan)
+        if not local.n_rows:
+            own.status[:] = lanes.TOO_FEW_ROWS
+            return
+        layout = next(local.blocks(0, local.n_rows))[2]
+        _FITS[setting.kind](
+            setting, layout, bounds - bounds[0], weights, scale, columns, model, own
+        )
+        to_user_units(own.figures, scale)
+
+    run_tasks(task, list(itertools.pairwise([0, *edges.tolist(), len(rows)])), data.threads)
+
+
+def _least_squares(
+    setting: Setting, layout: Array, bounds: Array, weights: Array, scale: Array, columns: Array,
+    model: Array, out: Results,
+) -> None:  # fmt: skip
+    room = np.zeros(kernels.work_size(side_for(columns))), np.zeros(len(scale)), *lane_room(columns)
+    which = np.arange(len(bounds) - 1)
+    for exact in (0, 1):
+        kernels.least_squares(
+            layout, bounds, which, weights, scale, columns, model, exact, room, *out
+        )
+        which = np.flatnonzero(out.status == lanes.DOUBTFUL)
+
+
+def _elastic_net(
+    setting: Setting, layout: Array, bounds: Array, weights: Array, scale: Array, columns: Array,
+    model: Array, out: Results,
+) -> None:  # fmt: skip
+    q, side = len(columns), side_for(columns)
+    room = (
+        np.zeros(kernels.work_size(side)), np.zeros(len(scale)), np.zeros((2, side + 1, side)),
+        np.zeros((q, q)), np.zeros((q + face.SPARE_ROWS,) * 2), np.zeros(q, np.int64), np.zeros(q),
+        np.zeros((5, q)), np.zeros((4, q)), np.zeros(len(descent.STATE)),
+    )  # fmt: skip
+    limits = setting.positive, setting.tol, setting.max_iter
+    kernels.elastic_net(layout, bounds, weights, scale, columns, model, *limits, room, *out)
+
+
+def _logistic(
+    setting: Setting, layout: Array, bounds: Array, weights: Array, scale: Array, columns: Array,
+    model: Array, out: Results,
+) -> None:  # fmt: skip
+    d, side = len(columns) - 1, gradient.padded(len(columns) - 1)
+    room = (
+        np.zeros(gradient.work_size(len(scale), 1, hessian=True)), np.zeros(len(scale)),
+        np.zeros((gradient.padded(1), d)), np.zeros(d), np.zeros((side + 2, side)), np.zeros(d),
+    )  # fmt: skip
+    limits = setting.tol, setting.max_iter
+    kernels.logistic(layout, bounds, weights, scale.copy(), columns, model, *limits, room, *out)
+
+
+_FITS = {"least squares": _least_squares, "elastic net": _elastic_net, "logistic": _logistic}

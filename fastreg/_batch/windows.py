@@ -1,0 +1,142 @@
+"""Which rows each moving window holds, and fitting them all."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from .._data.dataset import Dataset
+from .._data.groups import Groups
+from .._data.table import spans
+from .._kernels import lanes, rolling
+from .._machine import aligned, require_memory, run_tasks
+from .._typing import Array
+from .setting import Results, Setting, lane_room, side_for, to_user_units, unit_scales, with_weights
+
+_TASK_ROWS = 2**14
+_HALF_LIVES = 256  # older rows are left out, which keeps every window's shift a recent one
+_NO_CLOCK = np.empty(0)
+
+
+class Windows(NamedTuple):
+    """All is in the order of `groups`. Window i holds rows starts[i] to i."""
+
+    groups: Groups
+    starts: Array
+    summed: Array  # likewise, without the rows that have decayed away
+    clock: Array
+    rate: float  # halvings of a weight for each unit of the clock
+    min_rows: int
+
+    @classmethod
+    def of(
+        cls,
+        groups: Groups,
+        times: Array | None,
+        span: float | None,
+        half_life: float | None,
+        min_rows: int,
+    ) -> Windows:
+        """`span` and `half_life` are in the unit of `times`, or else in rows."""
+        n = int(groups.bounds[-1])
+        times = np.arange(n) if times is None else np.array(times[groups.rows(0, groups.size)])
+
+        def starts_for(length: float) -> Array:
+            if times.dtype.kind == "i":
+                length = (
+                    int(min(np.ceil(length), 2**63 - 1)) if isinstance(length, float) else length
+                )
+            starts = np.empty(n, np.int64)
+            if (late := rolling.window_starts(times, groups.bounds, length, starts)) >= 0:
+                raise ValueError(
+                    f"times falls in row {late if groups.order is None else groups.order[late]}. "
+                    "Sort the rows by time; groups may be interleaved."
+                )
+            return starts
+
+        starts = starts_for(1e300 if span is None else span)
+        if half_life is None:
+            return cls(groups, starts, starts, _NO_CLOCK, 0.0, min_rows)
+        summed = np.maximum(starts, starts_for(float(_HALF_LIVES * half_life)))
+        clock = (times - times[:1]).astype(np.float64)
+        return cls(groups, starts, summed, clock, 1 / half_life, min_rows)
+
+    def rows_and_decay(self, i: int) -> tuple[slice | Array, Array | float]:
+        own, order = slice(int(self.summed[i]), i + 1), self.groups.order
+        decay = 2.0 ** ((self.clock[own] - self.clock[i]) * self.rate) if self.rate else 1.0
+        return own if order is None else order[own], decay
+
+
+def fit_windows(
+    target_data: Callable[[int], Dataset],
+    windows: Windows,
+    settings: list[Setting],
+    threads: int,
+    out: Results,
+) -> None:
+    """`target_data(t)` gives the rows for target t, and `out` is in the order of the windows."""
+    n, order = len(windows.starts), windows.groups.order
+    longest = int((np.arange(n) - windows.summed).max(initial=0)) + 1
+    # Tasks start at fixed rows, so that appending rows changes no bit of an earlier result.
+    row_spans = spans(n, max(_TASK_ROWS, 1 << (2 * longest).bit_length()))
+    for first, last in spans(len(settings), max(1, 64 * threads // max(len(row_spans), 1))):
+        prepared = {t: _Target(target_data(t), settings[t], order) for t in range(first, last)}
+
+        def task(
+            item: tuple[int, tuple[int, int]], prepared: dict[int, _Target] = prepared
+        ) -> None:
+            target, span = item
+            prepared[target].fit(windows, *span, out.part(target).part(slice(*span)))
+
+        run_tasks(task, [(t, span) for t in prepared for span in row_spans], threads)
+
+
+class _Target:
+    def __init__(self, data: Dataset, setting: Setting, order: Array | None) -> None:
+        self.columns, self.model = setting.arrays(data)
+        self.table, self.order = with_weights(data), order
+        self.table = self.table if order is None else self.table.addressable()
+        self.scale, self.counted = unit_scales(data, setting), None
+        if data.dropped and data.weights is not None:
+            self.counted = np.append(
+                0, np.cumsum((data.weights > 0)[... if order is None else order])
+            )
+
+    def _sizes(self, starts: Array, first: int, last: int) -> Array:
+        if self.counted is None:
+            return np.arange(first + 1, last + 1) - starts[first:last]
+        return self.counted[first + 1 : last + 1] - self.counted[starts[first:last]]
+
+    def fit(self, windows: Windows, first: int, last: int, out: Results) -> None:
+        columns, top = self.columns, int(windows.summed[first])
+        out.sizes[:], out.status[:] = self._sizes(windows.starts, first, last), lanes.TOO_FEW_ROWS
+        enough = out.sizes >= windows.min_rows
+        if windows.rate:
+            enough &= self._sizes(windows.summed, first, last) > 0
+        out.figures[~enough] = np.nan
+        local = self.table.local(slice(top, last) if self.order is None else self.order[top:last])
+        starts, which, side = (
+            windows.summed[first:last] - top,
+            np.flatnonzero(enough),
+            side_for(columns),
+        )
+        # A start that moves on by less than the last window's length needs the sums from there.
+        sliding = (np.diff(starts) > 0) & (starts[1:] < np.arange(first - top + 1, last - top))
+        lengths = np.arange(first - top, last - top) - starts
+        depth = 1 + int(min(starts[-1], lengths.max())) if sliding.any() else 1
+        require_memory(
+            16 * depth * side * side, f"Windows of {depth:,} rows and {len(columns) - 2:,} columns"
+        )
+        shape = 2, side + 1, side
+        room = aligned((depth, *shape)), aligned(shape), aligned(shape), *lane_room(columns)
+        for exact in (0, 1):
+            if len(which):
+                block = local.read_padded(self.scale, exact=bool(exact) or not columns[:, 0].all())
+                rolling.roll(
+                    block, starts, out.sizes, which, first - top, windows.clock[top:], windows.rate,
+                    columns, self.model, exact, room, out.figures, out.status,
+                )  # fmt: skip
+                which = np.flatnonzero(out.status == lanes.DOUBTFUL)
+        to_user_units(out.figures, self.scale)

@@ -1,0 +1,59 @@
+"""Rows arranged by their labels."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._kernels.clusters import count_codes, sort_rows
+from .._typing import Array
+from .labels import LabelColumns
+
+
+class Groups(NamedTuple):
+    """Group k has rows order[bounds[k] : bounds[k + 1]], in the order that they came in."""
+
+    bounds: Array
+    order: Array | None = None  # None if the rows are arranged already
+
+    @property
+    def size(self) -> int:
+        return len(self.bounds) - 1
+
+    def rows(self, first: int, last: int) -> slice | Array:
+        """Of the groups from `first` up to `last`."""
+        own = slice(int(self.bounds[first]), int(self.bounds[last]))
+        return own if self.order is None else self.order[own]
+
+    def codes(self, n: int) -> Array:
+        """Each of the n rows' group, or -1."""
+        codes = np.full(n, -1)
+        codes[self.rows(0, self.size)] = np.repeat(np.arange(self.size), np.diff(self.bounds))
+        return codes
+
+
+def read_groups(groups: Any, n: int, missing: str) -> tuple[Groups, list[Array], list[str]]:
+    """The groups in the order of their keys, each column of those keys, and its name."""
+    labels, kept = LabelColumns(groups, "groups", n), None
+    if not len(labels):
+        raise ValueError("groups must have at least one column of labels.")
+    if labels.missing is not None:
+        if missing != "drop":
+            raise ValueError(
+                f"groups has no label in row {int(labels.missing.argmax())}. "
+                'Fill it in, or set missing="drop".'
+            )
+        kept = np.flatnonzero(~labels.missing)
+    first, codes = labels.in_order(0, kept, "groups")
+    keys = [first]
+    for column in range(1, len(labels)):
+        values, own = labels.in_order(column, kept, "groups")
+        pairs = LabelColumns(codes.astype(np.int64) * len(values) + own, "groups")
+        found, codes = pairs.in_order(0, None, "groups")
+        keys = [*(key[found // len(values)] for key in keys), values[found % len(values)]]
+    bounds, order = np.zeros(len(keys[0]) + 1, np.int64), None
+    if not count_codes(codes, bounds) or kept is not None:
+        order = np.empty(len(codes), np.int64)
+        sort_rows(codes, bounds[:-1].copy(), order)
+    return Groups(bounds, order if kept is None else kept[order]), keys, labels.names

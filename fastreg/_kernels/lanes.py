@@ -1,0 +1,261 @@
+"""Many small least-squares problems, one to a vector lane, in plain or double-double arithmetic.
+
+A *slot* holds one problem, as (layer, side + 1, side) with `side` a whole number of cache lines:
+the lower triangle of the sums of products of the shifted [1, X, y], then the shifts as a last row.
+A result is the estimates, their standard errors, and R².
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+from . import extended
+from .jit import kernel
+from .moments import LARGEST_SQUARE, NOISE, noise_floor
+from .simd import (
+    LANES,
+    Pointer,
+    Value,
+    Variable,
+    from_lanes,
+    loop,
+    maximum,
+    multiply_add,
+    select,
+    splat,
+    sqrt,
+    traced,
+    transpose,
+    when,
+)
+
+# Those of `fastreg.Status`, and two that ask for another try: in double-double, or on its own.
+OK, RANK_DEFICIENT, NOT_CONVERGED, SEPARATED, TOO_FEW_ROWS, DOUBTFUL, DEFERRED = range(7)
+# A column's settings, and those of the model.
+ROUNDING, L1, L2 = range(3)
+INTERCEPT, STANDARDIZE, FREQUENCIES, PENALISED = range(4)
+
+_PLAIN_LIMIT = 1e4  # of a column's square over what the others leave of it: 11 digits survive
+_VECTORS = 7
+Number = tuple[Any, ...]  # one value, or a high and a low one
+
+
+class _Arithmetic:
+    """On numbers whose low parts, if they have any, lie `low` doubles further on."""
+
+    def __init__(self, exact: bool, low: Any) -> None:
+        self.exact, self.offsets = exact, (0, low) if exact else (0,)
+
+    def lift(self, value: Any) -> Number:
+        return (splat(value), splat(0.0))[: len(self.offsets)]
+
+    def load(self, at: Pointer) -> Number:
+        return tuple(at.load(offset) for offset in self.offsets)
+
+    def store(self, at: Pointer, number: Number) -> None:
+        for offset, part in zip(self.offsets, number, strict=True):
+            at[offset] = part
+
+    def times(self, a: Number, b: Number) -> Number:
+        return extended.multiply(*a, *b) if self.exact else (a[0] * b[0],)
+
+    def add_product(self, c: Number, a: Number, b: Number) -> Number:
+        return extended.add_product(*c, *a, *b) if self.exact else (multiply_add(*a, *b, *c),)
+
+    def inverse_root(self, a: Number) -> Number:
+        if self.exact:
+            return extended.divide(splat(1.0), splat(0.0), *extended.root(*a))
+        return (1.0 / sqrt(a[0]),)
+
+    def dot(self, a: Pointer, step: Any, b: Pointer, start: Any, stop: Any) -> Number:
+        """Of the vectors a[k * step] and b[k]."""
+        total = [Variable(part) for part in self.lift(0.0)]
+        for k in loop(start, stop):
+            factors = self.load(a + k * step * LANES), self.load(b + k * LANES)
+            new = self.add_product(tuple(cell.value for cell in total), *factors)
+            for cell, part in zip(total, new, strict=True):
+                cell.value = part
+        return tuple(cell.value for cell in total)
+
+
+def _negative(a: Number) -> Number:
+    return tuple(-part for part in a)
+
+
+def _precisions(exact: Value, low: Any) -> Iterator[_Arithmetic]:
+    for flag in (False, True):
+        with when((exact > 0).equals(flag)):
+            yield _Arithmetic(flag, low)
+
+
+@traced()
+def add_row(
+    exact: Any, q: Any, side: Any, row: Any, stride: Any, row_low: Any, shift: Any, weight: Any,
+    decay: Any, old: Any, work: Any, new: Any,
+) -> None:  # fmt: skip
+    """Slot `new` = decay * `old` + weight * z z', for z[j] = row[j * stride] - shift[j].
+
+    The row's low parts lie `row_low` further on, unless that is 0. `work` is as large as a slot.
+    """
+    for math in _precisions(exact, side * (side + 1)):
+        for left in loop(0, q, LANES):
+            places = [select(left + j < q, left + j, 0) * stride for j in range(LANES)]
+            high, lost = extended.two_sum(from_lanes([row[at] for at in places]), -shift.load(left))
+            rest = Variable(lost if math.exact else splat(0.0))
+            with when(row_low > 0):
+                rest.value += from_lanes([row[at + row_low] for at in places])
+            z = extended.two_sum(high, rest.value)[: 1 + math.exact]
+            math.store(work + left, tuple(select(weight > 0.0, x, 0.0) for x in z))
+        for i in loop(0, q):
+            factor = math.times(
+                tuple(splat(work[i + at]) for at in math.offsets), math.lift(weight)
+            )
+            for left in loop(0, i + 1, LANES):
+                kept = math.times(math.load(old + (i * side + left)), math.lift(decay))
+                math.store(
+                    new + (i * side + left), math.add_product(kept, factor, math.load(work + left))
+                )
+
+
+@traced()
+def merge(exact: Any, q: Any, side: Any, a: Any, factor: Any, b: Any, other: Any, out: Any) -> None:
+    """Slot `out` = factor * a + other * b, with the shifts of b."""
+    for math in _precisions(exact, side * (side + 1)):
+        for i in loop(0, q):
+            for at in loop(i * side, i * side + i + 1, LANES):
+                first = math.times(math.load(a + at), math.lift(factor))
+                math.store(out + at, math.add_product(first, math.load(b + at), math.lift(other)))
+    for at in loop(side * side, side * side + q, LANES):
+        out[at] = b.load(at)
+
+
+def work_shape(side: int) -> tuple[int, ...]:
+    return 2, 2 * side + 1 + _VECTORS, side, LANES
+
+
+def _emit_solve(
+    math: _Arithmetic, q: Any, side: Any, columns: Any, model: Any, counts: Any, work: Any, out: Any
+) -> None:
+    """Orthogonalise the columns in turn, y last, keeping the `inverse` of their Cholesky factor.
+
+    Column j less its `relation` to the earlier ones is what is left of it. For y that relation is
+    the solution, and for a dependent column it shows which terms are aliased.
+    """
+    d, row = q - 1, side * LANES
+    sums, shifts, inverse = work, work + side * row, work + (side + 1) * row
+    along, relation, origin, variance, aliased, penalty, squares = (
+        inverse + (side + k) * row for k in range(_VECTORS)
+    )
+    centred_fit, penalised = model[INTERCEPT] > 0.0, model[PENALISED] > 0.0
+    first, zero = select(centred_fit, d * 0, 1), splat(0.0)
+    weight, count = sums.load(), counts.load()
+    rank, worst, origin_variance, origin_aliased, total, biggest = (
+        Variable(zero) for _ in range(6)
+    )
+
+    def left_of(j: Any) -> tuple[Number, Value, Value, Value, Number]:
+        """What is left of column j, its size and floor, its centred square, its value at X = 0."""
+        own, here = sums + j * row, j * LANES
+        square, mean = (
+            math.load(own + here),
+            math.times(math.load(own), math.inverse_root(math.load(sums))),
+        )
+        centred = math.add_product(square, _negative(mean), mean)[0]
+        rounding, noise = columns[3 * j + ROUNDING], NOISE * (1.0 + d.to_double() / 16.0)
+        floor = noise_floor(
+            square[0], centred, shifts.load(here) * rounding, weight, splat(rounding), noise
+        )
+        spread = select((centred > floor) & (model[STANDARDIZE] > 0.0), centred / weight, 1.0)
+        penalty[here] = ridge = columns[3 * j + L2] * spread
+        square = math.add_product(square, math.lift(ridge), math.lift(1.0))
+        floor = select(penalised & (j < d), noise * square[0], floor)
+        squares[here], biggest.value = square[0], biggest.value + square[0]
+        lost = select(model[STANDARDIZE] > 0.0, square[0] / maximum(centred, 1e-300), 0.0)
+        worst.value = maximum(select(ridge > 0.0, lost, 0.0), worst.value)
+        for k in loop(first, j):
+            math.store(along + k * LANES, math.dot(inverse + k * row, 1, own, first, k + 1))
+        size = Variable(square[0])
+        for k in loop(first, j):
+            x = math.dot(inverse + k * LANES, side, along, k, j)
+            math.store(relation + k * LANES, x)
+            size.value = multiply_add(x[0] * x[0], squares.load(k * LANES), size.value)
+        minus = math.lift(-1.0)
+        left = math.add_product(square, math.dot(along, 1, along, first, j), minus)
+        math.store(origin + here, math.lift(select(j > 0, -shifts.load(here), 1.0)))
+        gap = math.add_product(
+            math.load(origin + here), math.dot(relation, 1, origin, first, j), minus
+        )
+        return left, size.value, maximum(floor, 1e-2 * NOISE * size.value), centred, gap
+
+    for j in loop(first, d):
+        left, size, floor, _, gap = left_of(j)
+        free = (left[0] > floor) & (rank.value < select(penalised, splat(1e300), count))
+        scale = tuple(select(free, x, 0.0) for x in math.inverse_root(left))
+        rank.value += select(free, splat(1.0), 0.0)
+        worst.value = maximum(select(left[0] > 16.0 * floor, size / left[0], 1e300), worst.value)
+        noise = 64.0 * maximum(left[0], NOISE * size) * origin_variance.value
+        origin_aliased.value += select(free.equals(0) & (gap[0] * gap[0] > noise), splat(1.0), 0.0)
+        step = math.times(gap, scale)[0]
+        origin_variance.value = multiply_add(step, step, origin_variance.value)
+        math.store(inverse + (j * row + j * LANES), scale)
+        variance[j * LANES], aliased[j * LANES] = scale[0] * scale[0], select(free, zero, 1.0)
+        for k in loop(first * LANES, j * LANES, LANES):
+            x, known = math.load(relation + k), variance.load(k)
+            aliased[k] = select(
+                free.equals(0) & (x[0] * x[0] > floor * known), 1.0, aliased.load(k)
+            )
+            entry = math.times(_negative(x), scale)
+            math.store(inverse + (j * row + k), entry)
+            variance[k] = multiply_add(entry[0], entry[0], known)
+
+    left, size, floor, centred, gap = left_of(d)
+    worst.value = maximum(select(left[0] > 16.0 * floor, size / left[0], 1e300), worst.value)
+    residual, nan = select(left[0] > floor, left[0], 0.0), splat(float("nan"))
+    freedom = select(model[FREQUENCIES] > 0.0, weight, count) - rank.value
+    noise = select((freedom > 0.5) & penalised.equals(0), residual / freedom, nan)
+    for j in loop(LANES, d * LANES, LANES):
+        beta, known = relation.load(j), aliased.load(j).equals(0.0)
+        out[j] = select(known, beta, nan)
+        out[d * LANES + j] = select(known, sqrt(noise * variance.load(j)), nan)
+        total.value = multiply_add(penalty.load(j) * beta, beta, total.value)
+    known = origin_aliased.value.equals(0.0)
+    out[0] = select(centred_fit, select(known, -gap[0], nan), zero)
+    out[d * LANES] = select(known & centred_fit, sqrt(noise * origin_variance.value), nan)
+    whole = select(centred_fit, centred, squares.load(d * LANES))
+    out[2 * d * LANES] = select(whole > floor, 1.0 - (residual - total.value) / whole, nan)
+    status = select(rank.value < (d - first).to_double(), splat(RANK_DEFICIENT), OK)
+    if not math.exact:
+        status = select(worst.value < _PLAIN_LIMIT, status, DOUBTFUL)
+    in_range = (biggest.value < LARGEST_SQUARE) & (weight > 1.0 / LARGEST_SQUARE)
+    out[(2 * d + 1) * LANES] = select(in_range, status, DEFERRED)
+
+
+@traced()
+def _solve(
+    exact: Any, q: Any, side: Any, slots: Any, columns: Any, model: Any, counts: Any,
+    work: Any, out: Any,
+) -> None:  # fmt: skip
+    size, low = side * (side + 1), (2 * side + 1 + _VECTORS) * side * LANES
+    for layer in loop(0, exact + 1):
+        for i in loop(0, q + 1):
+            top = select(i < q, i, side) * side
+            for at in loop(top, top + select(i < q, i + 1, q), LANES):
+                source = slots + (layer * size + at)
+                square = transpose([source.load(lane * 2 * size) for lane in range(LANES)])
+                for j, vector in enumerate(square):
+                    (work + (layer * low + at * LANES))[j * LANES] = vector
+    for math in _precisions(exact, low):
+        _emit_solve(math, q, side, columns, model, counts, work, out)
+
+
+@kernel
+def solve_slots(
+    exact: int, slots: Any, counts: Any, places: Any, filled: int, columns: Any, model: Any,
+    work: Any, solved: Any, results: Any, status: Any,
+) -> None:  # fmt: skip
+    """Solve the first `filled` slots, of `counts` rows each, into results[places]."""
+    _solve(exact, len(columns), slots.shape[3], slots, columns, model, counts, work, solved)
+    for lane in range(filled):
+        place = places[lane]
+        for k in range(results.shape[1]):
+            results[place, k] = solved[k, lane]
+        status[place] = solved[results.shape[1], lane]

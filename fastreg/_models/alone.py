@@ -1,0 +1,103 @@
+"""One of many problems, fitted by the model's own solver: the large, extreme or unusual ones."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from .._batch.setting import Results
+from .._data.dataset import Dataset
+from .._inference.arguments import observations
+from .._inference.basis import Basis
+from .._inference.covariance import Covariance, LeastSquaresCovariance
+from .._inference.information import inform
+from .._inference.likelihood import LikelihoodCovariance
+from .._inference.sandwich import Request, least_squares_sandwich
+from .._records import Status
+from .._solvers.glm.families import LOGISTIC
+from .._solvers.glm.fit import lacks_a_class
+from .._solvers.predict import Predictor, error_sums
+from .._typing import Array
+from .fitters import fitter_for
+from .logistic import LogisticRegression
+from .responses import Responses
+
+
+def fit_alone(model: Any, data: Dataset, out: Results, at: int) -> None:
+    """Fill place `at`. For a logistic model y is 0 or 1, and class weights are applied already."""
+    out.figures[at], out.sizes[at], out.status[at] = np.nan, data.count, Status.TOO_FEW_ROWS
+    if not data.count:
+        return
+    request = Request(
+        getattr(model, "cov_type", "classical"), getattr(model, "lags", None), [],
+        getattr(model, "weight_type", None) == "frequency",
+    )  # fmt: skip
+    if request.lags is not None:
+        request = request._replace(lags=min(request.lags, data.count - 1))
+    fit = _logistic if isinstance(model, LogisticRegression) else _linear
+    out.status[at], predictor, known, covariance, r2 = fit(model, data, request)
+    if predictor is None:
+        return
+    d, first = 1 + data.X.width, 1 - model.fit_intercept
+    figures = out.figures[at]
+    figures[:d], figures[-1] = np.append(predictor.intercept, predictor.coef), r2
+    if covariance is not None:
+        figures[d + first : -1] = covariance.term_errors()[0][0]
+    figures[first:d][~known] = np.nan
+    if out.status[at] == Status.OK and not known.all():
+        out.status[at] = Status.RANK_DEFICIENT
+
+
+Fitted = tuple[Status, Predictor | None, Array, Covariance | None, float]
+
+
+def _linear(model: Any, data: Dataset, request: Request) -> Fitted:
+    fitter = fitter_for(model, data, None)
+    predictor, converged, known, sums, _ = fitter.on_rows(data)
+    covariance = None
+    if fitter.on_sums is None and sums is not None:
+        robust, n = None, observations(sums, request.frequencies)
+        if request.is_robust and 0 < (basis := Basis(sums, fitter.fit_intercept)).rank < n:
+            robust = least_squares_sandwich(data, basis, n, request)
+        covariance = LeastSquaresCovariance(
+            sums, fitter.fit_intercept, predictor, request.frequencies, robust
+        )
+    errors = error_sums(data, predictor)
+    total = errors.total
+    if not fitter.fit_intercept:
+        about_zero = error_sums(data, Predictor(*(0 * x for x in predictor)))
+        total = about_zero.residual * (about_zero.unit / errors.unit) ** 2
+    assert known is not None
+    r2 = 1 - errors.residual[0] / total[0] if total[0] > 0 else np.nan
+    return Status.OK if converged else Status.NOT_CONVERGED, predictor, known, covariance, r2
+
+
+def _logistic(model: LogisticRegression, data: Dataset, request: Request) -> Fitted:
+    responses, known = (
+        Responses(LOGISTIC, "binary"),
+        np.ones(model.fit_intercept + data.X.width, bool),
+    )
+    if lacks_a_class(data, model._problem(responses, 0.0, 0.0)):
+        return Status.SEPARATED, None, known, None, np.nan
+    part = next(model._fit_parts(data, responses, None))
+    predictor, covariance = part.fit.predictor, None
+    status = Status.OK if part.fit.converged else Status.NOT_CONVERGED
+    if not part.problem.alpha:
+        geometry = part.geometry()
+        known = geometry.identified
+        status = Status.SEPARATED if geometry.complete or geometry.separated.any() else status
+        if geometry.basis is not None:
+            n = observations(data, request.frequencies)
+            information = inform(geometry, part.problem, n, request, data.weights)
+            covariance = LikelihoodCovariance(information, model.fit_intercept, predictor)
+    rows = part.fitting.rows(data.y)
+    share = np.average(rows.response, weights=rows.weights)
+    null = -data.count * (share * np.log(share) + (1 - share) * np.log1p(-share))
+    return (
+        status,
+        predictor,
+        known,
+        covariance,
+        1 - rows.evaluate(rows.frame.to_solver(predictor))[0] / null,
+    )

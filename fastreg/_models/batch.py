@@ -1,0 +1,178 @@
+"""`fit_batch`, `fit_groups` and `fit_rolling`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from .._batch.problems import fit_problems
+from .._batch.setting import Results
+from .._batch.windows import Windows, fit_windows
+from .._data.dataset import require_same_order
+from .._data.groups import Groups, read_groups
+from .._data.stacks import unstack
+from .._data.times import read_length, read_times
+from .._inference.arguments import check_count
+from .._kernels.lanes import DEFERRED
+from .._records import Status
+from .._typing import Array
+from .alone import fit_alone
+from .fits import Fits
+from .many import Job
+
+
+def fit_batch(model: Any, X: Any, y: Any, sample_weight: Any = None) -> Fits:
+    """Fit `model` to each of many problems. The model itself is not changed.
+
+    Parameters
+    ----------
+    model : LinearRegression, Ridge, Lasso, ElasticNet or LogisticRegression
+        Its `missing` and `n_jobs` apply. A logistic model takes two classes.
+    X : array of shape (problems, rows, columns), or list of arrays or frames
+    y : array of shape (problems, rows) or (problems, rows, targets), or list
+    sample_weight : array of shape (problems, rows), or list, optional
+    """
+    X, lengths = unstack(X, "X", (2,))
+    others = {"y": y, "sample_weight": sample_weight}
+    for name, given in others.items():
+        if given is not None:
+            others[name], own = unstack(given, name, (1, 2))
+            if len(own) != len(lengths):
+                raise ValueError(f"X has {len(lengths):,} problems but {name} has {len(own):,}.")
+            for k in np.flatnonzero(own != lengths)[:1]:
+                raise ValueError(
+                    f"Problem {k} has {lengths[k]:,} rows in X but {own[k]:,} in {name}."
+                )
+    job = Job(model, X, **others)
+    return _fit_each(job, Groups(np.append(0, np.cumsum(lengths))), "problem", [], [])
+
+
+def fit_groups(model: Any, X: Any, y: Any, groups: Any, sample_weight: Any = None) -> Fits:
+    """Fit `model` to the rows of each group, as `fit_batch` does to each problem.
+
+    `groups` holds labels of any type, in one column or several, in any order.
+    """
+    job = Job(model, X, y, sample_weight)
+    require_same_order(X=X, y=y, groups=groups)
+    found, keys, names = read_groups(groups, job.data.X.n_rows, model.missing)
+    return _fit_each(job, found, "group", keys, names)
+
+
+def _fit_each(job: Job, groups: Groups, kind: str, keys: list[Array], names: list[str]) -> Fits:
+    out = Results.empty(job.data.y.width, groups.size, job.data.X.width)
+    for target in range(job.data.y.width):
+        data, own = job.balanced(job.rows(target), groups), out.part(target)
+        fit_problems(data, groups, job.setting(target), own)
+        if len(deferred := np.flatnonzero(own.status == DEFERRED)):
+            model = job.model_for(target)
+            if groups.order is not None:
+                data = data.with_columns(data.X.addressable(), data.y.addressable())
+            try:
+                for k in deferred.tolist():
+                    fit_alone(model, data.local(groups.rows(k, k + 1)), own, k)
+            except ValueError:
+                data.require_finite()  # names the row by its place in the whole
+                raise
+    return _record(job, out, kind, keys, names)
+
+
+def fit_rolling(
+    model: Any,
+    X: Any,
+    y: Any,
+    window: Any = None,
+    *,
+    min_rows: int | None = None,
+    half_life: Any = None,
+    times: Any = None,
+    groups: Any = None,
+    sample_weight: Any = None,
+) -> Fits:
+    """Fit least squares or ridge to the window that ends at each row.
+
+    Parameters
+    ----------
+    model : LinearRegression or Ridge
+        With `missing="drop"`, a gap keeps its place in a window, and each target has its own.
+    window : int, number or timedelta, optional
+        How many rows a window holds, or with `times` how long it is: (t - window, t]. By default
+        it expands from the first row.
+    min_rows : int, optional
+        The fewest rows that give a fit. The default is a `window` in rows, and otherwise the
+        number of terms.
+    half_life : number or timedelta, optional
+        The age, in rows or time, at which a row's weight has halved.
+    times : array of dates or numbers, optional
+        They must not fall within a group.
+    groups : labels, optional
+        A window holds only rows of its own group.
+    """
+    job = Job(model, X, y, sample_weight)
+    n, k, p = job.data.X.n_rows, job.data.y.width, job.data.X.width
+    settings = [job.setting(target) for target in range(k)]
+    if settings[0].kind != "least squares":
+        raise ValueError(
+            "fit_rolling takes LinearRegression or Ridge, with classical errors and positive=False."
+        )
+    require_same_order(X=X, y=y, groups=groups, times=times)
+    clock, unit = (None, None) if times is None else read_times(times, n)
+    span, half_life = read_length(window, "window", unit), read_length(half_life, "half_life", unit)
+    if half_life is not None and settings[0].frequencies:
+        raise ValueError('Decayed weights are not counts. Use weight_type="precision".')
+    least = p + bool(model.fit_intercept)
+    if clock is None and span is not None:
+        least = span = check_count(window, "window", 1)
+    if min_rows is not None:
+        least = check_count(min_rows, "min_rows", 1)
+        if clock is None and span is not None and least > span:
+            raise ValueError(f"min_rows is {least:,}, but a window holds only {span:,} rows.")
+    found = Groups(np.array([0, n])) if groups is None else read_groups(groups, n, model.missing)[0]
+    windows = Windows.of(found, clock, span, half_life, least)
+    out = Results.empty(k, len(windows.starts), p)
+    fit_windows(job.rows, windows, settings, job.data.threads, out)
+    for target in np.flatnonzero(out.status.max(axis=1, initial=0) == DEFERRED).tolist():
+        data, own = job.rows(target), out.part(target)
+        data.require_finite()
+        for i in np.flatnonzero(own.status == DEFERRED).tolist():
+            rows, decay = windows.rows_and_decay(i)
+            rows_held = data.local(rows)
+            weights = (
+                np.ones(rows_held.X.n_rows) if rows_held.weights is None else rows_held.weights
+            )
+            fit_alone(job.model_for(target), rows_held.reweighted(weights * decay), own, i)
+    if found.order is not None:
+        out = _in_row_order(out, found.order, n)
+    index = X.index if nw.dependencies.is_pandas_dataframe(X) else None
+    if index is None:
+        return _record(job, out, "window", [], [])
+    levels = [index.get_level_values(level) for level in range(index.nlevels)]
+    return _record(job, out, "window", list(map(np.asarray, levels)), list(index.names))
+
+
+def _in_row_order(out: Results, order: Array, n: int) -> Results:
+    places = np.full(n, -1)
+    places[order] = np.arange(len(order))
+    if not len(order):
+        out = Results.empty(len(out.sizes), 1, (out.figures.shape[2] - 3) // 2)
+    figures, sizes, status = (x.take(places, axis=1) for x in out)
+    unlabelled = np.flatnonzero(places < 0)
+    figures[:, unlabelled], sizes[:, unlabelled], status[:, unlabelled] = (
+        np.nan,
+        0,
+        Status.TOO_FEW_ROWS,
+    )
+    return Results(figures, sizes, status)
+
+
+def _record(job: Job, out: Results, kind: str, index: list[Array], names: list[Any]) -> Fits:
+    schema, d, keys = job.data.schema, 1 + job.data.X.width, None
+    figures, sizes, status = (x[0] if schema.y.flat else x.swapaxes(0, 1) for x in out)
+    if kind == "group":
+        keys = index[0] if len(index) == 1 else np.rec.fromarrays(index, names=names)
+    return Fits(
+        figures[..., 1:d], figures[..., 0], figures[..., d + 1 : -1], figures[..., d],
+        figures[..., -1], sizes, status, keys, job.classes, type(job.model).__name__, kind, schema,
+        bool(job.model.fit_intercept), index, names, job.model.missing, job.model.n_jobs,
+    )  # fmt: skip

@@ -1,0 +1,174 @@
+"""`Fits`: the result of `fit_batch`, `fit_groups` and `fit_rolling`."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from .._data.dataset import Schema, require_finite
+from .._data.groups import read_groups
+from .._data.inputs import listing, read_input
+from .._data.stacks import is_listed, unstack
+from .._inference.results import target_names, term_names
+from .._machine import run_tasks, thread_count
+from .._records import Grid, Printed, Status, counted, number, public
+from .._typing import Array
+from .storage import Stored
+
+_SHOWN = 5
+
+
+@public
+@dataclass(frozen=True, repr=False, eq=False)
+class Fits(Stored, Printed):
+    """One fit for each problem, group or row. With several targets, they are the second axis.
+
+    Attributes
+    ----------
+    coef, stderr : ndarray of shape (fits, columns)
+        NaN for what a fit does not identify. A penalised model has no `stderr`.
+    intercept, intercept_stderr, r2 : ndarray of shape (fits,)
+        R² is that of `summary()`: uncentred without an intercept, and McFadden's for classes.
+    n : ndarray of shape (fits,)
+        The rows that counted.
+    status : ndarray of shape (fits,)
+        A `Status` for each fit.
+    keys : ndarray or None
+        The sorted labels of the groups; a record array if they have several columns.
+    classes : ndarray or None
+        Of a logistic model, whose coefficients are for the log odds of the second.
+    """
+
+    coef: Array
+    intercept: Array
+    stderr: Array
+    intercept_stderr: Array
+    r2: Array
+    n: Array
+    status: Array
+    keys: Array | None
+    classes: Array | None
+    _title: str
+    _kind: str  # "problem", "group" or "window"
+    _schema: Schema
+    _fit_intercept: bool
+    _index: list[Array]  # the levels of `to_frame`'s index
+    _index_names: list[Any]
+    _missing: str
+    _n_jobs: int | None
+
+    def predict(self, X: Any, groups: Any = None) -> Any:
+        """Predict y, or the probability of the second class, with each row's own fit.
+
+        X is stacked or listed as for `fit_batch`, comes with `groups` as for `fit_groups`, or has
+        one row for each window.
+        """
+        if (groups is None) == (self._kind == "group"):
+            raise ValueError("predict takes groups after fit_groups, and only then.")
+        rows, lengths = unstack(X, "X", (2,)) if self._kind == "problem" else (X, None)
+        table, columns = read_input(rows, "X", self._schema.x, "this result")
+        count = table.n_rows if lengths is None else len(lengths)
+        if self._kind != "group" and count != len(self.n):
+            raise ValueError(f"X has {count:,} {self._kind}s, but there are {len(self.n):,} fits.")
+        which = self._places(groups, count) if groups is not None else np.arange(count)
+        which = which if lengths is None else np.repeat(which, lengths)
+        result, threads = np.empty((table.n_rows, *self.n.shape[1:])), thread_count(self._n_jobs)
+
+        def task(span: tuple[int, int]) -> None:
+            own, block = which[slice(*span)], table.read(*span)[0]
+            with np.errstate(invalid="ignore"):
+                fitted = np.einsum("i...j,ji->i...", self.coef[own], block) + self.intercept[own]
+            fitted[own < 0] = np.nan
+            result[slice(*span)] = fitted if self.classes is None else special.expit(fitted)
+
+        require_finite(table, "X", columns, threads, allow_missing=self._missing == "drop")
+        run_tasks(task, table.row_spans(), threads)
+        if lengths is None:
+            return result
+        if is_listed(X):
+            return np.split(result, np.cumsum(lengths)[:-1])
+        return result.reshape(count, len(result) // count, *result.shape[1:])
+
+    def _places(self, groups: Any, n: int) -> Array:
+        found, keys, _ = read_groups(groups, n, self._missing)
+        known = {key: k for k, key in enumerate(_tuples(self._index))}
+        places = np.array([*(known.get(key, -1) for key in _tuples(keys)), -1])
+        if len(unseen := np.flatnonzero(places[:-1] < 0)):
+            labels = [", ".join(map(repr, key)) for key in _tuples([key[unseen] for key in keys])]
+            raise ValueError(f"groups holds labels that were not fitted: {listing(labels)}.")
+        return places[found.codes(n)]
+
+    def _columns(self) -> dict[tuple[str, str], Array]:
+        columns: dict[tuple[str, str], Array] = {}
+        for group, first, rest in (
+            ("estimate", self.intercept, self.coef),
+            ("stderr", self.intercept_stderr, self.stderr),
+        ):
+            values = [first] * self._fit_intercept + list(np.moveaxis(rest, -1, 0))
+            for term, x in zip(term_names(self._schema, self._fit_intercept), values, strict=True):
+                columns[group, term + "_" * ((group, term) in columns)] = x
+        return columns | {(name, ""): getattr(self, name) for name in ("r2", "n", "status")}
+
+    def to_frame(self) -> Any:
+        """A pandas frame with a row for each fit, or for each fit and target.
+
+        `frame["estimate"]` and `frame["stderr"]` each have a column for each term.
+        """
+        import pandas as pd
+
+        levels, names = self._index or [np.arange(len(self.n))], self._index_names or [None]
+        if self.n.ndim > 1:
+            targets = np.tile(target_names(self._schema), len(self.n))
+            levels, names = (
+                [*(x.repeat(self.n.shape[1]) for x in levels), targets],
+                [*names, "target"],
+            )
+        index = pd.MultiIndex.from_arrays(levels, names=names)
+        columns = {name: x.ravel() for name, x in self._columns().items()}
+        columns["status", ""] = pd.Categorical.from_codes(
+            self.status.ravel(), list(Status.__members__)
+        )
+        return pd.DataFrame(columns, index if len(levels) > 1 else index.get_level_values(0))
+
+    def _parts(self) -> list[str | Grid]:
+        tally = np.bincount(self.status.ravel(), minlength=len(Status))
+        statuses = ", ".join(f"{tally[s]:,} {s.name}" for s in Status if tally[s])
+        count, columns = (
+            len(self.n),
+            [(name, x) for name, x in self._columns().items() if name[0] != "stderr"],
+        )
+        columns = columns if len(columns) <= 10 else [*columns[:7], *columns[-3:]]
+        shown = (
+            [*range(_SHOWN), *range(count - _SHOWN, count)]
+            if count > 2 * _SHOWN
+            else list(range(count))
+        )
+        labels = _tuples([x[shown] for x in self._index or [np.arange(count)]])
+        rows = [
+            [
+                ", ".join(map(str, label)),
+                *(number(x[k].flat[0]) for _, x in columns[:-1]),
+                Status(self.status[k].flat[0]).name,
+            ]
+            for k, label in zip(shown, labels, strict=True)
+        ]
+        if count > len(shown):
+            rows.insert(_SHOWN, ["..."] * len(rows[0]))
+        corner = target_names(self._schema)[0] if self.n.ndim > 1 else ""
+        more = f" × {counted(self.n.shape[1], 'target')}" if self.n.ndim > 1 else ""
+        head = [corner, *(term or group for (group, term), _ in columns)]
+        return [
+            f"{self._title} on {counted(count, self._kind)}{more}: {statuses}",
+            Grid([head, *rows]),
+        ]
+
+
+def _tuples(columns: list[Array]) -> list[tuple[Any, ...]]:
+    """Dates stay NumPy's, which compare equal across units."""
+    items = (
+        list(x.astype("datetime64[ns]")) if x.dtype.kind == "M" else x.tolist() for x in columns
+    )
+    return list(zip(*items, strict=True))

@@ -1,0 +1,120 @@
+"""A model and its rows, read once for many fits."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from .._batch.setting import Setting
+from .._data.dataset import Dataset, read_dataset
+from .._data.groups import Groups
+from .._data.inputs import Columns
+from .._inference.arguments import check_frequencies, read_request
+from .._machine import thread_count
+from .._typing import Array
+from .elastic_net import ElasticNet
+from .least_squares import LinearRegression, Ridge
+from .logistic import LogisticRegression
+from .parameters import check_parameters
+
+
+class Job:
+    def __init__(self, model: Any, X: Any, y: Any, sample_weight: Any) -> None:
+        if not isinstance(model, LinearRegression | Ridge | ElasticNet | LogisticRegression):
+            raise TypeError(
+                "model must be a fastreg LinearRegression, Ridge, Lasso, ElasticNet or "
+                f"LogisticRegression, such as fastreg.LinearRegression(), not {model!r:.60}."
+            )
+        self.model: Any = model
+        self.classes: Array | None = None
+        if isinstance(model, LogisticRegression):
+            self.data = self._read_classes(model, X, y, sample_weight)
+        else:
+            check_parameters(model)
+            threads, name = thread_count(model.n_jobs), type(model).__name__
+            self.data = read_dataset(
+                X, y, sample_weight, model.missing, threads, owner=name, whole_y=False
+            )
+            if not self.data.X.n_rows:
+                self.data.require_rows()
+            if getattr(model, "weight_type", None) == "frequency":
+                check_frequencies(self.data.weights)
+            if (
+                isinstance(model, LinearRegression)
+                and read_request(model, None, self.data)[1].is_robust
+                and model.positive
+            ):
+                raise ValueError("Robust errors need a free fit. Set positive=False.")
+
+    def _read_classes(
+        self, model: LogisticRegression, X: Any, y: Any, sample_weight: Any
+    ) -> Dataset:
+        data, responses, request = model._read_responses(X, y, sample_weight, None)
+        if responses.coupling != "binary":
+            raise ValueError(
+                "Many logistic fits at once take one y with two classes. Fit y == label for each."
+            )
+        if request.is_robust and np.isfinite(model.C):
+            raise ValueError("Robust errors need C=np.inf: no penalty.")
+        self.classes = responses.classes
+        if isinstance(model.class_weight, dict):
+            data = next(responses.separate(data))
+        return replace(data, schema=data.schema._replace(y=Columns(1, flat=True)))
+
+    def rows(self, target: int) -> Dataset:
+        """For one target, without the rows where that is missing if such are dropped."""
+        data, y = self.data, self.data.y.select((target, target + 1))
+        names = [data.schema.y.names[target] if data.schema.y.names else str(target)]
+        own = replace(data.schema.y, width=1, names=names, numbered=data.schema.y.names is None)
+        data = replace(data, y=y, schema=data.schema._replace(y=own))
+        if self.model.missing == "drop" and (gaps := np.isnan(y.read(0, y.n_rows)[0, 0])).any():
+            return data.without(gaps)
+        return data
+
+    def balanced(self, data: Dataset, groups: Groups) -> Dataset:
+        """With class weights that balance each group on its own, if the model asks for them."""
+        if not isinstance(getattr(self.model, "class_weight", None), str):
+            return data
+        n = data.X.n_rows
+        cells = 2 * (1 + groups.codes(n)) + data.y.read(0, n)[0, 0].astype(np.int64)
+        totals = np.bincount(cells, data.weights, 2 * (1 + groups.size)).reshape(-1, 2)
+        factors = totals.mean(axis=1, keepdims=True) / np.where(totals > 0, totals, 1)
+        return data.reweighted(
+            factors.ravel()[cells] * (1.0 if data.weights is None else data.weights)
+        )
+
+    def model_for(self, target: int) -> Any:
+        if not isinstance(self.model, Ridge) or np.size(self.model.alpha) == 1:
+            return self.model
+        return clone(self.model).set_params(alpha=float(self.model.alpha[target]))
+
+    def setting(self, target: int) -> Setting:
+        model = self.model
+        common = Setting(
+            "single", bool(model.fit_intercept), standardize=getattr(model, "standardize", False),
+            frequencies=getattr(model, "weight_type", None) == "frequency",
+        )  # fmt: skip
+        if getattr(model, "cov_type", "classical") != "classical":
+            return common
+        if isinstance(model, LogisticRegression):
+            alpha, ratio = model._strength(self.data)
+            limits = {"tol": float(model.tol), "max_iter": int(model.max_iter)}
+            return (
+                common
+                if alpha and ratio
+                else common._replace(kind="logistic", l2=1 / model.C, **limits)
+            )  # type: ignore[arg-type]
+        if isinstance(model, ElasticNet):
+            own = model._settings(self.data.schema)
+            strength = model.alpha * (1.0 if own.penalty_factor is None else own.penalty_factor)
+            return common._replace(
+                kind="elastic net" if model.alpha else "single", l1=strength * own.l1_ratio,
+                l2=strength * (1 - own.l1_ratio), positive=own.positive, tol=own.tol,
+                max_iter=own.max_iter,
+            )  # fmt: skip
+        alpha = model._problem(self.data.y.width).alpha
+        l2 = 0.0 if alpha is None else float(alpha[target])
+        return common if model.positive else common._replace(kind="least squares", l2=l2)

@@ -1,0 +1,49 @@
+"""Awkward rows, and what the single estimator makes of them."""
+
+import warnings
+
+import numpy as np
+from numpy.testing import assert_allclose
+from sklearn.base import clone
+
+import fastreg as fr
+
+TROUBLES = ["none", "constant", "zero", "collinear", "nearly", "offset", "spike", "exact", "flat"]
+
+
+def awkward(rng, n, trouble):
+    X = rng.standard_normal((n, 3)).round(3)
+    if trouble in ("constant", "zero"):
+        X[:, 1] = 7.3 * (trouble == "constant")
+    if trouble in ("collinear", "nearly"):
+        X[:, 2] = 2 * X[:, 0] + (trouble == "nearly") * 1e-8 * X[:, 2]
+    y = 1 + X @ [1, -2, 0.5] + (trouble != "exact") * rng.standard_normal(n)
+    if trouble == "offset":
+        X[:, 0], y = X[:, 0] + 1.7e9, y + 1e6
+    if trouble == "spike":
+        X[rng.integers(n), 1] = 1e9
+    return X, np.full(n, 4.0) if trouble == "flat" else y
+
+
+def assert_equals_single(result, at, model, X, y, w=None, rtol=1e-8, atol=1e-9):
+    with warnings.catch_warnings(action="ignore"):
+        single = clone(model).fit(X, y, w)
+    summary, first = single.summary(), 1 - model.fit_intercept
+    estimate, stderr = np.ravel(summary.estimate), np.ravel(summary.stderr)
+    found = np.append(result.intercept[at], result.coef[at])[first:]
+    errors = np.append(result.intercept_stderr[at], result.stderr[at])[first:]
+    known = ~np.isnan(found)
+    if np.isfinite(stderr).any():
+        assert (known == np.isfinite(stderr)).all()
+    assert (result.status[at] == fr.Status.OK) == known.all()
+    assert result.n[at] == (len(y) if w is None else np.count_nonzero(w))
+    assert_allclose(found[known], estimate[known], rtol, atol)
+    assert_allclose(errors, stderr, max(rtol, 1e-7), atol)
+    if hasattr(summary, "pseudo_r2") or not isinstance(model, fr.LogisticRegression):
+        assert_allclose(
+            result.r2[at],
+            getattr(summary, "r2", None) if hasattr(summary, "r2") else summary.pseudo_r2,
+            rtol,
+            max(atol, 1e-9),
+        )
+    return known
