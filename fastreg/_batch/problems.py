@@ -16,7 +16,7 @@ from .._typing import Array
 from .setting import Results, Setting, lane_room, side_for, to_user_units, unit_scales, with_weights
 
 _MOST_COLUMNS = 128  # of a design that the kernels take
-_TASK_WORK = 2**19  # in numbers read
+_TASK_WORK = 2**20  # in numbers read
 _LARGE = 2**21  # a problem with more is fitted on its own, by all threads
 _NO_WEIGHTS = np.empty(0)
 
@@ -93,7 +93,7 @@ def _logistic(
     d, side = len(columns) - 1, gradient.padded(len(columns) - 1)
     room = (
         np.zeros(gradient.work_size(len(scale), 1, hessian=True)), np.zeros(len(scale)),
-        np.zeros((gradient.padded(1), d)), np.zeros(d), np.zeros((side + 2, side)), np.zeros(d),
+        np.zeros((gradient.padded(1), d)), np.zeros(d), np.zeros((side + 3, side)), np.zeros(d),
     )  # fmt: skip
     limits = setting.tol, setting.max_iter
     kernels.logistic(layout, bounds, weights, scale.copy(), columns, model, *limits, room, *out)

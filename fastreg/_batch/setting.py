@@ -94,6 +94,8 @@ def unit_scales(data: Dataset, setting: Setting) -> Array:
     if setting.kind == "least squares" and not setting.penalised:
         sample = data.table().sample(64)[0]
         sizes = np.abs(sample.read(0, sample.n_rows)[0])
+        if ((sizes < 2.0**_SAFE_EXPONENT) & ((sizes > 2.0**-_SAFE_EXPONENT) | (sizes == 0))).all():
+            return scale
         exponent = np.frexp(np.sort(np.nan_to_num(sizes, posinf=0.0))[:, 3 * sample.n_rows // 4])[1]
         scale[:-1] = np.ldexp(
             1.0, np.where(abs(exponent) > _SAFE_EXPONENT, -exponent.clip(-1000, 1000), 0)

@@ -122,15 +122,14 @@ class _Target:
             np.flatnonzero(enough),
             side_for(columns),
         )
-        # A start that moves on by less than the last window's length needs the sums from there.
-        sliding = (np.diff(starts) > 0) & (starts[1:] < np.arange(first - top + 1, last - top))
-        lengths = np.arange(first - top, last - top) - starts
-        depth = 1 + int(min(starts[-1], lengths.max())) if sliding.any() else 1
-        require_memory(
-            16 * depth * side * side, f"Windows of {depth:,} rows and {len(columns) - 2:,} columns"
+        longest = int((np.arange(first - top, last - top) - starts).max()) + 1
+        shape, depths = (
+            (2, side + 1, side),
+            (longest // rolling.BLOCK + 2, min(longest, rolling.BLOCK)),
         )
-        shape = 2, side + 1, side
-        room = aligned((depth, *shape)), aligned(shape), aligned(shape), *lane_room(columns)
+        require_memory(16 * sum(depths) * side * side, f"Windows of {len(columns) - 2:,} columns")
+        sums = (aligned((depth, *shape)) for depth in depths)
+        room = *sums, aligned(shape), aligned(shape), *lane_room(columns)
         for exact in (0, 1):
             if len(which):
                 block = local.read_padded(self.scale, exact=bool(exact) or not columns[:, 0].all())

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from .._kernels.clusters import find_firsts, number_keys
+from .._kernels.clusters import find_firsts, number_keys, number_range
 from .._typing import Array
 from .frames import as_frame
 
@@ -26,9 +26,25 @@ class Labels(NamedTuple):
         return _number(keys)
 
 
-def _number(keys: Array) -> Labels:
+def _frozen(keys: Array) -> Array:
     keys = np.require(keys, np.int64, ["C", "A"]).view()
-    keys.flags.writeable = False  # so that the kernel compiles once
+    keys.flags.writeable = False  # so that kernels compile once
+    return keys
+
+
+def _number_with_rows(keys: Array) -> tuple[Labels, Array]:
+    """Numbers in any order, and a row that has each."""
+    if len(keys) and (span := int(keys.max()) - (least := int(keys.min()))) < 2 * len(keys):
+        codes, rows = np.empty(len(keys), np.int32), np.empty(min(span + 1, len(keys)), np.int64)
+        size = number_range(_frozen(keys), least, np.zeros(span + 1, np.int64), rows, codes)
+        return Labels(codes, size), rows[:size]
+    labels = _number(keys)
+    find_firsts(labels.codes, rows := np.empty(labels.size, np.int64))
+    return labels, rows
+
+
+def _number(keys: Array) -> Labels:
+    keys = _frozen(keys)
     codes, room = np.empty(len(keys), np.int32), _FEW_LABELS
     while True:  # a table that fits the labels stays in cache
         slots = np.zeros(1 << (2 * room - 1).bit_length(), np.int32)
@@ -149,9 +165,7 @@ class LabelColumns:
     def in_order(self, column: int, kept: Array | None, argument: str) -> tuple[Array, Array]:
         """A column's distinct labels, sorted, and the place among them of each `kept` row."""
         keys = self._keys[column]
-        labels = _number(keys if kept is None else keys[kept])
-        firsts = np.empty(labels.size, np.int64)
-        find_firsts(labels.codes, firsts)
+        labels, firsts = _number_with_rows(keys if kept is None else keys[kept])
         values = self.values(column, firsts if kept is None else kept[firsts])
         try:
             order = np.argsort(values, kind="stable")

@@ -25,8 +25,11 @@ from .covariance import directions
 from .rows import RowBlocks
 from .sandwich import Request, Sandwich, sandwich
 
-_PERFECT = 1e-10  # a row's curvature, over the mean, at which it is fitted perfectly
-_FLAT = 1e-9  # likewise for a direction, and for the mean itself
+# A row's or a direction's curvature, over the mean, at which it counts as fitted perfectly.
+# The solver's tolerance takes a separated one a hundred times lower.
+_PERFECT = 1e-6
+_FLAT = 1e-9  # a mean curvature at which all rows are
+_EXACT = 1e-24  # a mean squared relative error that is only rounding
 _LEADING = 0.25  # of the largest standardised coefficient: worth naming in a complete separation
 
 
@@ -55,14 +58,15 @@ class Geometry:
         self.complete = rows.family.classifies and mean < _FLAT
         if self.complete:
             curvature = weights
-        self.curvature = np.where(curvature > _PERFECT * mean * weights, curvature / rows.unit, 0.0)
+        self.curvature = curvature / rows.unit
+        telling = np.where(curvature > _PERFECT * mean * weights, self.curvature, 0.0)
         self.basis: Basis | None = None
         self.full: Basis | None = None  # of all rows, if its columns are dependent
         self.aliased = self.separated = np.zeros(centred + design.X.width, bool)
         if self.complete:
             sizes = np.abs(predictor.coef).max(axis=0) * gather_columns(design).deviations()[1:]
             self.separated = np.append([False] * centred, sizes >= _LEADING * sizes.max()) > 0
-        curved = design.reweighted(self.curvature)
+        curved = design.reweighted(telling)
         if max(1, rows.m - 1) * rows.d > LARGEST_SIDE:
             if not self.complete:  # only a column that separates on its own can be found
                 varies, still = (
@@ -79,8 +83,13 @@ class Geometry:
             if basis.rank < full.rank:
                 own = ~basis.identified & ~self.aliased
                 self.separated = own if own.any() else ~basis.identified
+        if self.separated.any():
+            self.curvature = telling
+        elif curved.count < design.count:  # the slight curvature of those rows counts too
+            self.sums = gather(design.reweighted(self.curvature))[0]
+            basis = self.basis = Basis(self.sums, centred)
         self.inverse, self.flat = np.eye(basis.rank), np.empty((0, basis.rank))
-        if rows.m > 1:
+        if rows.m > 1 and basis.rank:
             self._couple_classes(basis)
 
     def functions(self, start: int, stop: int) -> Array:
@@ -105,12 +114,13 @@ class Geometry:
         )  # fmt: skip
         with quiet_blas(size):
             values, vectors = np.linalg.eigh(hessian[1:, :, 1:].reshape(size, size))
-            curved = values > _FLAT
+            curved = values > _PERFECT
             self.inverse = vectors[:, curved] / values[curved] @ vectors[:, curved].T
         pieces = vectors[:, ~curved].T.reshape(-1, basis.rank)
         self.flat = directions(pieces[np.abs(pieces).max(axis=1, initial=0) > 1e-5])
         resting = np.abs(product(directions(basis.root.T), self.flat.T)) > 1e-5
-        self.separated = self.separated | (resting.any(axis=1) & basis.identified)
+        own = resting.any(axis=1) & basis.identified
+        self.separated = self.separated | (own if own.any() else resting.any(axis=1))
 
     @property
     def identified(self) -> Array:
@@ -142,13 +152,14 @@ class _Scores(RowBlocks):
 
 
 def _measures(rows: Rows, beta: Array) -> tuple[float, float]:
-    """The deviance, and Pearson's statistic of a Poisson or Gamma model."""
+    """The deviance, and Pearson's statistic of a Gamma model."""
     if rows.family.classifies:
         return 2 * rows.evaluate(beta)[0] / rows.unit, np.nan
     y, weights, mean = rows.response, rows.weights, rows.family.mean(rows.scores(beta)[0])
     mean = np.where(weights > 0, mean, 1.0)
     deviance = (weights * unit_deviance(rows.family, y, mean)).sum()
-    return deviance / rows.unit, (weights * (y / mean - 1) ** 2).sum() / rows.unit
+    pearson = (weights * (y / mean - 1) ** 2).sum() if rows.family is GAMMA else 0.0
+    return deviance / rows.unit, pearson * (pearson > _EXACT * rows.data.count) / rows.unit
 
 
 def _null_deviance(data: Dataset, problem: Likelihood) -> float:
@@ -194,7 +205,7 @@ def inform(
         True,
         False,
     )
-    if geometry.complete or (request.is_robust and not 0 < size < n):
+    if geometry.complete or not dispersion or (request.is_robust and not 0 < size < n):
         covariance.meat.fill(np.nan)
     elif request.is_robust:
         with quiet_blas(0):  # the tasks are the threads

@@ -65,7 +65,7 @@ class LikelihoodCovariance(Covariance):
                 "Estimates without errors mark only where the search stopped.",
             ]
         if np.isnan(self.joint).any():
-            return [*notes, "There are too few rows to estimate these errors."]
+            return [*notes, "The fit is exact, or has too few rows, so there are no errors."]
         return notes + sandwich_notes(self, info.covariance, terms, stderr)
 
     def joint_test(self, R: Array, q: Array) -> float:

@@ -48,6 +48,11 @@ def _shares(basis: Basis, residual: Array) -> tuple[Array, Array]:
     return (model + (basis.residual_squares - residual)) / total, residual / total
 
 
+def r_squared(sums: Sums, fit_intercept: bool, predictor: Predictor) -> Array:
+    basis = Basis(sums, fit_intercept)
+    return _shares(basis, basis.squares_about(basis.fitted(predictor)))[0]
+
+
 def tested_terms(fit: Covariance, level: float) -> dict[str, Array]:
     """The columns of a summary's table, and the covariances."""
     stderr, cov = fit.term_errors()
@@ -161,8 +166,7 @@ def estimates_only(
     figures: dict[str, Array] = {field: np.full((k, terms), np.nan) for field in blank}
     figures |= {field.name: np.full(k, np.nan) for field in fields(Summary) if field.type == "Any"}
     if sums is not None:
-        basis = Basis(sums, fit_intercept)
-        figures["r2"] = _shares(basis, basis.squares_about(basis.fitted(predictor)))[0]
+        figures["r2"] = r_squared(sums, fit_intercept, predictor)
         notes += [] if fit_intercept else [_UNCENTRED]
     cov = np.broadcast_to(np.nan, (k, terms, terms))
     unknown: dict[str, Any] = dict.fromkeys(("df_model", "df_resid", "df"), np.nan)

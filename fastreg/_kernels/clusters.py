@@ -20,6 +20,9 @@ def number_keys(keys: Any, slots: Any, seen: Any, codes: Any) -> int:
     count, mask = 0, len(slots) - 1
     for i in range(len(keys)):
         key = keys[i]
+        if i and key == keys[i - 1]:
+            codes[i] = codes[i - 1]
+            continue
         mixed = np.uint64(key) * _GOLDEN
         slot = np.int64(((mixed ^ (mixed >> np.uint64(32))) * _GOLDEN) >> np.uint64(32)) & mask
         while slots[slot] and seen[slots[slot] - 1] != key:
@@ -31,6 +34,23 @@ def number_keys(keys: Any, slots: Any, seen: Any, codes: Any) -> int:
             count += 1
             slots[slot] = count
         codes[i] = slots[slot] - 1
+    return count
+
+
+@kernel
+def number_range(keys: Any, least: int, places: Any, firsts: Any, codes: Any) -> int:
+    """Number keys that lie within len(places) of `least` in their order; return their count.
+
+    `places` starts as zeros, and `firsts` takes a row that has each number.
+    """
+    for i in range(len(keys)):
+        places[np.uint64(keys[i] - least)] = i + 1
+    count = 0
+    for k in range(len(places)):
+        if places[k]:
+            firsts[count], places[k], count = places[k] - 1, count, count + 1
+    for i in range(len(keys)):
+        codes[i] = places[np.uint64(keys[i] - least)]
     return count
 
 

@@ -117,13 +117,13 @@ def add_row(
 
 
 @traced()
-def merge(exact: Any, q: Any, side: Any, a: Any, factor: Any, b: Any, other: Any, out: Any) -> None:
-    """Slot `out` = factor * a + other * b, with the shifts of b."""
+def merge(exact: Any, q: Any, side: Any, a: Any, factor: Any, b: Any, out: Any) -> None:
+    """Slot `out` = factor * a + b, with the shifts of b."""
     for math in _precisions(exact, side * (side + 1)):
         for i in loop(0, q):
             for at in loop(i * side, i * side + i + 1, LANES):
-                first = math.times(math.load(a + at), math.lift(factor))
-                math.store(out + at, math.add_product(first, math.load(b + at), math.lift(other)))
+                total = math.add_product(math.load(b + at), math.load(a + at), math.lift(factor))
+                math.store(out + at, total)
     for at in loop(side * side, side * side + q, LANES):
         out[at] = b.load(at)
 

@@ -8,6 +8,7 @@ from .jit import kernel
 
 MOST_STEPS = 25
 _LEAST_PIVOT = 1e-7  # of the Hessian scaled to a unit diagonal
+_LEAST_SHARE = 1e-5
 # A step must shrink the decrement this much to be the last: separated data only crawl.
 FAST = 0.1
 
@@ -45,13 +46,13 @@ def newton(
     """Minimise from beta[0], as `_solvers.glm.newton` does. Returns the steps, or 0 to decline.
 
     `count` rows have weight, and scale[0] is zero if there is no intercept. `sums` has room for
-    the padded Hessian and two more rows.
+    the padded Hessian and three more rows.
     """
     d, first = beta.shape[1], int(scale[0] == 0.0)
-    b, step, gradient, hessian = beta[0], sums[0, :d], sums[1:2], sums[2:]
+    b, step, gradient, hessian = beta[0], sums[0, :d], sums[2:3], sums[3:]
     best = last = math.inf
     for steps in range(1, most_steps + 1):
-        for i in range(1, len(sums)):
+        for i in range(2, len(sums)):
             for j in range(sums.shape[1]):
                 sums[i, j] = 0.0
         value, mass = add_gradient(
@@ -65,6 +66,11 @@ def newton(
                 b[j] += step[j]
             continue
         for j in range(d):
+            # A column whose rows lose all their curvature may separate them.
+            share = hessian[j, j] / mass
+            sums[1, j] = share if steps == 1 else sums[1, j]
+            if l2[j] == 0.0 and share < _LEAST_SHARE * sums[1, j]:
+                return 0
             hessian[j, j] += l2[j]
             step[j] = gradient[0, j] = gradient[0, j] + l2[j] * b[j]
         if not solve_in_place(hessian, first, _LEAST_PIVOT, step):

@@ -212,8 +212,8 @@ def logistic(
     work, shift, beta, l2, sums, vector = room
     d, first, nothing = len(l2), int(model[INTERCEPT] == 0.0), sums[:0]
     gradient, hessian, most_steps = (
-        sums[1:2],
-        sums[2:],
+        sums[2:3],
+        sums[3:],
         most_steps if most_steps < MOST_STEPS else MOST_STEPS,
     )
     for k in range(len(bounds) - 1):

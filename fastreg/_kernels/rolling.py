@@ -11,6 +11,8 @@ from .jit import kernel
 from .problems import is_near
 from .simd import LANES
 
+BLOCK = 256
+
 
 @kernel
 def window_starts(times: Any, bounds: Any, span: Any, out: Any) -> int:
@@ -35,6 +37,24 @@ def _decay(clock: Any, rate: float, early: int, late: int) -> float:
 
 
 @kernel
+def _clear(slot: Any) -> None:
+    flat = slot.reshape(-1)
+    for i in range(len(flat)):
+        flat[i] = 0.0
+
+
+@kernel
+def _choose_shift(rows: Any, start: int, anchor: int, shifted: int, exact: int, shift: Any) -> None:
+    """The anchor's values, by the rule of `problems`."""
+    other = anchor - 1
+    while other >= start and not rows[-1, other] > 0.0:
+        other -= 1
+    for j in range(1, shifted):
+        x = rows[j, anchor]
+        shift[j] = x if not exact or other < start or is_near(x, rows[j, other]) else 0.0
+
+
+@kernel
 def roll(
     block: Any, starts: Any, sizes: Any, which: Any, offset: int, clock: Any, rate: float,
     columns: Any, model: Any, exact: int, room: Any, results: Any, status: Any,
@@ -42,41 +62,39 @@ def roll(
     """Fit the windows k in `which`, from row starts[k] to row offset + k of `block`.
 
     `block` is (layer, column, row) for [1, X, y, weight]. Weights halve as `clock` gains 1 / rate.
-    Each window must have a row with weight. suffixes[r] holds the sums from r rows after the
-    start of the anchor's first window; its last slot also takes all later rows.
+    Each window must have a row with weight.
+
+    So that they stay in cache, the sums up to the anchor are kept only from every BLOCK rows, in
+    `marks`. Those from each row of one block are worked out into `near` when they are needed.
     """
-    suffixes, prefix, work, slots, counts, places, lane_work, solved = room
+    marks, near, prefix, work, slots, counts, places, lane_work, solved = room
     layers, width, stride = block.shape
     q, side, low = width - 1, prefix.shape[2], (layers - 1) * width * stride
-    flat, weights, shift, last = block.reshape(-1), block[0, q], prefix[0, side], len(suffixes) - 1
-    anchor, base, reached, filled = -1, 0, 0, 0
+    flat, weights, shift = block.reshape(-1), block[0, q], prefix[0, side]
+    anchor, base, ready, reached, filled = -1, 0, 0, 0, 0
     for at in range(len(which)):
         k = which[at]
-        start, end = starts[k], offset + k
-        if start > anchor:
-            anchor, base = end, start
+        start, end, fresh = starts[k], offset + k, starts[k] > anchor
+        if fresh:
+            anchor, base, ready = end, start, -1
             while not weights[anchor] > 0.0:
                 anchor -= 1
-            other, reached = anchor - (anchor > start), anchor
-            while other > start and not weights[other] > 0.0:
-                other -= 1
-            top = anchor - base if anchor - base < last else last
-            prefix.reshape(-1)[:] = 0.0
-            suffixes[top].reshape(-1)[:] = 0.0
-            for j in range(1, q if model[lanes.INTERCEPT] else 0):
-                x = block[0, j, anchor]
-                shift[j] = (
-                    x
-                    if not exact or not weights[other] > 0.0 or is_near(x, block[0, j, other])
-                    else 0.0
-                )
-            for i in range(anchor, base - 1, -1):
-                own = i - base if i - base < top else top
-                weight = weights[i] * _decay(clock, rate, i, anchor)
-                lanes.add_row(
-                    exact, q, side, flat[i:], stride, low, shift, weight, 1.0,
-                    suffixes[own + (own < top)], work, suffixes[own],
-                )  # fmt: skip
+            reached = anchor
+            _clear(prefix)
+            _clear(marks[(anchor - base) // BLOCK + 1])
+            _choose_shift(block[0], start, anchor, q if model[lanes.INTERCEPT] else 0, exact, shift)
+        wanted = (start - base) // BLOCK
+        if wanted != ready:
+            for own in range((anchor - base) // BLOCK if fresh else wanted, wanted - 1, -1):
+                top, old = base + own * BLOCK, marks[own + 1]
+                for i in range(anchor if anchor < top + BLOCK else top + BLOCK - 1, top - 1, -1):
+                    new = near[i - top] if own == wanted else marks[own]
+                    weight = weights[i] * _decay(clock, rate, i, anchor)
+                    lanes.add_row(
+                        exact, q, side, flat[i:], stride, low, shift, weight, 1.0, old, work, new
+                    )
+                    old = new
+            ready = wanted
         for i in range(reached + 1, end + 1):
             decay = _decay(clock, rate, i - 1, i)
             lanes.add_row(
@@ -94,7 +112,7 @@ def roll(
                 prefix,
             )
         reached, decay = end, _decay(clock, rate, anchor, end)
-        lanes.merge(exact, q, side, suffixes[start - base], decay, prefix, 1.0, slots[filled])
+        lanes.merge(exact, q, side, near[(start - base) % BLOCK], decay, prefix, slots[filled])
         counts[filled], places[filled], filled = sizes[k], k, filled + 1
         if filled == LANES or at == len(which) - 1:
             lanes.solve_slots(

@@ -14,6 +14,7 @@ from .._inference.covariance import Covariance, LeastSquaresCovariance
 from .._inference.information import inform
 from .._inference.likelihood import LikelihoodCovariance
 from .._inference.sandwich import Request, least_squares_sandwich
+from .._inference.summary import r_squared
 from .._records import Status
 from .._solvers.glm.families import LOGISTIC
 from .._solvers.glm.fit import lacks_a_class
@@ -63,14 +64,22 @@ def _linear(model: Any, data: Dataset, request: Request) -> Fitted:
         covariance = LeastSquaresCovariance(
             sums, fitter.fit_intercept, predictor, request.frequencies, robust
         )
+    assert known is not None
+    r2 = (
+        r_squared(sums, fitter.fit_intercept, predictor)[0]
+        if sums
+        else _r2_on_rows(data, fitter.fit_intercept, predictor)
+    )
+    return Status.OK if converged else Status.NOT_CONVERGED, predictor, known, covariance, r2
+
+
+def _r2_on_rows(data: Dataset, centred: bool, predictor: Predictor) -> float:
     errors = error_sums(data, predictor)
     total = errors.total
-    if not fitter.fit_intercept:
+    if not centred:
         about_zero = error_sums(data, Predictor(*(0 * x for x in predictor)))
         total = about_zero.residual * (about_zero.unit / errors.unit) ** 2
-    assert known is not None
-    r2 = 1 - errors.residual[0] / total[0] if total[0] > 0 else np.nan
-    return Status.OK if converged else Status.NOT_CONVERGED, predictor, known, covariance, r2
+    return 1 - errors.residual[0] / total[0] if total[0] > 0 else np.nan
 
 
 def _logistic(model: LogisticRegression, data: Dataset, request: Request) -> Fitted:
@@ -80,6 +89,7 @@ def _logistic(model: LogisticRegression, data: Dataset, request: Request) -> Fit
     )
     if lacks_a_class(data, model._problem(responses, 0.0, 0.0)):
         return Status.SEPARATED, None, known, None, np.nan
+    request = model._valid_request(request)
     part = next(model._fit_parts(data, responses, None))
     predictor, covariance = part.fit.predictor, None
     status = Status.OK if part.fit.converged else Status.NOT_CONVERGED

@@ -20,8 +20,9 @@ from .._solvers.glm.frames import Frame, design_of
 from .._solvers.glm.objective import Objective
 from .._solvers.glm.rows import Rows
 from .._solvers.glm.sparse_rows import read_rows
-from .._solvers.predict import stacked
-from .._solvers.sgd.descent import Descent, Schedule, settle
+from .._solvers.predict import Predictor, stacked
+from .._solvers.sgd.descent import Descent, Schedule
+from .._solvers.sgd.stopping import Outcome, settle
 from .._solvers.sums import Sums
 from .._typing import Array
 from ..exceptions import caller_level
@@ -79,95 +80,89 @@ class DescentModel(LinearModel):
         return null_model(rows.data, problem) / rows.frame.unit
 
     def _descend(self, data: Dataset, responses: Responses, partial: bool) -> Self:
-        schedule, rng, m = self._schedule(), generator(self.random_state), responses.m
-        fitted = self.__sklearn_is_fitted__()
-        resumed = (
-            fitted
-            and (partial or self.warm_start)
-            and self._predictor.coef.shape == (responses.width, data.X.width)
-        )
-        start, columns = self._current_predictor() if resumed else None, None
-        memories = self._memory if partial and fitted else None
+        rng, m, unit = generator(self.random_state), responses.m, self._unit(data, responses)
+        fitted, start, columns = self.__sklearn_is_fitted__(), None, None
+        shape = responses.width, data.X.width
+        if fitted and (partial or self.warm_start) and self._predictor.coef.shape == shape:
+            start = self._current_predictor()
+        memories = self._memory if partial and fitted else []
         if partial:
             columns = gather_columns(design_of(data))
             columns = self._columns + columns if fitted and self._columns else columns
-            rng = np.random.default_rng(
-                [int(rng.integers(2**63)), memories[0].epochs if memories else 0]
-            )
+            rng = np.random.default_rng([int(rng.integers(2**63)), *(x.epochs for x in memories)])
         held = self._held_rows(data, rng) if self.early_stopping and not partial else None
-        unit, fits, outcomes, remembered = self._unit(data, responses), [], [], []
+        parts = []
         with Progress(None, "epoch", False if partial else self.verbose) as progress:
             for k, own in enumerate(responses.separate(data)):
                 rows = self._rows(own if held is None else own.without(held), responses, unit)
-                null, frame = self._start(rows), rows.frame
-                beta = (
-                    null
-                    if start is None
-                    else frame.to_solver(start.select(slice(k * m, k * m + m)))
-                )
-                descent = Descent(
-                    self._objective(rows), schedule, beta, rng if self.shuffle else None
-                )
+                descent = self._begin(rows, start and start.select(slice(k * m, k * m + m)), rng)
                 if memories:
-                    _recall(descent, memories[k], frame)
+                    _recall(descent, memories[k], rows.frame)
                 if columns is not None:
-                    descent.moments = _column_moments(columns, frame)
-                if not schedule.is_automatic:
-                    epochs = descent.scheduled(
-                        max(descent.objective.start(b).value for b in (null, beta))
-                    )
-                else:
-                    epochs = iter([descent.single_pass()]) if partial else descent.automatic()
+                    descent.moments = _column_moments(columns, rows.frame)
                 validate = (
-                    None if held is None else self._validator(own.subset(held), responses, frame)
+                    None
+                    if held is None
+                    else self._validator(own.subset(held), responses, rows.frame)
                 )
-                outcome = settle(
-                    descent,
-                    itertools.islice(epochs, 1 if partial else None),
-                    validate,
-                    lambda: progress.advance(1),
-                )
-                iterate = (
-                    descent.iterate
-                    if schedule.average and not schedule.is_automatic
-                    else outcome.beta
-                )
-                fits.append(frame.to_user(outcome.beta))
-                remembered.append(
-                    Memory(
-                        frame.to_user(iterate - outcome.beta),
-                        frame.to_user(descent.velocity),
-                        descent.epochs,
-                        descent.steps,
-                    )
-                )
-                size = unit * unit / rows.unit
-                outcomes.append(outcome._replace(losses=[x * size for x in outcome.losses]))
+                parts.append(self._run(descent, partial, validate, progress))
+        fits, remembered, outcomes = zip(*parts, strict=True)
         if not (partial or all(outcome.converged for outcome in outcomes)):
             warnings.warn(
-                f"The loss was still falling after max_iter={schedule.max_iter} epochs. Raise "
+                f"The loss was still falling after max_iter={vars(self)['max_iter']} epochs. Raise "
                 "max_iter or tol, or use an exact solver such as Ridge or LogisticRegression.",
                 ConvergenceWarning,
                 stacklevel=caller_level(),
             )
-        earlier = vars(self)["loss_curve_"] if memories else []
+        earlier, (n, dropped) = (
+            (vars(self)["loss_curve_"], self._seen) if memories else ([], (0, 0))
+        )
         self._store(
             data.schema,
             stacked([fit.recentred(fits[0].centre) for fit in fits]),
-            (data.count, data.dropped)
-            if not memories
-            else (self._seen[0] + data.count, self._seen[1] + data.dropped),
+            (n + data.count, dropped + data.dropped),
             **({"classes_": responses.classes} if responses.family.classifies else {}),
             n_iter_=max(len(outcome.losses) for outcome in outcomes),
             loss_curve_=np.append(earlier, _summed([outcome.losses for outcome in outcomes])),
-            validation_curve_=None
-            if held is None
-            else _summed([x.held_out or [np.nan] for x in outcomes]) * unit * unit,
+            validation_curve_=None if held is None else _summed([x.held_out for x in outcomes]),
             _coupling=responses.coupling,
-            _memory=remembered,
+            _memory=list(remembered),
             _columns=columns,
         )
         return self
+
+    def _begin(self, rows: Rows, start: Predictor | None, rng: np.random.Generator) -> Descent:
+        beta = self._start(rows) if start is None else rows.frame.to_solver(start)
+        return Descent(self._objective(rows), self._schedule(), beta, rng if self.shuffle else None)
+
+    def _run(
+        self,
+        descent: Descent,
+        partial: bool,
+        validate: Callable[[Array], float] | None,
+        progress: Progress,
+    ) -> tuple[Predictor, Memory, Outcome]:
+        schedule, rows, frame = descent.schedule, descent.rows, descent.rows.frame
+        if schedule.is_automatic:
+            epochs = iter([descent.single_pass()]) if partial else descent.automatic()
+        else:
+            baseline = max(
+                descent.objective.start(b).value for b in (self._start(rows), descent.beta)
+            )
+            epochs = itertools.islice(descent.scheduled(baseline), 1 if partial else None)
+        outcome = settle(descent, epochs, validate, lambda: progress.advance(1), not partial)
+        lead = (descent.iterate - outcome.beta) * (schedule.average and not schedule.is_automatic)
+        memory = Memory(
+            frame.to_user(lead), frame.to_user(descent.velocity), descent.epochs, descent.steps
+        )
+        size = frame.unit * frame.unit
+        losses = [x * size / rows.unit for x in outcome.losses]
+        held_out = [x * size for x in outcome.held_out or [np.nan]]
+        return (
+            frame.to_user(outcome.beta),
+            memory,
+            outcome._replace(losses=losses, held_out=held_out),
+        )
 
     def _held_rows(self, data: Dataset, rng: np.random.Generator) -> Array:
         count = round(self.validation_fraction * data.count)

@@ -79,6 +79,12 @@ class LikelihoodModel(LinearModel):
             arguments.check_frequencies(data.weights)
         return data, request
 
+    def _valid_request(self, request: Request) -> Request:
+        """Class weights add no information, so classical errors would be too small."""
+        if request.is_robust or getattr(self, "class_weight", None) is None:
+            return request
+        return request._replace(cov_type="HC0")
+
     def _problem(self, responses: Responses, alpha: float, l1_ratio: float) -> Likelihood:
         return Likelihood(
             responses.family, responses.m, alpha, l1_ratio, bool(self.fit_intercept),
@@ -108,6 +114,7 @@ class LikelihoodModel(LinearModel):
             raise ValueError(f"Robust and clustered errors need {self._unpenalised}: no penalty.")
         if responses.m > 1 and request.cov_type in ("HC2", "HC3"):
             raise ValueError(f'Softmax has no cov_type={request.cov_type!r}. Use "HC0" or "HC1".')
+        request = self._valid_request(request)
         n, fits, information = arguments.observations(data, request.frequencies), [], []
         for k, part in enumerate(self._fit_parts(data, responses, start)):
             fit, geometry = part.fit, None
@@ -241,7 +248,9 @@ class LikelihoodModel(LinearModel):
             errors = np.hstack([fit.mean_errors(table, threads) for fit in fits])
         half, mean = fits[0].multiplier(level) * errors, family.mean(scores)
         slope = mean * family.mean(-scores) if family.classifies else mean
-        columns = mean, slope * errors, family.mean(scores - half), family.mean(scores + half)
+        with np.errstate(over="ignore"):
+            errors = slope * errors
+        columns = mean, errors, family.mean(scores - half), family.mean(scores + half)
         mean, stderr, lower, upper = (x[:, 0] if x.shape[1] == 1 else x for x in columns)
         return Interval(target_names(self._schema), mean, stderr, lower, upper, level, kind)
 

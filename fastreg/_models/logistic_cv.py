@@ -110,6 +110,11 @@ class LogisticRegressionCV(LogisticModel):
                 ]
 
             curves.append(search(self._grid(data, ratios), errors_at, (-1, 1) * grow))
+        if any(np.isnan(curve.errors).any() for curve in curves):
+            raise ValueError(
+                f"The score {self.scoring!r} is undefined on some fold, as when it lacks a class. "
+                'Use fewer folds, or scoring="neg_log_loss".'
+            )
         best = min(range(len(curves)), key=lambda at: curves[at].mean.min())
         curve = curves[best]
         warn_at_edge(curve, parameter="C")

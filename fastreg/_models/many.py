@@ -101,7 +101,12 @@ class Job:
             return common
         if isinstance(model, LogisticRegression):
             alpha, ratio = model._strength(self.data)
-            limits = {"tol": float(model.tol), "max_iter": int(model.max_iter)}
+            if not alpha and model.class_weight is not None:  # its errors are robust ones
+                return common
+            limits = {
+                "tol": min(float(model.tol), np.inf if alpha else 1e-4),
+                "max_iter": int(model.max_iter),
+            }
             return (
                 common
                 if alpha and ratio

@@ -117,6 +117,8 @@ class Bootstrap(Stored, Printed):
 
     def _notes(self, terms: list[str], level: float) -> list[str]:
         notes, lost = [], ~self._identified & self._known
+        if self._family == "softmax":
+            notes.append("These are the terms of coef_, not differences from a base class.")
         if not self._known.all():
             notes.append(f"Aliased: {named(terms, ~self._known)}. The data do not identify them.")
         if lost.any():

@@ -79,7 +79,7 @@ def test_l1_fits_meet_the_optimality_conditions(rng, family, route, ratio, stand
     assert (np.abs(pull) <= limit + 1e-5).all()
 
 
-def test_l1_softmax_by_class_agrees_with_the_joint_step(rng, monkeypatch):
+def test_l1_softmax_by_gradient_steps_agrees_with_the_joint_step(rng, monkeypatch):
     X, y, _ = problem(rng, "softmax", "small")
     joint = fr.LogisticRegression(C=0.2, l1_ratio=1).fit(X, y)
     monkeypatch.setattr("fastreg._solvers.glm.proximal._JOINT_SIDE", 0)
@@ -267,3 +267,39 @@ def test_bad_input_is_named_and_changes_nothing(rng, family, argument, value, me
             terms(model.fit(**clean)),
             atol=1e-6,
         )
+
+
+@pytest.mark.parametrize("n", [1000, 100_000])
+@pytest.mark.parametrize("every", [10, 25, 60])
+def test_separation_with_a_rare_outcome(n, every):
+    X, y = np.c_[np.arange(n) < 3], (np.arange(n) % every == 0) | (np.arange(n) < 3)
+    with pytest.warns(fr.SeparationWarning, match="on x0:"):
+        fr.LogisticRegression(C=np.inf).fit(X, y)
+    assert fr.fit_batch(fr.LogisticRegression(C=np.inf), [X], [y]).status[0] == fr.Status.SEPARATED
+
+
+@pytest.mark.filterwarnings("ignore::fastreg.RankDeficiencyWarning")
+@pytest.mark.parametrize("case", ["digits", "dummies", "one-hot"])
+def test_softmax_separation_is_followed_to_its_end(case):
+    rng = np.random.default_rng(332)
+    X, y = np.eye(2)[[0, 0, 0, 1, 1, 1]], np.array([0, 1, 2, 0, 1, 1])
+    if case == "digits":
+        X, y = datasets.load_digits(return_X_y=True)
+    if case == "dummies":
+        X = rng.normal(size=(300, 100))
+        X[:, 50:] = rng.random((300, 50)) < 0.02
+        y = (X @ rng.normal(size=(100, 10)) + rng.gumbel(size=(300, 10))).argmax(axis=1)
+    with pytest.warns(fr.SeparationWarning, match="Partial" if case == "one-hot" else "Complete"):
+        model = fr.LogisticRegression(C=np.inf).fit(X, y)
+    assert case == "one-hot" or model.score(X, y) == 1
+
+
+def test_degenerate_fits_give_no_false_precision(rng):
+    X = rng.standard_normal((50, 1))
+    assert np.isnan(fr.GammaRegressor(alpha=0).fit(X, np.exp(X[:, 0])).summary().pvalue).all()
+    assert fr.PoissonRegressor(alpha=0).fit(np.c_[[0, 1, 2, 3, 1e4]], [9, 4, 2, 1, 0]).coef_ < 0
+    with pytest.warns(fr.RankDeficiencyWarning):
+        model = fr.LogisticRegression(C=np.inf, fit_intercept=False).fit(0 * X[:6], [0, 1, 2] * 2)
+    assert not model.coef_.any()
+    model = fr.LogisticRegression(C=np.inf, class_weight="balanced").fit(X, np.arange(50) < 5)
+    assert "HC0" in model.summary().title

@@ -264,11 +264,9 @@ def test_separate_classes_and_labels(rng, multilabel):
         if multilabel
         else responses(rng, "softmax", X)
     )
-    ours, exact = (
-        m(multi_class="ovr", class_weight="balanced").fit(X, y)
-        for m in (fr.SGDClassifier, fr.LogisticRegression)
-    )
-    assert_allclose(ours.predict_proba(X), exact.predict_proba(X), atol=0.03)
+    options = {"multi_class": "ovr", "class_weight": "balanced"}
+    ours, exact = model_for("logistic", tol=1e-6, **options), fr.LogisticRegression(C=5, **options)
+    assert_allclose(ours.fit(X, y).predict_proba(X), exact.fit(X, y).predict_proba(X), atol=0.003)
 
 
 def test_stopping_warm_starts_and_progress(rng, capsys):
@@ -304,3 +302,13 @@ def test_missing_values_are_named(rng, n, options):
     with pytest.raises(ValueError, match="column 2, row 77"):
         fr.SGDRegressor(**options).fit(X, y)
     assert fr.SGDRegressor(missing="drop", **options).fit(X, y).score(X, y) > 0.1
+
+
+@pytest.mark.parametrize("n", [500, 20_000])
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("sentinel", [999_999, -999_999])
+def test_a_sentinel_does_not_freeze_its_column(rng, n, classes, sentinel):
+    X = rng.standard_normal((n, 5))
+    y = (2 * X[:, :classes] + rng.gumbel(size=(n, classes))).argmax(axis=1)
+    X[0, 0] = sentinel
+    assert excess(model_for("logistic"), X, y) < 0.01

@@ -83,6 +83,8 @@ class Fitting:
 
     def fit(self, y: Table, problem: Likelihood, start: Predictor | None = None) -> Fit:
         data = self.data.with_columns(self.data.X, y)
+        if not problem.alpha:  # a looser fit would hide a separation
+            problem = problem._replace(tol=min(problem.tol, Likelihood._field_defaults["tol"]))
         smooth = not (problem.alpha and problem.l1_ratio)
         if (
             smooth
@@ -134,7 +136,7 @@ class Fitting:
         steps = count == table.n_rows and newton.newton(
             layout, 0, count, data.count, shift, scale, problem.family.code, l2,
             problem.tol, min(problem.max_iter, newton.MOST_STEPS), beta,
-            np.zeros(gradient.work_size(table.width, 1, hessian=True)), np.empty((side + 2, side)),
+            np.zeros(gradient.work_size(table.width, 1, hessian=True)), np.empty((side + 3, side)),
         )  # fmt: skip
         del blocks  # it held the rows that `layout` points to
         return Fit(frame.to_user(beta[:1]), steps, True, regular=True) if steps else None

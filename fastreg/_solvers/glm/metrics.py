@@ -20,6 +20,7 @@ from .objective import Objective
 from .rows import Rows
 
 LARGEST_SIDE = 4096  # of a Hessian that is formed
+_LEAST_CURVATURE = 1e-3  # over the slope
 _DAMPING = 1e-13
 
 
@@ -60,13 +61,18 @@ def costs(rows: Rows) -> dict[Kind, float]:
 
 def make_metric(kind: Kind, objective: Objective, beta: Array) -> Metric:
     rows, l2 = objective.rows, objective.penalty.l2
-    _, curvature, probabilities = rows.derivatives(beta)
+    slopes, curvature, probabilities = rows.derivatives(beta)
+    # A row that is confidently wrong has a slope but no curvature, and would ask for a leap.
+    curvature = np.maximum(curvature, _LEAST_CURVATURE * np.abs(slopes).mean(axis=0))
+    del slopes
     if kind == Kind.DIAGONAL:
         return Metric(kind, _diagonal(*rows.column_sums(curvature), l2))
     factor = _factor(rows, curvature, l2[1:])
     if isinstance(factor, DoubleFactor) and (rows.m == 1 or kind == Kind.SHARED):
         return Metric(kind, factor.solve)
     rank = len(factor.order)
+    if not rank:
+        return Metric(kind, np.zeros_like)
     root = factor.combine(np.stack([np.eye(rank), np.zeros((rank, rank))]))[0]
     joint = (
         _joint_solver(rows, root, probabilities, l2) if rows.m > 1 and kind == Kind.EXACT else None

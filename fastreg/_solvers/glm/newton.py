@@ -65,7 +65,7 @@ class Newton:
     def _better_kind(self, metric: Metric, steps: int, goal: float) -> Kind | None:
         """A metric is bought once the steps since the last have cost half its price."""
         age, recent = len(self._decrements) - 1, self._decrements[-6:]
-        if age < 1 or not recent[-1] > goal * _CRAWL:
+        if age < 1 or not goal * _CRAWL < min(recent) <= max(recent) < math.inf:
             return None
         rate = math.log(recent[0] / recent[-1]) / (len(recent) - 1)
         needed = (
@@ -102,7 +102,7 @@ class Newton:
         objective, rows = self.objective, self.objective.rows
         point, last, best, stalled = objective.start(beta), math.inf, math.inf, 0
         cheap = max(kind for kind, cost in self._costs.items() if cost <= 4)
-        metric = self.metric or self.refresh(cheap, beta)
+        metric, failed = self.metric or self.refresh(cheap, beta), False
         for steps in range(1, max_iter + 1):
             goal = objective.goal(point, tol) * (1.0 if metric.kind == Kind.EXACT else _DOUBT)
             step, decrement = self._step(point, metric)
@@ -116,16 +116,24 @@ class Newton:
             if kind is not None:
                 metric = self.refresh(kind, point.beta)
                 step, decrement = self._step(point, metric)
-            exact = metric.kind == Kind.EXACT
+            exact, sane = metric.kind == Kind.EXACT, -1e-3 * point.noise <= decrement < math.inf
             settled = decrement <= (FAST * last if exact else goal) or decrement <= goal * _CRAWL
             stalled = 0 if decrement < 0.9 * best or decrement > point.noise else stalled + 1
-            if (decrement <= goal and settled) or stalled > (3 if exact else 30):
-                return Outcome(point.beta + step * (not stalled), steps, True)
+            if sane and ((decrement <= goal and settled) or stalled > (3 if exact else 30)):
+                final = point.beta + step * (not stalled)
+                # Without a penalty, a step may be long although it gains nothing.
+                safe = not objective.free or objective.at(final).value <= point.value + point.noise
+                return Outcome(final if safe else point.beta, steps, True)
             if objective.free and rows.family.classifies and point.value < _SEPARATED:
                 return Outcome(point.beta, steps, True)
-            new = objective.search(point, step, decrement)
+            new = objective.search(point, step, decrement) if sane else None
             if new is None:
-                return Outcome(point.beta, steps, False)
+                if failed:
+                    return Outcome(point.beta, steps, False)
+                self._memory, failed = _Memory(), True
+                metric = self.refresh(max(self._costs), point.beta)
+                continue
+            failed = False
             self._memory.add(point, new)
             point, last, best = new, decrement, min(best, decrement)
         return Outcome(point.beta, max_iter, False)

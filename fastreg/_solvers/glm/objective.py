@@ -53,7 +53,7 @@ class Objective:
         loss, mass, gradient = self.rows.evaluate(beta)
         with np.errstate(over="ignore", invalid="ignore"):
             pull = self.penalty.l2 * beta
-            value = loss + inner(pull, beta) / 2
+            value = float(loss) + inner(pull, beta) / 2
             value += 0.0 if self.smooth else float((self.penalty.l1 * np.abs(beta)).sum())
             self._last = Point(beta, value, gradient + pull, mass)
         return self._last
@@ -87,7 +87,7 @@ class Objective:
                 and inner(new.gradient, step) < 0.8 * decrement
             ):
                 return new
-            shortfall = length * decrement - gain
-            least = length * decrement / (2 * shortfall) if shortfall > 0 else 0.0
+            shortfall = float(length * decrement - gain)
+            least = length * decrement / 2 / shortfall if shortfall > 0 else 0.0
             length *= min(max(least, 0.1), 0.5)
         return None

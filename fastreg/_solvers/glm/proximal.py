@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+
 import numpy as np
 
 from ..._data.table import Table
@@ -12,25 +14,27 @@ from ..elastic_net.path import choose_design, solve_path
 from ..elastic_net.scaling import Penalty, Settings, reciprocal
 from .metrics import LARGEST_SIDE, softmax_hessian
 from .objective import Objective, Outcome, Point, inner
+from .scaling import Scaling
+from .spectral import spectral_steps
 
 _LEAST_CURVATURE = 1e-6  # over the slope: keeps the working response of a misfitted row in range
-_JOINT_SIDE = LARGEST_SIDE // 2
+_JOINT_SIDE = LARGEST_SIDE
+_TRIAL_STEPS = 300
+_DOUBT = 1e-3  # the factor by which a gradient step may understate what is left
 
 
-def _class_step(objective: Objective, point: Point, k: int, tol: float) -> Array:
-    """The step for one score, with the others held."""
+def _single_step(objective: Objective, point: Point, tol: float) -> Array:
+    """The step for a model with one score."""
     rows, beta, (l1, l2) = objective.rows, point.beta, objective.penalty
     data, frame = rows.data, rows.frame
-    slopes, weights, probabilities = rows.derivatives(beta)
-    if rows.m > 1:
-        weights = rows.weights * probabilities[k] * (1 - probabilities[k])
-    weights = np.maximum(weights, _LEAST_CURVATURE * np.abs(slopes[k]))
-    step, total = np.zeros(beta.shape), weights.sum()
+    slopes, weights, _ = rows.derivatives(beta)
+    weights = np.maximum(weights, _LEAST_CURVATURE * np.abs(slopes[0]))
+    total = weights.sum()
     if not total > 0:
-        return step
-    working = rows.scores(beta)[k] - slopes[k] * reciprocal(weights)
+        return np.zeros(beta.shape)
+    working = rows.scores(beta)[0] - slopes[0] * reciprocal(weights)
     if data.y.width > 1:
-        working -= data.y.select((1 + k, 2 + k)).read(0, rows.n)[0, 0]
+        working -= data.y.select((1, 2)).read(0, rows.n)[0, 0]
     problem = data.with_columns(data.X, Table([working[:, None]], rows.n)).reweighted(weights)
     centred = bool(frame.scale[0])
     design = choose_design(problem, centred, dense_path=False, keep=False)[0]
@@ -39,10 +43,9 @@ def _class_step(objective: Objective, point: Point, k: int, tol: float) -> Array
         units = Penalty(
             halves.l1 * l1[1:] / frame.scale[1:], halves.l2 * l2[1:] / frame.scale[1:] ** 2
         )
-    start = beta[k, 1:] * frame.scale[1:]
+    start = beta[0, 1:] * frame.scale[1:]
     path = solve_path(design, Settings(tol=tol), 0, np.array([2 / total]), start, units)
-    step[k] = frame.to_solver(path.predictor)[0] - beta[k]
-    return step
+    return frame.to_solver(path.predictor) - beta
 
 
 def _used_columns(objective: Objective, point: Point) -> Array:
@@ -79,38 +82,57 @@ def _joint_step(objective: Objective, point: Point, used: Array, tol: float) -> 
     return step
 
 
+def _gradient_steps(objective: Objective, point: Point, tol: float, most: int) -> Outcome:
+    """For more coefficients than a Hessian can hold."""
+    rows, count = objective.rows, objective.rows.data.count
+
+    def scaling_at(beta: Array) -> Scaling:
+        products, squares = rows.column_sums(rows.derivatives(beta).curvature)
+        return Scaling.of(
+            products / count, squares / count, objective.penalty.l2 / count, True, True
+        )
+
+    share, steps = _DOUBT * objective.goal(point, tol) / abs(point.value), 0
+    for new in itertools.islice(
+        spectral_steps(objective, point, scaling_at(point.beta), scaling_at, share), most
+    ):
+        point, steps = new if new.value <= point.value + point.noise else point, steps + 1
+    return Outcome(point.beta, max(steps, 1), steps < most)
+
+
 def minimise(objective: Objective, beta: Array, tol: float, max_iter: int) -> Outcome:
     rows, (l1, l2) = objective.rows, objective.penalty
     rows.keep_scores()
-    point, last = objective.start(beta), np.inf
+    point, last, steps = objective.start(beta), np.inf, 0
     # A gap is proportional to the error without an L2 penalty, and to its square with one.
     tightest, gap = 1e-14 if l2.any() else 1e-10, 1e-3
-    for steps in range(1, max_iter + 1):
-        used, total = _used_columns(objective, point), 0.0
-        joint = rows.m > 1 and rows.m * len(used) <= _JOINT_SIDE
-        for k in range(1 if joint else rows.m):
-            step = (
-                _joint_step(objective, point, used, gap)
-                if joint
-                else _class_step(objective, point, k, gap)
-            )
-            growth = (l1 * (np.abs(point.beta + step) - np.abs(point.beta))).sum()
-            decrement = -inner(point.gradient, step) - growth
-            total += max(decrement, 0.0)
-            goal = objective.goal(point, tol) * (1.0 if joint or rows.m == 1 else 1e-3)
-            if (joint or rows.m == 1) and gap == tightest and total <= min(goal, FAST * last):
-                return Outcome(point.beta + step, steps, True)
-            point = objective.search(point, step, max(decrement, 0.0)) or point
-        if gap == tightest and total <= max(
-            goal * (1e-6 if joint or rows.m == 1 else 1), 1e-3 * point.noise
-        ):
-            return Outcome(point.beta, steps, True)
-        if rows.m > 1 and not joint and not l2.any():  # the cheapest shift of all classes
-            middle = np.sort(point.beta, axis=0)[[(rows.m - 1) // 2, rows.m // 2]]
-            point = objective.at(point.beta - np.clip(0.0, *middle))
-        relative = total / rows.data.count
-        last, gap = (
-            total,
-            max(tightest, min(gap, 0.1 * relative**1.5 if total > 1e4 * goal else 0.0)),
+    while steps < max_iter:
+        used = _used_columns(objective, point)
+        # Gradient steps get a first try at a Hessian that is large, and thin out one too large.
+        if rows.m > 1 and rows.m * len(used) > (_JOINT_SIDE if steps else _JOINT_SIDE // 4):
+            outcome = _gradient_steps(objective, point, tol, min(_TRIAL_STEPS, max_iter - steps))
+            point, steps = objective.at(outcome.beta), steps + outcome.steps
+            if outcome.converged:
+                return outcome._replace(steps=steps)
+            continue
+        step = (
+            _joint_step(objective, point, used, gap)
+            if rows.m > 1
+            else _single_step(objective, point, gap)
         )
-    return Outcome(point.beta, max_iter, False)
+        growth = (l1 * (np.abs(point.beta + step) - np.abs(point.beta))).sum()
+        decrement, goal = (
+            max(-inner(point.gradient, step) - growth, 0.0),
+            objective.goal(point, tol),
+        )
+        steps += 1
+        if gap == tightest and decrement <= max(min(goal, FAST * last), 1e-3 * point.noise):
+            return Outcome(point.beta + step, steps, True)
+        new = objective.search(point, step, decrement)
+        if new is None and gap == tightest:
+            break
+        wanted = (
+            0.1 * (decrement / rows.data.count) ** 1.5 if new and decrement > 1e4 * goal else 0.0
+        )
+        point, last, gap = new or point, decrement, max(tightest, min(gap, wanted))
+    return Outcome(point.beta, steps, False)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -12,15 +12,15 @@ import numpy as np
 from ..._typing import Array
 from ..glm.families import SQUARED
 from ..glm.objective import Objective, Point, inner
+from ..glm.scaling import Scaling, largest_curvature
 from ..glm.sparse_rows import SparseRows
+from ..glm.spectral import spectral_steps
 from .epoch import Pass, Plan, is_lazy, run_epoch
-from .scaling import Scaling, largest_curvature
-from .spectral import spectral_steps
 
 _SAMPLE_ROWS = 4096
-_WINDOW_STEPS = 50  # the fewest steps over which a loss can be seen to have settled
 _FEWEST_BATCHES = 8  # a batch that grows beyond this share becomes the full one
 _FLAT = 1e-6  # of `tol`: a gradient so small hides no more, up to a condition of its reciprocal
+_STIFF, _MOST_STIFF = 0.01, 20  # a column's usual square over its mean one, and how many to try
 _CROWDED = 0.01
 _LEAST_CALM = 2.0**-16
 _DIVERGED = 1e3  # times the loss at the start
@@ -260,37 +260,25 @@ class Descent:
             self.beta, self.epochs, self.steps = best.beta, self.epochs + 1, self.steps + 1
             yield Epoch(best.beta, best.value, 1)
 
+    def escape(self) -> bool:
+        """Try to move the coefficients that an outlier's scale has kept still.
 
-class Outcome(NamedTuple):
-    beta: Array
-    losses: list[float]  # of the mean objective, after each epoch
-    held_out: list[float]
-    converged: bool
-
-
-def settle(
-    descent: Descent, epochs: Iterator[Epoch], validate: Callable[[Array], float] | None,
-    advance: Callable[[], None],
-) -> Outcome:  # fmt: skip
-    """Stop once the later half of the epochs, and `patience` of them, gained under `tol`."""
-    schedule, count = descent.schedule, descent.rows.data.count
-    losses: list[float] = []
-    held_out: list[float] = []
-    best, beta = [math.inf], descent.beta
-    for epoch in itertools.islice(epochs, schedule.max_iter):
-        losses.append(epoch.value / count)
-        held_out += [validate(epoch.beta)] if validate else []
-        loss = (held_out or losses)[-1]
-        beta = epoch.beta if validate is None or loss <= best[-1] else beta
-        best.append(min(loss, best[-1]))
-        advance()
-        if schedule.tol is None or not (epoch.settled or validate):
-            continue
-        window = max(schedule.patience, -(-_WINDOW_STEPS // epoch.steps))
-        window = window if validate else max(window, len(losses) // 2)
-        gain = best[max(len(losses) - window, 0)] - best[-1]
-        if gain <= schedule.tol * best[-1] + 1e-15 * best[1]:
-            return Outcome(beta, losses, held_out, True)
-    if not losses:  # the start was the minimum
-        losses = [descent.objective.at(beta).value / count]
-    return Outcome(beta, losses, held_out, schedule.tol is None or len(losses) < schedule.max_iter)
+        Once a classifier is sure of such a row, the row no longer holds its column back.
+        """
+        rows, objective = self.rows, self.objective
+        if not (rows.family.classifies and self.schedule.is_automatic) or isinstance(
+            rows, SparseRows
+        ):
+            return False
+        sample = rows.design.sample(256)[0]
+        sizes = np.sort(np.abs(sample.read(0, sample.n_rows, *rows.frame[:2])[0]), axis=1)
+        usual, start = sizes[:, sample.n_rows * 9 // 10], objective.at(self.beta)
+        stiff = self.scaling(self.beta).factor * usual**2 * start.mass < _STIFF * rows.data.count
+        best, penalised = start, objective.penalty.l2 * _STIFF > usual**2 * start.mass
+        for j in np.flatnonzero(stiff & ~penalised & (usual > 0))[:_MOST_STIFF]:
+            for k, sign in itertools.product(range(rows.m), (0.1, -0.1)):
+                beta = best.beta.copy()
+                beta[k, j] += sign / usual[j]
+                best = min(best, objective.at(beta), key=lambda point: point.value)
+        self.beta = best.beta
+        return best.value < start.value * (1 - (self.schedule.tol or 0.0) / 10)

@@ -15,8 +15,8 @@ from ..._machine import map_tasks
 from ..._typing import Array
 from ..glm.objective import Objective
 from ..glm.rows import Rows
+from ..glm.scaling import Scaling
 from ..glm.sparse_rows import SparseRows
-from .scaling import Scaling
 
 _MOST_SHARDS = 16
 _SHARD_STEPS, _SHARD_ENTRIES = 400, 2**19  # the least that is worth a shard

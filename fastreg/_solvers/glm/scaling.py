@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._typing import Array
 from ..elastic_net.scaling import Penalty
-from ..glm.objective import Objective, Point, inner
+from .objective import Objective, Point, inner
 
 _POWER_STEPS = 3
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from ..._typing import Array
-from ..glm.objective import Objective, Point, inner
+from .objective import Objective, Point, inner
 from .scaling import Scaling
 
 _MEMORY = 10  # a step need only improve on the worst of so many
@@ -32,7 +32,7 @@ def spectral_steps(
     while True:
         step = scaling.descent(point, objective.penalty, rate)
         length = scaling.length(step)
-        if not length * count / (rate * count) ** 2 > tol * point.value + 1e-6 * point.noise:
+        if not length * count / (rate * count) ** 2 > tol * abs(point.value) + 1e-9 * point.noise:
             return
         new = objective.at(point.beta + step)
         if not new.value <= max(values) - 1e-4 * length / rate + point.noise:

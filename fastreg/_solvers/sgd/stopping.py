@@ -1,0 +1,54 @@
+"""When a descent has settled."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from ..._typing import Array
+from .descent import Descent, Epoch
+
+_WINDOW_STEPS = 50  # the fewest steps over which a loss can be seen to have settled
+
+
+class Outcome(NamedTuple):
+    beta: Array
+    losses: list[float]  # of the mean objective, after each epoch
+    held_out: list[float]
+    converged: bool
+
+
+def settle(
+    descent: Descent, epochs: Iterator[Epoch], validate: Callable[[Array], float] | None,
+    advance: Callable[[], None], resumable: bool,
+) -> Outcome:  # fmt: skip
+    """Stop once the later half of the epochs, and `patience` of them, gained under `tol`."""
+    schedule, count = descent.schedule, descent.rows.data.count
+    losses: list[float] = []
+    held_out: list[float] = []
+    best, beta = [math.inf], descent.beta
+
+    def has_settled(epoch: Epoch) -> bool:
+        if schedule.tol is None or not (epoch.settled or validate):
+            return False
+        window = max(schedule.patience, -(-_WINDOW_STEPS // epoch.steps))
+        window = window if validate else max(window, len(losses) // 2)
+        gain = best[max(len(losses) - window, 0)] - best[-1]
+        return gain <= schedule.tol * best[-1] + 1e-15 * best[1]
+
+    while len(losses) < schedule.max_iter:
+        if (epoch := next(epochs, None)) is not None:
+            losses.append(epoch.value / count)
+            held_out += [validate(epoch.beta)] if validate else []
+            loss = (held_out or losses)[-1]
+            beta = epoch.beta if validate is None or loss <= best[-1] else beta
+            best.append(min(loss, best[-1]))
+            advance()
+        if epoch is None or has_settled(epoch):
+            if validate or not resumable or not descent.escape():
+                return Outcome(
+                    beta, losses or [descent.objective.at(beta).value / count], held_out, True
+                )
+            beta, epochs = descent.beta, descent.automatic()
+    return Outcome(beta, losses, held_out, schedule.tol is None)
