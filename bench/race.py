@@ -17,7 +17,7 @@ from .workloads import JOBS
 ROOT = Path(__file__).parents[1]
 # The first two slow OpenBLAS, which would flatter us.
 _UNSET = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "PYTHONDONTWRITEBYTECODE")
-_PATIENCE = 30
+_PATIENCE = 25
 
 
 def _interpreter(peer):

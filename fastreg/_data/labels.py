@@ -10,6 +10,7 @@ import numpy as np
 from .._kernels.clusters import find_firsts, number_keys, number_range
 from .._typing import Array
 from .frames import as_frame
+from .table import frozen
 
 _FEW_LABELS = 2**12
 
@@ -27,9 +28,7 @@ class Labels(NamedTuple):
 
 
 def _frozen(keys: Array) -> Array:
-    keys = np.require(keys, np.int64, ["C", "A"]).view()
-    keys.flags.writeable = False  # so that kernels compile once
-    return keys
+    return frozen(np.require(keys, np.int64, ["C", "A"]))
 
 
 def _number_with_rows(keys: Array) -> tuple[Labels, Array]:

@@ -44,6 +44,13 @@ def spans(length: int, size: int) -> list[tuple[int, int]]:
     return [(start, min(start + size, length)) for start in range(0, length, size)]
 
 
+def frozen(array: Array) -> Array:
+    """A read-only view, so that a kernel compiles once whatever the user's flags are."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
 def _width(part: Part) -> int:
     return len(part.columns) if isinstance(part, Deferred) else part.shape[-1]
 
@@ -149,8 +156,10 @@ class Table:
                 return block.swapaxes(1, 2) if len(block) > 1 else block[0].T
             if isinstance(rows, slice) or not part.strides[-2]:
                 return part[..., rows if isinstance(rows, slice) else slice(count), :]
-            if part.flags.f_contiguous and part.ndim == 2:
-                return part.T.take(rows, axis=1).T
+            if part.flags.f_contiguous and part.ndim == 2 and part.itemsize == 8:
+                out = np.empty((part.shape[1], count), np.int64)
+                pack.pick_rows(frozen(part.T.view(np.int64)), rows, out)
+                return out.view(part.dtype).T
             return part.take(rows, axis=-2) if part.flags.c_contiguous else part[..., rows, :]
 
         return Table(list(map(picked, self.parts)), count)

@@ -25,10 +25,11 @@ from .covariance import directions
 from .rows import RowBlocks
 from .sandwich import Request, Sandwich, sandwich
 
-# A row's or a direction's curvature, over the mean, at which it counts as fitted perfectly.
+# A row's curvature or a class's probability, over the mean curvature, that counts as zero.
 # The solver's tolerance takes a separated one a hundred times lower.
 _PERFECT = 1e-6
 _FLAT = 1e-9  # a mean curvature at which all rows are
+_SINGULAR = 1e-13
 _EXACT = 1e-24  # a mean squared relative error that is only rounding
 _LEADING = 0.25  # of the largest standardised coefficient: worth naming in a complete separation
 
@@ -54,7 +55,7 @@ class Geometry:
         self.derivatives, centred = rows.derivatives(self.beta), bool(rows.frame.scale[0])
         weights, design = rows.weights, design_of(rows.data)
         curvature = weights if expected else self.derivatives.curvature
-        mean = curvature.sum() / design.count
+        mean = self._mean = curvature.sum() / design.count
         self.complete = rows.family.classifies and mean < _FLAT
         if self.complete:
             curvature = weights
@@ -108,14 +109,20 @@ class Geometry:
         if self.complete:
             return
         require_memory(64 * size * size, f"The covariance of {size:,} coefficients")
-        hessian = softmax_hessian(
-            self.functions, basis.rank, rows.weights / rows.unit, self.derivatives.probabilities,
-            rows.data.threads,
-        )  # fmt: skip
-        with quiet_blas(size):
-            values, vectors = np.linalg.eigh(hessian[1:, :, 1:].reshape(size, size))
-            curved = values > _PERFECT
-            self.inverse = vectors[:, curved] / values[curved] @ vectors[:, curved].T
+        probabilities = self.derivatives.probabilities
+
+        def spectrum(probabilities: Array) -> tuple[Array, Array]:
+            weights, threads = rows.weights / rows.unit, rows.data.threads
+            hessian = softmax_hessian(self.functions, basis.rank, weights, probabilities, threads)
+            with quiet_blas(size):
+                return np.linalg.eigh(hessian[1:, :, 1:].reshape(size, size))
+
+        telling = np.where(probabilities > _PERFECT * self._mean, probabilities, 0.0)
+        values, vectors = spectrum(telling)
+        curved = values > _SINGULAR * max(values[-1], 1.0)
+        if curved.all() and (telling != probabilities).any():
+            values, vectors = spectrum(probabilities)
+        self.inverse = product(vectors[:, curved] / values[curved], vectors[:, curved].T)
         pieces = vectors[:, ~curved].T.reshape(-1, basis.rank)
         self.flat = directions(pieces[np.abs(pieces).max(axis=1, initial=0) > 1e-5])
         resting = np.abs(product(directions(basis.root.T), self.flat.T)) > 1e-5

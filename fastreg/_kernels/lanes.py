@@ -184,7 +184,13 @@ def _emit_solve(
         gap = math.add_product(
             math.load(origin + here), math.dot(relation, 1, origin, first, j), minus
         )
-        return left, size.value, maximum(floor, 1e-2 * NOISE * size.value), centred, gap
+        return (
+            left,
+            size.value,
+            maximum(floor, select(j < d, splat(NOISE), 1e-3 * NOISE) * size.value),
+            centred,
+            gap,
+        )
 
     for j in loop(first, d):
         left, size, floor, _, gap = left_of(j)

@@ -216,3 +216,12 @@ def read_rows(layout: Any, rows: int, shift: Any, scale: Any, out: Any, start: i
     layers, width, stride = out.shape
     low = (layers - 1) * width * stride
     pack(layout, len(layout), 0, rows, shift, scale, out[0, 0, start:], stride, low)
+
+
+@kernel
+def pick_rows(columns: Any, rows: Any, out: Any) -> None:
+    """columns.take(rows, axis=1), with twice as many cache misses under way as NumPy has."""
+    for j in range(len(out)):
+        source, target = columns[j], out[j]
+        for i in range(len(rows)):
+            target[i] = source[np.uint64(rows[i])]

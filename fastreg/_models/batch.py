@@ -170,7 +170,13 @@ def _record(job: Job, out: Results, kind: str, index: list[Array], names: list[A
     schema, d, keys = job.data.schema, 1 + job.data.X.width, None
     figures, sizes, status = (x[0] if schema.y.flat else x.swapaxes(0, 1) for x in out)
     if kind == "group":
-        keys = index[0] if len(index) == 1 else np.rec.fromarrays(index, names=names)
+        keys = (
+            index[0]
+            if len(index) == 1
+            else np.rec.fromarrays(
+                index, [(name, x.dtype) for name, x in zip(names, index, strict=True)]
+            )
+        )
     return Fits(
         figures[..., 1:d], figures[..., 0], figures[..., d + 1 : -1], figures[..., d],
         figures[..., -1], sizes, status, keys, job.classes, type(job.model).__name__, kind, schema,

@@ -14,6 +14,7 @@ from .._data.groups import Groups
 from .._data.inputs import Columns
 from .._inference.arguments import check_frequencies, read_request
 from .._machine import thread_count
+from .._solvers.glm.fit import Likelihood
 from .._typing import Array
 from .elastic_net import ElasticNet
 from .least_squares import LinearRegression, Ridge
@@ -103,15 +104,9 @@ class Job:
             alpha, ratio = model._strength(self.data)
             if not alpha and model.class_weight is not None:  # its errors are robust ones
                 return common
-            limits = {
-                "tol": min(float(model.tol), np.inf if alpha else 1e-4),
-                "max_iter": int(model.max_iter),
-            }
-            return (
-                common
-                if alpha and ratio
-                else common._replace(kind="logistic", l2=1 / model.C, **limits)
-            )  # type: ignore[arg-type]
+            tol = min(float(model.tol), np.inf if alpha else Likelihood._field_defaults["tol"])
+            kind = "single" if alpha and ratio else "logistic"
+            return common._replace(kind=kind, l2=1 / model.C, tol=tol, max_iter=int(model.max_iter))
         if isinstance(model, ElasticNet):
             own = model._settings(self.data.schema)
             strength = model.alpha * (1.0 if own.penalty_factor is None else own.penalty_factor)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import lapack
 
 from .._data.table import Table, spans
 from .._kernels import cholesky
+from .._kernels.moments import NOISE
 from .._kernels.pack import LINE
 from .._machine import quiet_blas, require_memory
 from .._typing import Array
@@ -19,6 +20,7 @@ from .sums import Sums
 PLAIN_LIMIT = 5e4  # about 11 digits of plain sums survive
 _REFINE_ABOVE = 1e3
 _REFINE_LIMIT = 1e12  # each step of refinement still gains three digits
+_SUSPECT = 1e-20  # a pivot, over its column's square, that is worth a second look
 _CALL_WORK = 2**26  # double-double products in one kernel call, so that Ctrl-C is answered
 
 
@@ -121,7 +123,23 @@ class ExtendedFactor:
 
     @classmethod
     def of(cls, sums: Sums) -> ExtendedFactor:
-        q, most = len(sums.shift), min(sums.d, sums.count)
+        factor = cls._up_to(sums, min(sums.d, sums.count))
+        real = factor._real_steps()
+        return factor if real == len(factor.order) else cls._up_to(sums, real)
+
+    def _real_steps(self) -> int:
+        """The steps before a pivot that is only the error of the columns taken out of it."""
+        order, squares = self.order, self.sums.squares
+        pivots = self.lower[0, order, np.arange(len(order))] ** 2
+        for step in np.flatnonzero(pivots < _SUSPECT * squares[order]).tolist():
+            relation = replace(self, order=order[:step]).combine(self.lower[:, order[step], None])
+            if pivots[step] < NOISE * (relation[0, 0] ** 2 * squares[: self.sums.d]).sum():
+                return step
+        return len(order)
+
+    @classmethod
+    def _up_to(cls, sums: Sums, most: int) -> ExtendedFactor:
+        q = len(sums.shift)
         require_memory(16 * q * most, "Factoring the moments")
         lower = np.zeros((2, q, most + LINE))
         remaining, order = np.empty((2, q)), np.empty(most, np.int64)

@@ -303,3 +303,16 @@ def test_degenerate_fits_give_no_false_precision(rng):
     assert not model.coef_.any()
     model = fr.LogisticRegression(C=np.inf, class_weight="balanced").fit(X, np.arange(50) < 5)
     assert "HC0" in model.summary().title
+
+
+@pytest.mark.parametrize("positives", range(2, 12))
+def test_one_row_alone_separates(positives):
+    with pytest.warns(fr.SeparationWarning, match="on x0:"):
+        fr.LogisticRegression(C=np.inf).fit(np.c_[np.arange(100) < 1], np.arange(100) < positives)
+
+
+def test_an_outlier_between_two_classes_is_no_separation(rng):
+    X = rng.standard_normal((600, 2))
+    y = responses(rng, "softmax", X, 3)
+    X[0, 0], X[1, 0], y[:2] = 1e5, 1e5, [1, 2]
+    assert np.isfinite(fr.LogisticRegression(C=np.inf).fit(X, y).summary().stderr).all()

@@ -213,3 +213,14 @@ def test_many_targets_cost_no_square_of_their_number(rng):
     X, Y = regression(rng, 20, 3, targets=100_000)
     model = fr.LinearRegression().fit(X, Y)
     assert_allclose(model.coef_[-1], fr.LinearRegression().fit(X, Y[:, -1]).coef_)
+
+
+def test_dummies_in_any_units_are_always_found_dependent(rng):
+    """Equal products round the same way, and a rare level magnifies that error."""
+    for trial in range(400):
+        levels = rng.choice(5, 600, p=rng.dirichlet(np.full(5, 0.3)))
+        X = np.eye(5)[levels][:, np.unique(levels)] * 10 ** rng.uniform(-4, 4)
+        y, w = rng.standard_normal(600), np.full(600, rng.random() if trial % 2 else 1)
+        with pytest.warns(fr.RankDeficiencyWarning):
+            assert fr.LinearRegression().fit(X, y, w).rank_ == X.shape[1] - 1
+        assert fr.fit_batch(fr.LinearRegression(), [X], [y], [w]).status == fr.Status.RANK_DEFICIENT

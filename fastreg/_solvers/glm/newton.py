@@ -113,6 +113,9 @@ class Newton:
                 and not self._is_certain(point, goal)
             ):
                 kind = min(kind for kind in self._costs if kind > Kind.DIAGONAL)
+            # A stale metric cannot tell a separation that one long step has jumped into.
+            if objective.free and decrement <= goal and len(self._decrements) > 1:
+                kind = Kind.EXACT if Kind.EXACT in self._costs else kind
             if kind is not None:
                 metric = self.refresh(kind, point.beta)
                 step, decrement = self._step(point, metric)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..._data.dataset import Dataset
-from ..._data.table import Table, spans
+from ..._data.table import Table, frozen, spans
 from ..._kernels.gradient import add_sparse_gradient
 from ..._kernels.sparse import add_column_sums
 from ..._machine import map_tasks
@@ -73,13 +73,6 @@ class SparseRows(Rows):
         return products * self.frame.scale[0], squares
 
 
-def _frozen(array: Array) -> Array:
-    """A read-only view, so that kernels compile once whatever the user's flags are."""
-    view = array.view()
-    view.flags.writeable = False
-    return view
-
-
 def read_rows(
     data: Dataset, family: Family, m: int, fit_intercept: bool, penalised: bool,
     unit: float = 1.0, plain: bool = False,
@@ -93,9 +86,9 @@ def read_rows(
     X = X.tocsr()
     columns = np.ascontiguousarray(X.indices[: X.nnz], np.int32).view(np.uint32)
     values = np.ascontiguousarray(X.data[: X.nnz], np.float64)
-    matrix = Compressed(*map(_frozen, (X.indptr.astype(np.uint64), columns, values)))
+    matrix = Compressed(*map(frozen, (X.indptr.astype(np.uint64), columns, values)))
     frame = frame if plain else sparse_frame(matrix, d - 1, fit_intercept, penalised)
     if frame.shift.any() or (frame.scale[1:] != 1).any():
         framed = (values - frame.shift[1:][columns]) * frame.scale[1:][columns]
-        matrix = matrix._replace(values=_frozen(framed))
+        matrix = matrix._replace(values=frozen(framed))
     return SparseRows(data, family, m, frame._replace(unit=unit), matrix)
