@@ -10,7 +10,7 @@ from typing import Any
 
 from . import extended
 from .jit import kernel
-from .moments import LARGEST_SQUARE, NOISE, noise_floor
+from .moments import INHERITED, LARGEST_SQUARE, NOISE, noise_floor
 from .simd import (
     LANES,
     Pointer,
@@ -187,7 +187,7 @@ def _emit_solve(
         return (
             left,
             size.value,
-            maximum(floor, select(j < d, splat(NOISE), 1e-3 * NOISE) * size.value),
+            maximum(floor, select(j < d, splat(INHERITED), 1e-3 * NOISE) * size.value),
             centred,
             gap,
         )

@@ -19,6 +19,8 @@ SMALLEST_SQUARE, LARGEST_SQUARE = 2.0**-400, 2.0**400
 OFF_CENTRE = 2.0**12
 # The error of compensated sums, relative to a column's square, with room for its growth.
 NOISE = 1e-28
+# The error in what is left of a column, relative to the squares of all that was taken out of it.
+INHERITED = 1e-27
 
 
 @kernel

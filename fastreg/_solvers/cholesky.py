@@ -9,7 +9,7 @@ from scipy.linalg import lapack
 
 from .._data.table import Table, spans
 from .._kernels import cholesky
-from .._kernels.moments import NOISE
+from .._kernels.moments import INHERITED
 from .._kernels.pack import LINE
 from .._machine import quiet_blas, require_memory
 from .._typing import Array
@@ -133,7 +133,7 @@ class ExtendedFactor:
         pivots = self.lower[0, order, np.arange(len(order))] ** 2
         for step in np.flatnonzero(pivots < _SUSPECT * squares[order]).tolist():
             relation = replace(self, order=order[:step]).combine(self.lower[:, order[step], None])
-            if pivots[step] < NOISE * (relation[0, 0] ** 2 * squares[: self.sums.d]).sum():
+            if pivots[step] < INHERITED * (relation[0, 0] ** 2 * squares[: self.sums.d]).sum():
                 return step
         return len(order)
 
