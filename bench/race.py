@@ -10,7 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from . import accuracy, batch_accuracy, inference_accuracy, report
+from . import accuracy, batch_accuracy, inference_accuracy, report, table_workloads
 from .peers import TITLES
 from .workloads import JOBS
 
@@ -54,7 +54,9 @@ def _run(job, peer, digits_of):
 
 
 def race(job, peers):
-    references = vars(accuracy) | vars(inference_accuracy) | vars(batch_accuracy)
+    references = (
+        vars(accuracy) | vars(inference_accuracy) | vars(batch_accuracy) | vars(table_workloads)
+    )
     digits_of = references[job.task](job.make())
     runs = {peer: _run(job, peer, digits_of) for peer in peers if peer not in job.skipped}
     return {peer: run for peer, run in runs.items() if run is not None}

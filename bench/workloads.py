@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from . import batch_workloads, glm_workloads, inference_workloads, lasso_workloads
+from . import batch_workloads, glm_workloads, inference_workloads, lasso_workloads, table_workloads
 
 
 @dataclass
@@ -137,5 +137,6 @@ JOBS = {
         *inference_workloads.jobs(Job, linear),
         *glm_workloads.jobs(Job, Data),
         *batch_workloads.jobs(Job, Data),
+        *table_workloads.jobs(Job, Data, linear),
     ]
 }

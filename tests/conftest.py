@@ -9,9 +9,17 @@ import pytest
 from hypothesis import settings
 
 ROOT = Path(__file__).parents[1]
+os.environ["MPLBACKEND"] = "Agg"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def close_figures():
+    yield
+    if "matplotlib.pyplot" in sys.modules:
+        sys.modules["matplotlib.pyplot"].close("all")
 
 
 @pytest.fixture

@@ -21,3 +21,13 @@ def logistic(data):
 
 def poisson(data):
     yield from _fits(data, family="poisson", l1_ratio=0, **data.options)
+
+
+def categories(data):
+    from glum import GeneralizedLinearRegressor
+
+    def fit():
+        model = GeneralizedLinearRegressor(family="normal", alpha=0, drop_first=True, robust=False)
+        return model.fit(data.X, data.y).std_errors(data.X, data.y)[1:11]
+
+    yield fit

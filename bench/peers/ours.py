@@ -98,3 +98,15 @@ def rolling(data):
     model, (frame, xs, ys) = fastreg.LinearRegression(), _estimators.polars_frame(data)
     X, y, window = frame.select(xs), frame.select(ys), data.options["window"]
     yield lambda: fastreg.fit_rolling(model, X, y, window).coef[-1, -1]
+
+
+def categories(data):
+    import fastreg
+
+    yield lambda: fastreg.LinearRegression().fit(data.X, data.y).summary().stderr[1:11]
+
+
+def polynomial(data):
+    import fastreg
+
+    yield lambda: fastreg.PolynomialRegression(3).fit(data.X, data.y).predict(data.X[:1000])

@@ -21,3 +21,11 @@ def summary(data):
     # By default it multiplies HC3 by a further small-sample factor.
     correction = pyfixest.ssc(k_adj=False, G_adj=False) if kind == "HC3" else pyfixest.ssc()
     yield partial(fit, copy_data=False, lean=True, ssc=correction)
+
+
+def categories(data):
+    import pyfixest
+
+    frame, names = data.X.assign(y=data.y), data.X.columns
+    formula = f"y ~ {' + '.join(names[:10])} | {' + '.join(names[10:])}"
+    yield lambda: pyfixest.feols(formula, frame, "iid", copy_data=False, lean=True).se().to_numpy()

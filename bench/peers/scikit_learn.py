@@ -100,3 +100,16 @@ def batch(data):
         data_options, parallel = replace(data, X=None, y=None), Parallel(n_jobs=-1)
         parallel(delayed(some)(data.X[:1], data.y[:1]) for _ in range(8))  # starts the workers
         yield fit
+
+
+def polynomial(data):
+    from sklearn.linear_model import Ridge
+    from sklearn.pipeline import make_pipeline
+    from sklearn.preprocessing import PolynomialFeatures
+
+    def fit(order):
+        features = PolynomialFeatures(3, include_bias=False, order=order)
+        model = make_pipeline(features, Ridge(1e-9, copy_X=False))
+        return model.fit(data.X, data.y).predict(data.X[:1000])
+
+    yield from (partial(fit, order) for order in "FC")

@@ -38,3 +38,10 @@ def summary(data):
         return result.bse
 
     yield from (partial(fit, method) for method in ("pinv", "qr"))
+
+
+def categories(data):
+    from statsmodels.formula.api import ols
+
+    frame, formula = data.X.assign(y=data.y), "y ~ " + " + ".join(data.X.columns)
+    yield lambda: ols(formula, frame).fit("qr").bse[data.X.columns[:10]].to_numpy()

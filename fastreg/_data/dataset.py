@@ -12,7 +12,9 @@ import numpy as np
 
 from .._machine import map_tasks, run_tasks
 from .._typing import Array
-from .inputs import Columns, read_input
+from .columns import Columns
+from .encoding import Recipe
+from .inputs import read_input
 from .sparse import entries_where
 from .table import Table
 
@@ -75,16 +77,12 @@ class Dataset:
         return replace(self, X=X, y=y, weights=weights, count=count)
 
     def local(self, rows: slice | Array) -> Dataset:
-        """`subset`, at a cost that follows its own size even if X must be copied for that."""
+        """`subset` at a cost that follows its own size; see `Table.local`."""
         if self.X.is_direct and self.y.is_direct:
             return self.subset(rows)
-        first, last = (
-            (rows.start, rows.stop) if isinstance(rows, slice) else (rows.min(), rows.max() + 1)
-        )
-        own = slice(int(first), int(last))
-        weights = None if self.weights is None else self.weights[own]
-        near = replace(self, X=self.X.local(own), y=self.y.local(own), weights=weights)
-        return near.subset(slice(None) if isinstance(rows, slice) else rows - first)
+        X, y = self.X.local(rows), self.y.local(rows)
+        own = replace(self, X=X, y=y, weights=None, count=X.n_rows)
+        return own if self.weights is None else own.reweighted(np.array(self.weights[rows]))
 
     def require_rows(self) -> None:
         if self.X.n_rows == 0:
@@ -110,6 +108,7 @@ def read_dataset(
     like: tuple[Columns | None, Columns | None] | None = None,
     owner: str = "",
     whole_y: bool = True,
+    recipe: Recipe | None = None,
 ) -> Dataset:
     """Check all that needs no pass over X; the kernels find NaN and infinity as they go.
 
@@ -117,7 +116,7 @@ def read_dataset(
     """
     if y is None:
         raise ValueError(f"{owner} requires y to be passed, but the target y is None.")
-    features, x_columns = read_input(X, "X", like[0] if like else None, owner)
+    features, x_columns = read_input(X, "X", like[0] if like else None, owner, recipe)
     targets, y_columns = read_input(y, "y", like[1] if like else None, owner)
     n = features.n_rows
     _require_length(targets, "y", n)
@@ -130,6 +129,9 @@ def read_dataset(
         if not complete.all():
             weights = np.where(complete, 1.0 if weights is None else weights, 0.0)
     count = n if weights is None else int(np.count_nonzero(weights))
+    levelled = any(factor.levels for term in x_columns.terms or [] for factor in term)
+    if levelled and 0 < count < n and weights is not None and not (like and like[0]):
+        features, x_columns = read_input(X, "X", None, owner, recipe, np.flatnonzero(weights))
     return Dataset(features, targets, Schema(x_columns, y_columns), weights, count, threads)
 
 

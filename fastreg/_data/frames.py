@@ -17,6 +17,17 @@ _LONG_CHUNK = 4096
 _WIDE_NUMBERS = (nw.Decimal, nw.Int128, nw.UInt128)
 
 
+class NotNumeric(ValueError):
+    """A frame has a column that needs encoding."""
+
+
+def is_temporal(series: Any) -> bool:
+    """pandas keeps plain dates as Python objects."""
+    if series.dtype == nw.Object and series.implementation.is_pandas():
+        return nw.dependencies.get_pandas().api.types.infer_dtype(series.to_native()) == "date"
+    return series.dtype in (nw.Datetime, nw.Date, nw.Duration)
+
+
 def as_frame(data: Any, argument: str) -> tuple[Any, bool] | None:
     """`data` as a narwhals frame and whether it was a lone series, or None if it is neither."""
     if nw.dependencies.is_narwhals_dataframe(data) or nw.dependencies.is_narwhals_series(data):
@@ -49,16 +60,16 @@ def frame_parts(frame: Any, positions: Sequence[int], argument: str) -> Iterator
         columns = frame if len(run) == len(dtypes) else frame[:, run[0] : run[-1] + 1]
         if dtype.is_numeric() or dtype == nw.Boolean:
             yield from _numeric_parts(columns, dtype)
-        elif dtype in (nw.Object, nw.Unknown):
+        elif dtype in (nw.Object, nw.Unknown) and not any(map(is_temporal, columns.iter_columns())):
             for series in columns.iter_columns():
                 name = repr(series.name)
                 values = np.asarray(series.to_native())[:, None]
                 yield array_part(values, argument, lambda _, name=name: name)  # type: ignore[misc]
         else:
             kind: Any = {nw.String: "text", nw.Categorical: "categories", nw.Enum: "categories"}
-            raise ValueError(
+            raise NotNumeric(
                 f"{argument} holds {kind.get(type(dtype), f'{dtype} values')} in column "
-                f"{columns.columns[0]!r}. Convert it to numbers, encode it, or leave it out."
+                f"{columns.columns[0]!r}. Convert it to numbers, or leave it out."
             )
 
 

@@ -2,67 +2,38 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from .._typing import Array
 from .arrays import array_part
-from .frames import as_frame, frame_parts
+from .columns import Columns
+from .encoding import Recipe, encode, encode_like
+from .formulas import require_frame
+from .frames import NotNumeric, as_frame, frame_parts
+from .polynomials import expanded
 from .sparse import sparse_part
 from .table import Part, Table
 
 
-@dataclass(frozen=True)
-class Columns:
-    """What an argument's columns were: later input is matched against this."""
-
-    width: int
-    names: list[str] | None = None
-    numbered: bool = False  # the names came from labels that are not strings
-    flat: bool = False  # the argument had one dimension
-
-    @property
-    def is_positional(self) -> bool:
-        """Whether the labels are only 0, 1, 2 and so on, which pandas gives to any array."""
-        return self.numbered and self.names == list(map(str, range(self.width)))
-
-    def label(self, column: int) -> str:
-        if self.names is None:
-            return str(column)
-        return self.names[column] if self.numbered else repr(self.names[column])
-
-    def positions_in(self, other: Columns, argument: str, owner: str) -> list[int] | None:
-        """Where these columns stand among `other`, or None to take them as they come."""
-        if self.names is not None and other.names is not None and self.names != other.names:
-            places = {name: position for position, name in enumerate(other.names)}
-            absent = [name for name in self.names if name not in places]
-            if not absent:
-                return [places[name] for name in self.names]
-            if not (self.is_positional or other.is_positional):
-                raise ValueError(
-                    f"{argument} lacks the columns {listing(list(map(repr, absent)))}, "
-                    f"which {owner} was fitted on. Add or rename them."
-                )
-        if self.width != other.width:
-            noun = "features" if argument == "X" else "columns"
-            raise ValueError(
-                f"{argument} has {other.width} {noun}, but {owner} is expecting "
-                f"{self.width} {noun} as input."
-            )
-        return None
-
-
-def listing(labels: list[str], limit: int = 10) -> str:
-    rest = f" and {len(labels) - limit:,} more" if len(labels) > limit else ""
-    return ", ".join(labels[:limit]) + rest
-
-
 def read_input(
-    data: Any, argument: str, like: Columns | None = None, owner: str = ""
+    data: Any,
+    argument: str,
+    like: Columns | None = None,
+    owner: str = "",
+    recipe: Recipe | None = None,
+    kept: Array | None = None,
 ) -> tuple[Table, Columns]:
-    """Check `data`, and arrange its columns as those of `like`, which `owner` has seen."""
+    """Check `data`, and arrange its columns as those of `like`, which `owner` has seen.
+
+    An X that is new, and needs encoding, is read by `recipe` with the levels of the `kept` rows.
+    """
+    if like is not None and like.expansion is not None:
+        return expanded(read_input(data, argument, like.source, owner)[0], like.expansion), like
+    if like is not None and like.terms is not None:
+        return encode_like(require_frame(data), like), like
     framed = None if type(data) is np.ndarray else as_frame(data, argument)
     if framed is None:
         array = _as_array(data, argument)
@@ -77,13 +48,20 @@ def read_input(
         numbered=labels is not None and not all(isinstance(label, str) for label in labels),
         flat=flat,
     )
+    if recipe is not None and recipe.formula is not None:
+        return encode(require_frame(data), columns, recipe, kept)
     positions = like and like.positions_in(columns, argument, owner)
     if framed is None and sparse.issparse(array):
         parts: list[Part] = [sparse_part(array, argument)]
     elif framed is None:
         parts = [array_part(array[:, None] if flat else array, argument, columns.label)]
     else:
-        parts = list(frame_parts(frame, positions or range(columns.width), argument))
+        try:
+            parts = list(frame_parts(frame, positions or range(columns.width), argument))
+        except NotNumeric:
+            if argument != "X" or like is not None:
+                raise
+            return encode(frame, columns, recipe or Recipe(), kept)
     return Table(parts, shape[0]), like or columns
 
 

@@ -90,7 +90,7 @@ def _series_keys(series: Any, argument: str) -> tuple[Array, Array | None]:
         series = nw.from_native(
             series.cast(nw.Categorical).to_native().to_physical(), series_only=True
         )
-    elif series.dtype == nw.String:
+    elif series.dtype in (nw.String, nw.Categorical):
         series = nw.from_native(
             nw.dependencies.get_pyarrow().chunked_array(
                 [native.dictionary_encode().combine_chunks().indices]

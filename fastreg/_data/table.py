@@ -24,11 +24,13 @@ class Deferred:
     If there are `breaks`, rows that lie between two of them are fetched without a copy.
     """
 
-    fetch: Callable[[slice, slice], Array]
+    fetch: Callable[[Any, slice], Array]
     columns: range
     rounding: float
     breaks: Sequence[int] = ()
     matrix: Any = None  # the scipy.sparse matrix behind it, if any
+    scattered: bool = False  # whether `fetch` also takes an array of rows
+    codes: Array | None = None  # for dummies: the column of each row's one, if it has any
 
 
 # An array part has shape (rows, columns), or (2, rows, columns) for double-double numbers.
@@ -138,7 +140,8 @@ class Table:
         """The same table with its deferred parts read whole, so that any rows can be picked."""
         parts = list(self.parts)
         for i, part in self._deferred.items():
-            parts[i] = Table([part], self.n_rows).local(slice(0, self.n_rows)).parts[0]
+            if not part.scattered:
+                parts[i] = Table([part], self.n_rows).local(slice(0, self.n_rows)).parts[0]
         return Table(parts, self.n_rows)
 
     def local(self, rows: slice | Array) -> Table:
@@ -146,6 +149,8 @@ class Table:
         count = len(range(self.n_rows)[rows]) if isinstance(rows, slice) else len(rows)
 
         def picked(part: Part) -> Array:
+            if isinstance(part, Deferred) and part.scattered:
+                return part.fetch(rows, slice(part.columns.start, part.columns.stop))
             if isinstance(part, Deferred):
                 assert isinstance(rows, slice)
                 block = Table([part], self.n_rows).read(

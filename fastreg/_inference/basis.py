@@ -55,6 +55,7 @@ class Basis:
         self.system = sums if fit_intercept else sums.through_origin()
         self.factor = _factor(self.system)
         self.rank = len(self.factor.order)
+        self.to_terms: Array | None = None  # if the terms to report are combinations of these
 
     @cached_property
     def components(self) -> Array:
@@ -137,9 +138,8 @@ class Basis:
         return self._in_user_units(combinations)
 
     def terms_of(self, predictor: Predictor) -> Array:
-        if not self.fit_intercept:
-            return predictor.coef
-        return np.column_stack([predictor.intercept, predictor.coef])
+        terms = np.column_stack([predictor.intercept, predictor.coef])[:, not self.fit_intercept :]
+        return terms if self.to_terms is None else product(terms, self.to_terms.T)
 
     @cached_property
     def functions(self) -> Predictor:
@@ -187,7 +187,10 @@ class Basis:
     def identified(self) -> Array:
         """For each term, whether the data determine it."""
         slopes = ~Dependence(self.factor).rank.aliased
-        if not self.fit_intercept:
-            return slopes
-        origin = slopes.all() or self.identifies(self.null.intercept[None], norms(self.root.T[:1]))
-        return np.append(origin, slopes)
+        known = slopes
+        if self.fit_intercept:
+            length = norms(self.functions.intercept[None])
+            known = np.append(
+                slopes.all() or self.identifies(self.null.intercept[None], length), slopes
+            )
+        return known if self.to_terms is None else (self.to_terms[:, ~known] != 0).sum(axis=1) == 0

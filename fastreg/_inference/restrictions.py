@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._data.inputs import listing
+from .._data.columns import listing
 from .._machine import quiet_blas
 from .._typing import Array
 from .covariance import directions

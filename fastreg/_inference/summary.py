@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from .._data.columns import listing
 from .._data.dataset import Schema
-from .._data.inputs import listing
 from .._machine import quiet_blas
 from .._records import counted
 from .._solvers.predict import Predictor

@@ -40,7 +40,7 @@ def fit_alone(model: Any, data: Dataset, out: Results, at: int) -> None:
     out.status[at], predictor, known, covariance, r2 = fit(model, data, request)
     if predictor is None:
         return
-    d, first = 1 + data.X.width, 1 - model.fit_intercept
+    d, first = 1 + data.X.width, 1 - model._has_intercept
     figures = out.figures[at]
     figures[:d], figures[-1] = np.append(predictor.intercept, predictor.coef), r2
     if covariance is not None:
@@ -85,7 +85,7 @@ def _r2_on_rows(data: Dataset, centred: bool, predictor: Predictor) -> float:
 def _logistic(model: LogisticRegression, data: Dataset, request: Request) -> Fitted:
     responses, known = (
         Responses(LOGISTIC, "binary"),
-        np.ones(model.fit_intercept + data.X.width, bool),
+        np.ones(model._has_intercept + data.X.width, bool),
     )
     if lacks_a_class(data, model._problem(responses, 0.0, 0.0)):
         return Status.SEPARATED, None, known, None, np.nan
@@ -100,7 +100,7 @@ def _logistic(model: LogisticRegression, data: Dataset, request: Request) -> Fit
         if geometry.basis is not None:
             n = observations(data, request.frequencies)
             information = inform(geometry, part.problem, n, request, data.weights)
-            covariance = LikelihoodCovariance(information, model.fit_intercept, predictor)
+            covariance = LikelihoodCovariance(information, model._has_intercept, predictor)
     rows = part.fitting.rows(data.y)
     share = np.average(rows.response, weights=rows.weights)
     null = -data.count * (share * np.log(share) + (1 - share) * np.log1p(-share))

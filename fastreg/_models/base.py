@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import warnings
 from typing import Any
 
@@ -9,10 +10,13 @@ import numpy as np
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.exceptions import DataConversionWarning, NotFittedError
 
+from .._data.columns import Columns
 from .._data.dataset import Dataset, Schema, read_dataset, read_offset, require_finite, with_offset
-from .._data.inputs import Columns, read_input
+from .._data.encoding import Recipe
+from .._data.formulas import parse, response
+from .._data.inputs import read_input
 from .._inference.arguments import check_level
-from .._inference.results import Summary
+from .._inference.results import Summary, term_names
 from .._inference.summary import estimates_only
 from .._machine import thread_count
 from .._solvers.predict import Predictor, error_sums, predict
@@ -48,8 +52,18 @@ def one_target(schema: Schema, owner: str) -> Schema:
     return schema._replace(y=Columns(1, flat=True))
 
 
+def input_attributes(columns: Columns) -> dict[str, Any]:
+    """scikit-learn's record of the columns that X had."""
+    given = columns.given
+    named = given.names is not None and not given.numbered
+    return {"n_features_in_": given.width} | (
+        {"feature_names_in_": np.array(given.names, dtype=object)} if named else {}
+    )
+
+
 class LinearModel(Stored, BaseEstimator):
     fit_intercept: bool
+    formula: str | None
     missing: str
     n_jobs: int | None
     coef_: Array
@@ -64,10 +78,24 @@ class LinearModel(Stored, BaseEstimator):
         """Store a constructor's `locals()` as they are, as scikit-learn asks."""
         self.__dict__.update({name: x for name, x in arguments.items() if name != "self"})
 
-    def _read(self, X: Any, y: Any, sample_weight: Any, like: Schema | None = None) -> Dataset:
+    @property
+    def _has_intercept(self) -> bool:
+        return bool(self.fit_intercept) and (self.formula is None or parse(self.formula, ())[2])
+
+    def _recipe(self, X: Any, y: Any, like: Columns | None) -> tuple[Any, Recipe]:
+        """y, which a formula may take from X, and how to read an X that is not `like` another."""
         check_parameters(self)
+        while like is not None and like.expansion is not None:
+            like = like.source
+        state = copy.deepcopy(like.state) if like is not None and like.state else {}
+        if self.formula is not None:
+            y = response(self.formula, X, y, state)
+        return y, Recipe(self.formula, self._has_intercept, state)
+
+    def _read(self, X: Any, y: Any, sample_weight: Any, like: Schema | None = None) -> Dataset:
+        y, recipe = self._recipe(X, y, like.x if like else None)
         threads, name = thread_count(self.n_jobs), type(self).__name__
-        return read_dataset(X, y, sample_weight, self.missing, threads, like, name)
+        return read_dataset(X, y, sample_weight, self.missing, threads, like, name, recipe=recipe)
 
     def _store(
         self, schema: Schema, predictor: Predictor, seen: tuple[int, int], **others: Any
@@ -78,16 +106,20 @@ class LinearModel(Stored, BaseEstimator):
         state.update(
             coef_=coef[0] if schema.y.flat else coef,
             intercept_=intercept[0] if schema.y.flat else intercept,
-            n_features_in_=schema.x.width,
             _schema=schema,
             _predictor=predictor,
-            _centred=bool(self.fit_intercept),
+            _centred=bool(self._has_intercept),
             _seen=seen,
         )
         state.pop("feature_names_in_", None)
-        if schema.x.names is not None and not schema.x.numbered:
-            state["feature_names_in_"] = np.array(schema.x.names, dtype=object)
+        state.update(input_attributes(schema.x))
         self.__dict__ = state
+
+    @property
+    def terms_(self) -> list[str]:
+        """The name of each coefficient: X's columns, or their dummies, transforms and powers."""
+        self._require_fitted()
+        return term_names(self._schema, False)
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_predictor" in vars(self)
@@ -155,14 +187,14 @@ class LinearRegressor(MultiOutputMixin, RegressorMixin, LinearModel):
         result = self._scores(X)
         return result[:, 0] if self._schema.y.flat else result
 
-    def evaluate(self, X: Any, y: Any, sample_weight: Any = None) -> Evaluation:
+    def evaluate(self, X: Any, y: Any = None, sample_weight: Any = None) -> Evaluation:
         """Measure the errors on these rows in one pass, without storing the predictions."""
         predictor = self._current_predictor()
         data = self._read(X, y, sample_weight, self._schema)
         data.require_rows()
         return Evaluation._of(error_sums(data, predictor), data)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """R², averaged over targets. A constant y scores 1 if it is matched exactly, else 0."""
         result = self.evaluate(X, y, sample_weight)
         if result.n < 2:

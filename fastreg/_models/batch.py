@@ -23,7 +23,7 @@ from .fits import Fits
 from .many import Job
 
 
-def fit_batch(model: Any, X: Any, y: Any, sample_weight: Any = None) -> Fits:
+def fit_batch(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Fits:
     """Fit `model` to each of many problems. The model itself is not changed.
 
     Parameters
@@ -49,11 +49,15 @@ def fit_batch(model: Any, X: Any, y: Any, sample_weight: Any = None) -> Fits:
     return _fit_each(job, Groups(np.append(0, np.cumsum(lengths))), "problem", [], [])
 
 
-def fit_groups(model: Any, X: Any, y: Any, groups: Any, sample_weight: Any = None) -> Fits:
+def fit_groups(
+    model: Any, X: Any, y: Any = None, groups: Any = None, sample_weight: Any = None
+) -> Fits:
     """Fit `model` to the rows of each group, as `fit_batch` does to each problem.
 
     `groups` holds labels of any type, in one column or several, in any order.
     """
+    if groups is None:
+        raise ValueError("fit_groups needs groups: a label for each row.")
     job = Job(model, X, y, sample_weight)
     require_same_order(X=X, y=y, groups=groups)
     found, keys, names = read_groups(groups, job.data.X.n_rows, model.missing)
@@ -81,7 +85,7 @@ def _fit_each(job: Job, groups: Groups, kind: str, keys: list[Array], names: lis
 def fit_rolling(
     model: Any,
     X: Any,
-    y: Any,
+    y: Any = None,
     window: Any = None,
     *,
     min_rows: int | None = None,
@@ -121,7 +125,7 @@ def fit_rolling(
     span, half_life = read_length(window, "window", unit), read_length(half_life, "half_life", unit)
     if half_life is not None and settings[0].frequencies:
         raise ValueError('Decayed weights are not counts. Use weight_type="precision".')
-    least = p + bool(model.fit_intercept)
+    least = p + bool(model._has_intercept)
     if clock is None and span is not None:
         least = span = check_count(window, "window", 1)
     if min_rows is not None:
@@ -135,6 +139,7 @@ def fit_rolling(
     for target in np.flatnonzero(out.status.max(axis=1, initial=0) == DEFERRED).tolist():
         data, own = job.rows(target), out.part(target)
         data.require_finite()
+        data = data.with_columns(data.X.addressable(), data.y.addressable())
         for i in np.flatnonzero(own.status == DEFERRED).tolist():
             rows, decay = windows.rows_and_decay(i)
             rows_held = data.local(rows)
@@ -180,5 +185,5 @@ def _record(job: Job, out: Results, kind: str, index: list[Array], names: list[A
     return Fits(
         figures[..., 1:d], figures[..., 0], figures[..., d + 1 : -1], figures[..., d],
         figures[..., -1], sizes, status, keys, job.classes, type(job.model).__name__, kind, schema,
-        bool(job.model.fit_intercept), index, names, job.model.missing, job.model.n_jobs,
+        bool(job.model._has_intercept), index, names, job.model.missing, job.model.n_jobs,
     )  # fmt: skip

@@ -45,6 +45,8 @@ class BayesianRidge(MomentRegressor):
     compute_score : bool, default=False
         Whether to keep the log evidence of each step in `scores_`.
     fit_intercept : bool, default=True
+    formula : str, optional
+        Such as "log(y) ~ x + group", for a data frame as X. It is code, and is evaluated.
     missing : {"raise", "drop"}, default="raise"
     n_jobs : int, optional
 
@@ -78,6 +80,7 @@ class BayesianRidge(MomentRegressor):
         lambda_init: float | None = None,
         compute_score: bool = False,
         fit_intercept: bool = True,
+        formula: str | None = None,
         missing: Literal["raise", "drop"] = "raise",
         n_jobs: int | None = None,
     ) -> None:
@@ -91,10 +94,11 @@ class BayesianRidge(MomentRegressor):
         self.lambda_init = lambda_init
         self.compute_score = compute_score
         self.fit_intercept = fit_intercept
+        self.formula = formula
         self.missing = missing
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit y, of shape (rows,), on X. A weight counts as that many rows."""
         data = self._read(X, y, sample_weight)
         data.require_rows()
@@ -102,7 +106,7 @@ class BayesianRidge(MomentRegressor):
 
     def _fit_sums(self, schema: Schema, sums: Sums, threads: int) -> Self:
         schema = one_target(schema, "BayesianRidge")
-        spectrum = _spectrum(sums, self.fit_intercept)
+        spectrum = _spectrum(sums, self._has_intercept)
         variance = np.ldexp(sums.centred_squares[-1], 2 * sums.exponent[-1]) / spectrum.weight
         priors = Priors(*(float(getattr(self, name)) for name in Priors._fields))
         alpha = self.alpha_init or 1 / (max(variance, 0.0) + np.finfo(np.float64).eps)
@@ -123,7 +127,9 @@ class BayesianRidge(MomentRegressor):
                 ConvergenceWarning,
                 stacklevel=caller_level(),
             )
-        predictor = solve(sums, Problem(self.fit_intercept, np.array([penalty])), threads).predictor
+        predictor = solve(
+            sums, Problem(self._has_intercept, np.array([penalty])), threads
+        ).predictor
         means = sums.mean_about(np.zeros(len(sums.shift)))[1:-1]
         self._store(
             schema,
@@ -133,7 +139,7 @@ class BayesianRidge(MomentRegressor):
             lambda_=found.lambda_,
             n_iter_=len(found.scores) - 1,
             scores_=np.array(found.scores if self.compute_score else []),
-            X_offset_=means if self.fit_intercept else np.zeros(len(means)),
+            X_offset_=means if self._has_intercept else np.zeros(len(means)),
             X_scale_=np.ones(len(means)),
             _sums=sums,
             _extensible=True,

@@ -8,8 +8,8 @@ from typing import Any, Literal
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from .._data.columns import Columns
 from .._data.dataset import Dataset, require_same_order
-from .._data.inputs import Columns
 from .._data.labels import Labels
 from .._inference import arguments
 from .._inference.draws import Draws
@@ -31,7 +31,7 @@ from .resamples import Bootstrap
 def bootstrap(
     model: Any,
     X: Any,
-    y: Any,
+    y: Any = None,
     *,
     n_resamples: int = 2000,
     method: Literal["pairs", "residual", "wild"] = "pairs",

@@ -9,8 +9,9 @@ import numpy as np
 from scipy import sparse, special
 from sklearn.base import ClassifierMixin
 
+from .._data.columns import Columns, listing
 from .._data.dataset import Dataset, read_dataset, require_same_order
-from .._data.inputs import Columns, listing, read_input
+from .._data.inputs import read_input
 from .._data.labels import LabelColumns
 from .._data.table import Table
 from .._machine import thread_count
@@ -18,7 +19,6 @@ from .._solvers.glm.families import LOGISTIC, SOFTMAX, probabilities
 from .._typing import Array
 from .base import LinearModel, warn_of_column
 from .evaluation import ClassifierEvaluation
-from .parameters import check_parameters
 from .responses import Responses
 
 
@@ -63,18 +63,22 @@ class LinearClassifier(ClassifierMixin, LinearModel):
         self, X: Any, y: Any, sample_weight: Any, like: Columns | None = None
     ) -> tuple[Dataset, LabelColumns | None]:
         """The rows with a matrix y, or else with a stand-in for y and its labels."""
-        check_parameters(self)
+        y, recipe = self._recipe(X, y, like)
         threads, name = thread_count(self.n_jobs), type(self).__name__
         if y is None or _is_matrix(y):
             y = y.toarray() if sparse.issparse(y) else y
-            data = read_dataset(X, y, sample_weight, self.missing, threads, (like, None), name)
+            data = read_dataset(
+                X, y, sample_weight, self.missing, threads, (like, None), name, recipe=recipe
+            )
             _require_indicators(data)
             return data, None
         labels = LabelColumns(y, "y")
         if labels.dimensions == 2:
             warn_of_column()
         gaps = np.zeros(labels.n) if labels.missing is None else np.where(labels.missing, np.nan, 0)
-        data = read_dataset(X, gaps, sample_weight, self.missing, threads, (like, None), name)
+        data = read_dataset(
+            X, gaps, sample_weight, self.missing, threads, (like, None), name, recipe=recipe
+        )
         require_same_order(X=X, y=y, sample_weight=sample_weight)
         if labels.missing is not None:
             data.with_columns(Table([], labels.n)).require_finite()
@@ -165,7 +169,7 @@ class LinearClassifier(ClassifierMixin, LinearModel):
         return probabilities(scores, thread_count(self.n_jobs))
 
     def evaluate(
-        self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None
+        self, X: Any, y: Any = None, sample_weight: Any = None, offset: Any = None
     ) -> ClassifierEvaluation:
         """The accuracy and cross-entropy on these rows."""
         self._require_fitted()
@@ -177,6 +181,7 @@ class LinearClassifier(ClassifierMixin, LinearModel):
         data, scores = self._scored_rows(data, offset)
         kept = slice(None) if data.kept is None else data.kept
         if labels is None:
+            y = self._recipe(X, y, self._schema.x)[0]
             truth = read_input(y, "y", self._schema.y, type(self).__name__)[0].read(
                 0, data.y.n_rows
             )
@@ -193,7 +198,7 @@ class LinearClassifier(ClassifierMixin, LinearModel):
         accuracy, loss = (float(np.average(x, weights=weights)) for x in (right, losses))
         return ClassifierEvaluation(accuracy, loss, data.count)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None, offset: Any = None) -> float:
         """The accuracy. A row of a multi-label y is right if all its labels are."""
         return self.evaluate(X, y, sample_weight, offset).accuracy
 

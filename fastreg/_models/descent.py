@@ -63,7 +63,7 @@ class DescentModel(LinearModel):
     def _rows(self, data: Dataset, responses: Responses, unit: float) -> Rows:
         penalised = bool(self.penalty and self.alpha)
         return read_rows(
-            data, responses.family, responses.m, bool(self.fit_intercept), penalised, unit,
+            data, responses.family, responses.m, bool(self._has_intercept), penalised, unit,
             plain=not self.rescale,
         )  # fmt: skip
 
@@ -76,7 +76,9 @@ class DescentModel(LinearModel):
         return Objective(rows, Penalty(l1, l2))
 
     def _start(self, rows: Rows) -> Array:
-        problem = Likelihood(rows.family, rows.m, fit_intercept=self.fit_intercept and self.rescale)
+        problem = Likelihood(
+            rows.family, rows.m, fit_intercept=self._has_intercept and self.rescale
+        )
         return null_model(rows.data, problem) / rows.frame.unit
 
     def _descend(self, data: Dataset, responses: Responses, partial: bool) -> Self:

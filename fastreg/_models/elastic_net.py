@@ -38,7 +38,7 @@ def read_settings(model: Any, schema: Schema, l1_ratio: Any) -> Settings:
                 f"penalty_factor has {len(factor)} values but X has {schema.x.width} columns."
             )
     return Settings(
-        float(l1_ratio), bool(model.fit_intercept), bool(model.standardize), bool(model.positive),
+        float(l1_ratio), bool(model._has_intercept), bool(model.standardize), bool(model.positive),
         factor, float(model.tol), int(model.max_iter),
     )  # fmt: skip
 
@@ -98,6 +98,8 @@ class ElasticNet(MomentRegressor):
         The most sweeps and Newton steps.
     warm_start : bool, default=False
         Whether `fit` starts from the last solution.
+    formula : str, optional
+        Such as "log(y) ~ x + group", for a data frame as X. It is code, and is evaluated.
     missing : {"raise", "drop"}, default="raise"
     n_jobs : int, optional
 
@@ -122,6 +124,7 @@ class ElasticNet(MomentRegressor):
         tol: float = 1e-6,
         max_iter: int = 10_000,
         warm_start: bool = False,
+        formula: str | None = None,
         missing: Literal["raise", "drop"] = "raise",
         n_jobs: int | None = None,
     ) -> None:
@@ -134,20 +137,21 @@ class ElasticNet(MomentRegressor):
         self.tol = tol
         self.max_iter = max_iter
         self.warm_start = warm_start
+        self.formula = formula
         self.missing = missing
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit y, of shape (rows,) or (rows, targets), on X. Rows of weight zero do not count."""
         data = self._read(X, y, sample_weight)
         data.require_rows()
         settings = self._settings(data.schema)
-        design, sums = choose_design(data, self.fit_intercept, dense_path=data.y.width > 4)
+        design, sums = choose_design(data, self._has_intercept, dense_path=data.y.width > 4)
         return self._fit_design(data.schema, data, design, settings, sums and sums.tallied(data))
 
     def _fit_sums(self, schema: Schema, sums: Sums, threads: int) -> Self:
         settings = self._settings(schema)
-        return self._fit_design(schema, sums, GramDesign(sums, self.fit_intercept), settings, sums)
+        return self._fit_design(schema, sums, GramDesign(sums, self._has_intercept), settings, sums)
 
     def _settings(self, schema: Schema) -> Settings:
         if np.ndim(self.alpha):
@@ -187,13 +191,14 @@ class Lasso(ElasticNet):
         tol: float = 1e-6,
         max_iter: int = 10_000,
         warm_start: bool = False,
+        formula: str | None = None,
         missing: Literal["raise", "drop"] = "raise",
         n_jobs: int | None = None,
     ) -> None:
         super().__init__(
             alpha, l1_ratio=1.0, fit_intercept=fit_intercept, standardize=standardize,
             positive=positive, penalty_factor=penalty_factor, tol=tol, max_iter=max_iter,
-            warm_start=warm_start, missing=missing, n_jobs=n_jobs,
+            warm_start=warm_start, formula=formula, missing=missing, n_jobs=n_jobs,
         )  # fmt: skip
 
 

@@ -56,6 +56,7 @@ class ElasticNetCV(LinearRegressor):
         penalty_factor: Any = None,
         tol: float = 1e-6,
         max_iter: int = 10_000,
+        formula: str | None = None,
         missing: Literal["raise", "drop"] = "raise",
         n_jobs: int | None = None,
     ) -> None:
@@ -70,15 +71,16 @@ class ElasticNetCV(LinearRegressor):
         self.penalty_factor = penalty_factor
         self.tol = tol
         self.max_iter = max_iter
+        self.formula = formula
         self.missing = missing
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
         """Choose the penalty, then fit all rows. `groups` goes to the splitter."""
         data = self._read(X, y, sample_weight)
         data.require_rows()
         options = [read_settings(self, data.schema, ratio) for ratio in np.ravel(self.l1_ratio)]
-        validation = Validation(data, read_splits(self.cv, data, X, y, groups), self.fit_intercept)
+        validation = Validation(data, read_splits(self.cv, data, X, y, groups), self._has_intercept)
         design, grow = (
             validation.design,
             self.alphas is None or isinstance(self.alphas, numbers.Integral),
@@ -131,11 +133,12 @@ class LassoCV(ElasticNetCV):
         penalty_factor: Any = None,
         tol: float = 1e-6,
         max_iter: int = 10_000,
+        formula: str | None = None,
         missing: Literal["raise", "drop"] = "raise",
         n_jobs: int | None = None,
     ) -> None:
         super().__init__(
             l1_ratio=1.0, alphas=alphas, eps=eps, cv=cv, rule=rule, fit_intercept=fit_intercept,
             standardize=standardize, positive=positive, penalty_factor=penalty_factor, tol=tol,
-            max_iter=max_iter, missing=missing, n_jobs=n_jobs,
+            max_iter=max_iter, formula=formula, missing=missing, n_jobs=n_jobs,
         )  # fmt: skip

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from .._data.columns import listing
 from .._data.dataset import Schema, require_finite
 from .._data.groups import read_groups
-from .._data.inputs import listing, read_input
+from .._data.inputs import read_input
 from .._data.stacks import is_listed, unstack
 from .._inference.results import target_names, term_names
 from .._machine import run_tasks, thread_count

@@ -26,7 +26,9 @@ from .responses import Responses
 
 
 def require_supported(model: Any) -> None:
-    linear = isinstance(model, LinearRegression | Ridge | ElasticNet)
+    linear = isinstance(model, LinearRegression | Ridge | ElasticNet) and not hasattr(
+        model, "degree"
+    )
     if not (linear or (isinstance(model, LikelihoodModel) and not hasattr(model, "cv"))):
         raise TypeError(
             "model must be a fastreg LinearRegression, Ridge, Lasso, ElasticNet, "
@@ -106,7 +108,7 @@ def _least_squares(model: LinearRegression | Ridge, data: Dataset) -> Fitter:
 
 def _elastic_net(model: ElasticNet, data: Dataset) -> Fitter:
     settings, alphas = model._settings(data.schema), np.array([model.alpha], np.float64)
-    centred, penalised = bool(model.fit_intercept), bool(model.alpha > 0)
+    centred, penalised = bool(model._has_intercept), bool(model.alpha > 0)
     identified = _identifier(data, centred, penalised)
     starts: list[Array | None] = [None] * data.y.width
 
@@ -126,7 +128,7 @@ def _elastic_net(model: ElasticNet, data: Dataset) -> Fitter:
 
 
 def _likelihood(model: LikelihoodModel, data: Dataset, responses: Responses) -> Fitter:
-    centred, penalised = bool(model.fit_intercept), model._strength(data)[0] > 0
+    centred, penalised = bool(model._has_intercept), model._strength(data)[0] > 0
     still_varies = _identifier(data, centred, penalised=True)
     start: list[Predictor] = []  # resamples start from the full fit
 

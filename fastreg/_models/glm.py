@@ -39,6 +39,7 @@ class _LogLinkRegressor(RegressorMixin, LikelihoodModel):
         cov_type: CovType = "classical",
         lags: int | None = None,
         weight_type: WeightType = "precision",
+        formula: str | None = None,
         missing: Missing = "raise",
         n_jobs: int | None = None,
     ) -> None:
@@ -52,11 +53,17 @@ class _LogLinkRegressor(RegressorMixin, LikelihoodModel):
         self.cov_type = cov_type
         self.lags = lags
         self.weight_type = weight_type
+        self.formula = formula
         self.missing = missing
         self.n_jobs = n_jobs
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, clusters: Any = None
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        offset: Any = None,
+        clusters: Any = None,
     ) -> Self:
         """Fit the log of the mean of y. `offset` is added to it: pass the log of an exposure."""
         return self._fit_rows(*self._read_responses(X, y, sample_weight, offset, clusters))
@@ -68,7 +75,7 @@ class _LogLinkRegressor(RegressorMixin, LikelihoodModel):
         data = replace(data, schema=one_target(data.schema, type(self).__name__))
         data = with_offset(data, offset, 1, self.missing)
         data, request = self._request(data, clusters, X=X, y=y, offset=offset)
-        if not self._checked_y(data).any() and self.fit_intercept:
+        if not self._checked_y(data).any() and self._has_intercept:
             raise ValueError("y is zero in every row, so the log of its mean has no estimate.")
         return data, Responses(self._model), request
 
@@ -101,7 +108,9 @@ class _LogLinkRegressor(RegressorMixin, LikelihoodModel):
         data, scores = self._scored_rows(self._read(X, y, sample_weight, self._schema), offset)
         return data, self._model.mean(scores[:, 0])
 
-    def evaluate(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> Evaluation:
+    def evaluate(
+        self, X: Any, y: Any = None, sample_weight: Any = None, offset: Any = None
+    ) -> Evaluation:
         """Measure the errors of the predicted means on these rows."""
         data, mean = self._means(X, y, sample_weight, offset)
         column, zero = np.zeros((data.X.n_rows, 1)), np.zeros(1)
@@ -109,7 +118,7 @@ class _LogLinkRegressor(RegressorMixin, LikelihoodModel):
         means = data.with_columns(Table([column], len(column)))
         return Evaluation._of(error_sums(means, Predictor(np.ones((1, 1)), zero, zero, zero)), data)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None) -> float:
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None, offset: Any = None) -> float:
         """D²: the share of the deviance about the mean of y that the model removes."""
         data, mean = self._means(X, y, sample_weight, offset)
         y, weights = self._checked_y(data), data.weights

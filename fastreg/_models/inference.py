@@ -82,7 +82,7 @@ class InferenceMixin(MomentRegressor):
             **figures, df_num=len(R), df_denom=fit.df, targets=target_names(self._schema)
         )
 
-    def diagnostics(self, X: Any, y: Any, sample_weight: Any = None) -> Diagnostics:
+    def diagnostics(self, X: Any, y: Any = None, sample_weight: Any = None) -> Diagnostics:
         """Residuals, influence, collinearity and residual tests, given the fitted rows again."""
         fit = self._covariance("diagnostics")
         data = self._read(X, y, sample_weight, self._schema)

@@ -7,8 +7,8 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
+from .._data.columns import listing
 from .._data.dataset import Dataset, Schema, require_same_order
-from .._data.inputs import listing
 from .._inference.arguments import check_frequencies, observations, read_request
 from .._inference.basis import Basis
 from .._inference.sandwich import Sandwich, least_squares_sandwich
@@ -48,9 +48,9 @@ class _LeastSquares(InferenceMixin):
     _rank: Rank | None
 
     def _problem(self, n_targets: int) -> Problem:
-        return Problem(self.fit_intercept, positive=self.positive, svd=self.solver == "svd")
+        return Problem(self._has_intercept, positive=self.positive, svd=self.solver == "svd")
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit y, of shape (rows,) or (rows, targets), on X. Rows of weight zero do not count."""
         data = self._read(X, y, sample_weight)
         return self._finish(data.schema, data, *self._solve_rows(data))
@@ -162,6 +162,8 @@ class LinearRegression(_LeastSquares):
     weight_type : {"precision", "frequency"}, default="precision"
         Whether a weight is the inverse of its row's variance, or counts copies of the row. Only
         inference depends on it.
+    formula : str, optional
+        Such as "log(y) ~ x + group", for a data frame as X. It is code, and is evaluated.
     missing : {"raise", "drop"}, default="raise"
         What to do about a row that holds a NaN, a null or a masked entry.
     n_jobs : int, optional
@@ -186,6 +188,7 @@ class LinearRegression(_LeastSquares):
         cov_type: CovType = "classical",
         lags: int | None = None,
         weight_type: WeightType = "precision",
+        formula: str | None = None,
         missing: Missing = "raise",
         n_jobs: int | None = None,
     ) -> None:
@@ -195,10 +198,11 @@ class LinearRegression(_LeastSquares):
         self.cov_type = cov_type
         self.lags = lags
         self.weight_type = weight_type
+        self.formula = formula
         self.missing = missing
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, clusters: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, clusters: Any = None) -> Self:
         """Fit y, of shape (rows,) or (rows, targets), on X. Rows of weight zero do not count.
 
         `clusters` labels each row, in one column or two, and asks for clustered errors.
@@ -219,7 +223,7 @@ class LinearRegression(_LeastSquares):
                 robust = least_squares_sandwich(data, basis, n, request)
         return self._finish(data.schema, data, sums, solution, problem, extensible, robust)
 
-    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Add rows to those already fitted. The result is that of one `fit` on all of them."""
         if vars(self).get("_sandwich") is not None:
             raise ValueError(f"partial_fit cannot follow this fit. {_ROWS_NEEDED}")
@@ -256,6 +260,7 @@ class Ridge(_LeastSquares):
         positive: bool = False,
         solver: Solver = "auto",
         weight_type: WeightType = "precision",
+        formula: str | None = None,
         missing: Missing = "raise",
         n_jobs: int | None = None,
     ) -> None:
@@ -265,6 +270,7 @@ class Ridge(_LeastSquares):
         self.positive = positive
         self.solver = solver
         self.weight_type = weight_type
+        self.formula = formula
         self.missing = missing
         self.n_jobs = n_jobs
 

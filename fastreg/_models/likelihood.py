@@ -10,8 +10,9 @@ import numpy as np
 from scipy import special
 from sklearn.exceptions import ConvergenceWarning
 
+from .._data.columns import Columns
 from .._data.dataset import Dataset, require_same_order
-from .._data.inputs import Columns, read_input
+from .._data.inputs import read_input
 from .._inference import arguments
 from .._inference.information import Geometry, Information, inform
 from .._inference.likelihood import LikelihoodCovariance, wald_pvalue
@@ -87,7 +88,7 @@ class LikelihoodModel(LinearModel):
 
     def _problem(self, responses: Responses, alpha: float, l1_ratio: float) -> Likelihood:
         return Likelihood(
-            responses.family, responses.m, alpha, l1_ratio, bool(self.fit_intercept),
+            responses.family, responses.m, alpha, l1_ratio, bool(self._has_intercept),
             bool(self.standardize), float(self.tol), int(self.max_iter),
         )  # fmt: skip
 
@@ -125,7 +126,7 @@ class LikelihoodModel(LinearModel):
                 if geometry.basis is not None:
                     information.append(inform(geometry, part.problem, n, request, data.weights))
             subject = f" for {target_names(data.schema)[k]}" * (responses.width > responses.m)
-            self._warn(fit, geometry, term_names(data.schema, self.fit_intercept), subject)
+            self._warn(fit, geometry, term_names(data.schema, self._has_intercept), subject)
             fits.append(fit)
         steps = [fit.steps for fit in fits]
         self._store(

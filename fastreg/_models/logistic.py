@@ -59,7 +59,7 @@ class LogisticRegression(LogisticModel):
         The last step changes the vector of all rows' scores by at most about this length.
     max_iter : int, default=1000
     warm_start : bool, default=False
-    cov_type, lags, weight_type, missing, n_jobs
+    cov_type, lags, weight_type, formula, missing, n_jobs
         As for `LinearRegression`.
 
     Attributes
@@ -87,6 +87,7 @@ class LogisticRegression(LogisticModel):
         cov_type: CovType = "classical",
         lags: int | None = None,
         weight_type: WeightType = "precision",
+        formula: str | None = None,
         missing: Missing = "raise",
         n_jobs: int | None = None,
     ) -> None:
@@ -102,11 +103,17 @@ class LogisticRegression(LogisticModel):
         self.cov_type = cov_type
         self.lags = lags
         self.weight_type = weight_type
+        self.formula = formula
         self.missing = missing
         self.n_jobs = n_jobs
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, clusters: Any = None
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        offset: Any = None,
+        clusters: Any = None,
     ) -> Self:
         """Fit labels of any type, or a matrix of 0 and 1. `offset` is added to the scores."""
         return self._fit_rows(*self._read_responses(X, y, sample_weight, offset, clusters))

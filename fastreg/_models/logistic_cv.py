@@ -11,8 +11,8 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import get_scorer
 
+from .._data.columns import Columns
 from .._data.dataset import Dataset, Schema
-from .._data.inputs import Columns
 from .._records import public
 from .._solvers.folds import Rows
 from .._solvers.gather import gather_columns
@@ -71,6 +71,7 @@ class LogisticRegressionCV(LogisticModel):
         multi_class: Literal["multinomial", "ovr"] = "multinomial",
         tol: float = 1e-4,
         max_iter: int = 1000,
+        formula: str | None = None,
         missing: Missing = "raise",
         n_jobs: int | None = None,
     ) -> None:
@@ -85,11 +86,17 @@ class LogisticRegressionCV(LogisticModel):
         self.multi_class = multi_class
         self.tol = tol
         self.max_iter = max_iter
+        self.formula = formula
         self.missing = missing
         self.n_jobs = n_jobs
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, offset: Any = None, groups: Any = None
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        offset: Any = None,
+        groups: Any = None,
     ) -> Self:
         """Choose the penalty, then fit all rows. `groups` goes to the splitter."""
         data, responses, request = self._read_responses(X, y, sample_weight, offset)

@@ -9,9 +9,9 @@ import numpy as np
 from sklearn.base import clone
 
 from .._batch.setting import Setting
+from .._data.columns import Columns
 from .._data.dataset import Dataset, read_dataset
 from .._data.groups import Groups
-from .._data.inputs import Columns
 from .._inference.arguments import check_frequencies, read_request
 from .._machine import thread_count
 from .._solvers.glm.fit import Likelihood
@@ -19,12 +19,12 @@ from .._typing import Array
 from .elastic_net import ElasticNet
 from .least_squares import LinearRegression, Ridge
 from .logistic import LogisticRegression
-from .parameters import check_parameters
 
 
 class Job:
     def __init__(self, model: Any, X: Any, y: Any, sample_weight: Any) -> None:
-        if not isinstance(model, LinearRegression | Ridge | ElasticNet | LogisticRegression):
+        known = isinstance(model, LinearRegression | Ridge | ElasticNet | LogisticRegression)
+        if not known or hasattr(model, "degree"):
             raise TypeError(
                 "model must be a fastreg LinearRegression, Ridge, Lasso, ElasticNet or "
                 f"LogisticRegression, such as fastreg.LinearRegression(), not {model!r:.60}."
@@ -34,10 +34,17 @@ class Job:
         if isinstance(model, LogisticRegression):
             self.data = self._read_classes(model, X, y, sample_weight)
         else:
-            check_parameters(model)
+            y, recipe = model._recipe(X, y, None)
             threads, name = thread_count(model.n_jobs), type(model).__name__
             self.data = read_dataset(
-                X, y, sample_weight, model.missing, threads, owner=name, whole_y=False
+                X,
+                y,
+                sample_weight,
+                model.missing,
+                threads,
+                owner=name,
+                whole_y=False,
+                recipe=recipe,
             )
             if not self.data.X.n_rows:
                 self.data.require_rows()
@@ -95,7 +102,7 @@ class Job:
     def setting(self, target: int) -> Setting:
         model = self.model
         common = Setting(
-            "single", bool(model.fit_intercept), standardize=getattr(model, "standardize", False),
+            "single", bool(model._has_intercept), standardize=getattr(model, "standardize", False),
             frequencies=getattr(model, "weight_type", None) == "frequency",
         )  # fmt: skip
         if getattr(model, "cov_type", "classical") != "classical":

@@ -83,6 +83,11 @@ def extended_by(sums: Sums | None, data: Dataset) -> Sums:
 
 def _arranged(sums: Sums, schema: Schema, like: Schema) -> Sums:
     """`sums` with its columns in the order of `like`."""
+    if repr(like.x.terms) != repr(schema.x.terms) and (like.x.terms and schema.x.terms):
+        raise ValueError(
+            "These Moments have different categorical columns or levels, so they cannot be added. "
+            "Update one Moments with all chunks, starting from one that has every level."
+        )
     x = like.x.positions_in(schema.x, "X", "the other Moments")
     y = like.y.positions_in(schema.y, "y", "the other Moments")
     if x is None and y is None:

@@ -58,7 +58,7 @@ _COUNT: Rule = (_is_count, "a positive integer")
 _SHARE: Rule = (lambda value: _is_within(value, 0, 1, 1), "between 0 and 1")
 _FLAGS = (
     "alpha_per_target average compute_score early_stopping fit_intercept positive rescale shuffle "
-    "standardize store_cv_results warm_start"
+    "include_bias interaction_only standardize store_cv_results warm_start"
 )
 _RULES: dict[str, Rule] = {
     **dict.fromkeys(_FLAGS.split(), _FLAG),
@@ -83,6 +83,7 @@ _RULES: dict[str, Rule] = {
     "cov_type": _one_of(*get_args(CovType)),
     "eps": (lambda value: _is_within(value, 1e-300, 1), "above 0 and at most 1"),
     "epsilon": _POSITIVE,
+    "formula": (lambda value: value is None or isinstance(value, str), "None or a string"),
     "lags": (
         lambda value: value is None or (isinstance(value, numbers.Integral) and int(value) >= 0),
         "None or an integer that is not negative",

@@ -68,6 +68,7 @@ class RidgeCV(LinearRegressor):
         standardize: bool = False,
         alpha_per_target: bool = False,
         store_cv_results: bool = False,
+        formula: str | None = None,
         missing: Literal["raise", "drop"] = "raise",
         n_jobs: int | None = None,
     ) -> None:
@@ -79,16 +80,17 @@ class RidgeCV(LinearRegressor):
         self.standardize = standardize
         self.alpha_per_target = alpha_per_target
         self.store_cv_results = store_cv_results
+        self.formula = formula
         self.missing = missing
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
         """Choose the penalty, then fit all rows. `groups` goes to the splitter."""
         data = self._read(X, y, sample_weight)
         data.require_rows()
         if self.scoring is not None:
             check_choice(self.scoring, "scoring", "r2", "neg_mean_squared_error")
-        problem = Problem(self.fit_intercept, np.ones(data.y.width), self.standardize)
+        problem = Problem(self._has_intercept, np.ones(data.y.width), self.standardize)
         if self.cv is None and groups is None:
             trial: _Trial = _LeaveOneOutTrial(data, problem, self.store_cv_results)
         elif self.store_cv_results:

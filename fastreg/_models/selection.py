@@ -25,6 +25,7 @@ def read_splits(cv: Any, data: Dataset, X: Any, y: Any, groups: Any) -> list[Spl
             raise ValueError("groups needs a splitter that uses them, such as cv=GroupKFold(5).")
         return consecutive_splits(n, count)
     rows = np.arange(n)
+    y = data.y.read(0, n)[0, 0] if y is None else y  # a formula took it from X
     splits = [(rows[train], rows[test]) for train, test in check_cv(cv).split(X, y, groups)]
     if not splits:
         raise ValueError("cv gave no splits. A generator can be used only once; pass a list.")
@@ -42,10 +43,14 @@ def warn_at_edge(curve: Curve, sides: tuple[int, ...] = (-1, 1), parameter: str 
     if (side := curve.open_edge()) in sides:
         value = curve.alphas[-1 if side < 0 else 0]
         value, side = (1 / value, -side) if parameter == "C" else (value, side)
-        warnings.warn(
-            f"The best {parameter}, {value:g}, is the {'smallest' if side < 0 else 'largest'} of "
-            f"those tried, so a better one may lie beyond. Extend {parameter}s, or leave it at its "
-            "default.",
-            GridEdgeWarning,
-            stacklevel=caller_level(),
-        )
+        remedy = f"Extend {parameter}s, or leave it at its default."
+        warn_of_edge(parameter, value, "smallest" if side < 0 else "largest", remedy)
+
+
+def warn_of_edge(parameter: str, value: float, which: str, remedy: str) -> None:
+    warnings.warn(
+        f"The best {parameter}, {value:g}, is the {which} of those tried, so a better one may lie "
+        f"beyond. {remedy}",
+        GridEdgeWarning,
+        stacklevel=caller_level(),
+    )

@@ -68,6 +68,8 @@ class SGDRegressor(DescentModel, LinearRegressor):
         A seed gives the same bits at any `n_jobs`.
     verbose : bool, optional
         Whether to show progress. By default it appears after three seconds.
+    formula : str, optional
+        Such as "log(y) ~ x + group", for a data frame as X. It is code, and is evaluated.
     missing : {"raise", "drop"}, default="raise"
     n_jobs : int, optional
 
@@ -111,16 +113,17 @@ class SGDRegressor(DescentModel, LinearRegressor):
         warm_start: bool = False,
         random_state: Any = None,
         verbose: bool | None = None,
+        formula: str | None = None,
         missing: Missing = "raise",
         n_jobs: int | None = None,
     ) -> None:
         self._keep(locals())
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit y, of shape (rows,), on X."""
         return self._learn(self._read(X, y, sample_weight), partial=False)
 
-    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Take one epoch over these rows, going on from the last call."""
         fitted = self.__sklearn_is_fitted__()
         data = self._read(X, y, sample_weight, self._schema if fitted else None)
@@ -184,12 +187,13 @@ class SGDClassifier(LinearClassifier, DescentModel):
         warm_start: bool = False,
         random_state: Any = None,
         verbose: bool | None = None,
+        formula: str | None = None,
         missing: Missing = "raise",
         n_jobs: int | None = None,
     ) -> None:
         self._keep(locals())
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit labels of any type, or a matrix of 0 and 1."""
         check_choice(self.loss, "loss", "log_loss")
         data, labels = self._read_labels(X, y, sample_weight)
@@ -198,7 +202,9 @@ class SGDClassifier(LinearClassifier, DescentModel):
         responses.require_both_values(data)
         return self._descend(data, responses, partial=False)
 
-    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+    def partial_fit(
+        self, X: Any, y: Any = None, classes: Any = None, sample_weight: Any = None
+    ) -> Self:
         """Take one epoch over these rows. A first call with labels needs all `classes`."""
         check_choice(self.loss, "loss", "log_loss")
         fitted = self.__sklearn_is_fitted__()

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._data.columns import Columns, Expansion, Factor
 from .._data.dataset import Schema
-from .._data.inputs import Columns
 from .._data.labels import Labels
 from .._inference.draws import Draws
 from .._inference.information import Information
@@ -32,6 +32,8 @@ class Memory(NamedTuple):
 _RECORDS: dict[str, Callable[..., Any]] = {
     "columns": Columns,
     "draws": Draws,
+    "expansion": Expansion,
+    "factor": Factor,
     "information": Information,
     "labels": Labels,
     "memory": Memory,

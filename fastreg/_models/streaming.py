@@ -17,7 +17,7 @@ class MomentRegressor(LinearRegressor):
     def _fit_sums(self, schema: Schema, sums: Sums, threads: int) -> Self:
         raise NotImplementedError
 
-    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Add rows to those already fitted. The result is that of one `fit` on all of them."""
         fitted = self.__sklearn_is_fitted__()
         if fitted and not self._extensible:

@@ -10,6 +10,7 @@ from .._kernels import moments
 from .._machine import map_tasks, require_memory
 from .._typing import Array
 from .cholesky import PLAIN_LIMIT, DoubleFactor
+from .dummy_sums import split_dummies, with_dummies
 from .products import sum_products, weight_exponent
 from .sparse_sums import is_worthwhile, sparse_sums
 from .sums import Sums
@@ -30,6 +31,8 @@ def gather(data: Dataset, exact: bool = False) -> tuple[Sums, DoubleFactor | Non
     require_memory(48 * q * d, f"A fit on the moments of {q - 1:,} columns")
     if is_worthwhile(data, d):
         return sparse_sums(data, d), None
+    if sums_by_level := _by_level(data):
+        return sums_by_level, None
     hopeless = data.count < 1.02 * d  # a nearly square design is never well conditioned
     if not (exact or hopeless or table.n_rows * q * d <= _SMALL_JOB) and _pilot_passes(data, table):
         sums = _framed_sums(data, table, d, exact=False)
@@ -47,7 +50,21 @@ def gather_plainly(data: Dataset, d: int | None = None) -> Sums:
     """Sums that are only right to 15 digits of each column's square, and must not be kept."""
     d, table = d or 1 + data.X.width, data.table()
     require_memory(32 * table.width * d, f"A fit on the moments of {table.width - 1:,} columns")
+    if d > 1 and (sums := _by_level(data)):
+        return sums
     return sparse_sums(data, d) if is_worthwhile(data, d) else _framed_sums(data, table, d, False)
+
+
+def _by_level(data: Dataset) -> Sums | None:
+    if (split := split_dummies(data.X)) is None:
+        return None
+    others = data.with_columns(split[0])
+    try:
+        sums = _framed_sums(others, others.table(), 1 + others.X.width, exact=True)
+    except ValueError:
+        data.require_finite()  # names the column by its place in the whole
+        raise
+    return with_dummies(others, sums, *split[1:])
 
 
 def _trusted_factor(sums: Sums) -> DoubleFactor | None:

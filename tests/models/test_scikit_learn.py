@@ -23,6 +23,8 @@ ESTIMATORS = [
     fr.LogisticRegressionCV(Cs=[1.0]),
     fr.PoissonRegressor(),
     fr.GammaRegressor(),
+    fr.PolynomialRegression(),
+    fr.PolynomialFeatures(),
     fr.Ridge(positive=True, standardize=True),
 ]
 

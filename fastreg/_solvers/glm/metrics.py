@@ -63,8 +63,9 @@ def make_metric(kind: Kind, objective: Objective, beta: Array) -> Metric:
     rows, l2 = objective.rows, objective.penalty.l2
     slopes, curvature, probabilities = rows.derivatives(beta)
     # A row that is confidently wrong has a slope but no curvature, and would ask for a leap.
-    curvature = np.maximum(curvature, _LEAST_CURVATURE * np.abs(slopes).mean(axis=0))
-    del slopes
+    least = np.abs(slopes, out=slopes)[0] if rows.m == 1 else np.abs(slopes).mean(axis=0)
+    np.maximum(curvature, np.multiply(least, _LEAST_CURVATURE, out=least), out=curvature)
+    del slopes, least
     if kind == Kind.DIAGONAL:
         return Metric(kind, _diagonal(*rows.column_sums(curvature), l2))
     factor = _factor(rows, curvature, l2[1:])

@@ -1,0 +1,92 @@
+"""Powers and interactions, in scikit-learn's order, made a block of rows at a time."""
+
+from __future__ import annotations
+
+import functools
+import itertools
+import math
+from collections import Counter
+from fractions import Fraction
+
+import numpy as np
+
+from .._kernels.powers import expand
+from .._machine import require_memory
+from .._typing import Array
+from .columns import Columns, Expansion
+from .table import Deferred, Table
+
+Monomial = tuple[int, ...]  # its columns in order, each as often as its power
+
+
+def term_count(p: int, degree: int, interaction_only: bool) -> int:
+    if interaction_only:
+        return sum(math.comb(p, k) for k in range(1, min(degree, p) + 1))
+    return math.comb(p + degree, degree) - 1
+
+
+@functools.lru_cache(maxsize=16)
+def monomials(p: int, degree: int, interaction_only: bool) -> tuple[list[Monomial], Array]:
+    """Every monomial but the constant, and the `parents` that `expand` takes."""
+    require_memory(
+        term_count(p, degree, interaction_only) * (200 + 8 * degree), "Listing the terms"
+    )
+    choose = itertools.combinations if interaction_only else itertools.combinations_with_replacement
+    degrees = range(1, (min(degree, p) if interaction_only else degree) + 1)
+    terms: list[Monomial] = [term for k in degrees for term in choose(range(p), k)]
+    places = {term: place for place, term in enumerate(terms)}
+    return terms, np.array(
+        [(places.get(term[:-1], -1), term[-1]) for term in terms], np.int64
+    ).reshape(-1, 2)
+
+
+def monomial_names(terms: list[Monomial], names: list[str] | None) -> list[str]:
+    def factor(j: int, power: int) -> str:
+        return (names[j] if names else f"x{j}") + f"^{power}" * (power > 1)
+
+    return [" ".join(itertools.starmap(factor, Counter(term).items())) for term in terms]
+
+
+def products(
+    table: Table, span: slice, parents: Array, frame: tuple[Array, Array] | tuple[()], exact: bool
+) -> Array:
+    """(layer, monomial, row), for columns that are shifted and scaled by `frame`."""
+    columns = np.ascontiguousarray(table.read(span.start, span.stop, *frame, exact=exact))  # type: ignore[misc]
+    out = np.empty((1 + exact, len(parents), columns.shape[2]))
+    expand(columns, parents, out)
+    return out
+
+
+def expanded(table: Table, expansion: Expansion) -> Table:
+    """The monomials of the centred and scaled columns, in double-double."""
+    parents = monomials(table.width, expansion.degree, expansion.interaction_only)[1]
+
+    def fetch(rows: slice, columns: slice) -> Array:
+        block = products(table, rows, parents[: columns.stop], expansion[2:4], exact=True)
+        return block[:, columns].swapaxes(1, 2)
+
+    return Table([Deferred(fetch, range(len(parents)), table.rounding().max())], table.n_rows)
+
+
+def with_expansion(source: Columns, expansion: Expansion) -> Columns:
+    terms = monomials(source.width, expansion.degree, expansion.interaction_only)[0]
+    return Columns(
+        len(terms), monomial_names(terms, source.names), source=source, expansion=expansion
+    )
+
+
+def raw_terms(expansion: Expansion) -> dict[tuple[int, int], Fraction]:
+    """How much of each raw monomial, the first index, each centred one holds. Index 0 is one."""
+    terms = [(), *monomials(len(expansion.centre), expansion.degree, expansion.interaction_only)[0]]
+    places = {term: place for place, term in enumerate(terms)}
+    # A constant column's terms are zero once centred, and must lend nothing to the others.
+    centre = [Fraction(x) for x in np.where(expansion.varies, -expansion.centre, 0.0).tolist()]
+    scale, expansions = list(map(Fraction, expansion.scale.tolist())), {(): {(): Fraction(1)}}
+    known: dict[Monomial, dict[Monomial, Fraction]] = expansions  # type: ignore[assignment]
+    for term in terms[1:]:
+        j, own = term[-1], known.setdefault(term, {})
+        for lower, value in known[term[:-1]].items():
+            own[(*lower, j)] = own.get((*lower, j), 0) + value * scale[j]
+            if centre[j]:
+                own[lower] = own.get(lower, 0) + value * scale[j] * centre[j]
+    return {(places[raw], places[term]): x for term, own in known.items() for raw, x in own.items()}

@@ -1,0 +1,308 @@
+"""Plots, on matplotlib. Each function draws on `ax`, or on a new figure, and returns its axes."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from scipy import special
+
+from ._data.factors import numbers
+from ._data.formulas import column_positions, position_of
+from ._data.frames import as_frame
+from ._data.inputs import read_input
+from ._drawing import ACCENT, MAIN, axes_for, cloud, label, legend, panels, thinned
+from ._inference.results import term_names
+from ._typing import Array
+
+__all__ = [
+    "bootstrap",
+    "coefficients",
+    "cv",
+    "fit",
+    "loss",
+    "path",
+    "predicted",
+    "residuals",
+    "rolling",
+]
+
+_MOST_TERMS, _MOST_LINES = 30, 10
+
+
+def _observed(model: Any, X: Any, y: Any, target: int) -> Array:
+    if hasattr(model, "classes_"):
+        raise TypeError("This plot is for regressors.")
+    table = model._read(X, y, None, model._schema).y
+    return table.read(0, table.n_rows)[0, target]
+
+
+def _of_target(values: Array, target: int) -> Array:
+    return values if values.ndim == 1 else values[:, target]
+
+
+def _sweep(X: Any, column: Any) -> tuple[Array, Array, Any]:
+    """A column, a grid over it, and rows on that grid with other columns at a typical value."""
+    framed = None if isinstance(X, np.ndarray) else as_frame(X, "X")
+    if framed is None:
+        table = read_input(X, "X")[0]
+        x = table.select((column, column + 1)).read(0, table.n_rows)[0, 0]
+        grid, sample = np.linspace(np.nanmin(x), np.nanmax(x), 200), table.sample(10_000)[0]
+        rows = np.tile(np.nanmedian(sample.read(0, sample.n_rows)[0], axis=1), (200, 1))
+        rows[:, column] = grid
+        return x, grid, rows
+    frame = framed[0]
+    at = position_of(column, column_positions(frame)) if isinstance(column, str) else column
+    x, columns = numbers(frame, at), []
+    grid = np.linspace(np.nanmin(x), np.nanmax(x), 200)
+    for position, series in enumerate(frame.iter_columns()):
+        if position == at or series.dtype.is_numeric():
+            values = (
+                grid if position == at else np.full(200, np.nanmedian(numbers(frame, position)))
+            )
+            columns.append(nw.new_series(series.name, values, backend=frame.implementation))
+    complete = frame[:: max(1, len(frame) // 1000)].drop_nulls()
+    return (
+        x,
+        grid,
+        (complete if len(complete) else frame)[[0] * 200].with_columns(columns).to_native(),
+    )
+
+
+def fit(
+    model: Any,
+    X: Any,
+    y: Any = None,
+    column: Any = 0,
+    level: float = 0.95,
+    target: int = 0,
+    ax: Any = None,
+) -> Any:
+    """The data and the fitted curve along one `column`, with its bands if the model has them.
+
+    Other numeric columns are held at their medians, and the rest at an early row's values.
+    """
+    ax, (x, grid, rows) = axes_for(ax), _sweep(X, column)
+    cloud(ax, x, _observed(model, X, y, target))
+    handles = {
+        "fit": ax.plot(grid, _of_target(model.predict(rows), target), color=ACCENT, zorder=4)[0]
+    }
+    if getattr(model, "_obstacle", None) is None:
+        band = model.predict_interval(rows, level, "mean")
+        lower, upper = _of_target(band.lower, target), _of_target(band.upper, target)
+        handles[f"{level:.0%} for the mean"] = ax.fill_between(
+            grid, lower, upper, color=ACCENT, alpha=0.3, lw=0, zorder=3
+        )
+        if not hasattr(model, "_family"):
+            band = model.predict_interval(rows, level)
+            bounds = np.column_stack(
+                [_of_target(band.lower, target), _of_target(band.upper, target)]
+            )
+            handles[f"{level:.0%} for a new row"] = ax.plot(
+                grid, bounds, color=ACCENT, ls="--", lw=1
+            )[0]
+    legend(ax, handles)
+    names = getattr(X, "column_names", None) or getattr(X, "columns", None)
+    name = column if isinstance(column, str) else f"x{column}" if names is None else names[column]
+    formula = model.formula or ""
+    return label(
+        ax, name, formula.split("~")[0].strip() if y is None else getattr(y, "name", None) or "y"
+    )
+
+
+def predicted(model: Any, X: Any, y: Any = None, target: int = 0, ax: Any = None) -> Any:
+    """Actual values against predicted ones, with the line on which they would agree."""
+    ax, actual, fitted = (
+        axes_for(ax),
+        _observed(model, X, y, target),
+        _of_target(model.predict(X), target),
+    )
+    cloud(ax, fitted, actual)
+    ax.axline((np.nanmean(fitted),) * 2, slope=1, color=ACCENT, lw=1)
+    return label(ax, "predicted", "actual")
+
+
+def residuals(
+    model: Any, X: Any, y: Any = None, sample_weight: Any = None, target: int = 0, ax: Any = None
+) -> Any:
+    """Four checks on a least-squares fit, given its rows again. `ax` holds four axes."""
+    found, fitted = model.diagnostics(X, y, sample_weight), _of_target(model.predict(X), target)
+    raw, standard = _of_target(found.residuals, target), _of_target(found.standardized, target)
+    grid = panels(ax, 4, 2)
+    for own, x, values, names in (
+        (grid[0], fitted, raw, ("fitted", "residual")),
+        (grid[2], fitted, np.sqrt(np.abs(standard)), ("fitted", "√|standardized residual|")),
+        (grid[3], found.leverage, standard, ("leverage", "standardized residual")),
+    ):
+        cloud(own, x, values, trend=own is not grid[3])
+        label(own, *names)
+    grid[3].ticklabel_format(axis="x", scilimits=(-2, 3))
+    for own in grid[::3]:
+        own.axhline(0, color="gray", lw=0.8)
+    ordered = np.sort(standard[np.isfinite(standard)])
+    ends = (
+        np.unique(np.geomspace(1, len(ordered) / 2 + 1, 400).astype(int)) - 1
+        if len(ordered)
+        else np.empty(0, int)
+    )
+    ranks = np.union1d(ends, len(ordered) - 1 - ends)  # every tail point, and few in the middle
+    grid[1].plot(
+        special.ndtri((ranks + 0.5) / max(len(ordered), 1)), ordered[ranks], ".", color=MAIN, ms=4
+    )
+    grid[1].axline((0, 0), slope=1, color=ACCENT, lw=1)
+    label(grid[1], "normal quantile", "standardized residual")
+    return grid
+
+
+def coefficients(
+    result: Any, terms: Any = None, level: float = 0.95, target: int = 0, ax: Any = None
+) -> Any:
+    """Estimates and intervals from a model, a bootstrap or a summary.
+
+    By default the intercept is left out, and so are all but the 30 most significant terms.
+    """
+    ax, summary = axes_for(ax), result.summary(level) if hasattr(result, "summary") else result
+    estimate, lower, upper = (
+        np.atleast_2d(getattr(summary, name))[target] for name in ("estimate", "lower", "upper")
+    )
+    strength = np.abs(estimate) / np.where(upper > lower, upper - lower, 1.0)
+    shown = _chosen(summary.terms, terms, strength, _MOST_TERMS)
+    places = -np.arange(len(shown))
+    ax.axvline(0, color="gray", lw=0.8)
+    ax.hlines(places, lower[shown], upper[shown], color=MAIN)
+    ax.plot(estimate[shown], places, "o", color=MAIN, ms=4)
+    ax.set_yticks(places, [summary.terms[j] for j in shown], parse_math=False)
+    intervals = np.isfinite(lower[shown]).any()
+    return label(ax, f"estimate and {summary.level:.0%} interval" if intervals else "estimate", "")
+
+
+def _chosen(names: list[str], terms: Any, strength: Array, most: int) -> list[int]:
+    if terms is not None:
+        places = {name: place for place, name in enumerate(names)}
+        if unknown := [term for term in np.atleast_1d(terms).tolist() if term not in places]:
+            raise ValueError(f"{unknown} are not among the terms {names}.")
+        return [places[term] for term in np.atleast_1d(terms).tolist()]
+    slopes = np.arange(int(names[0] == "intercept"), len(names))
+    return sorted(
+        slopes[np.argsort(-np.nan_to_num(strength[slopes]), kind="stable")[:most]].tolist()
+    )
+
+
+def bootstrap(
+    result: Any, terms: Any = None, level: float = 0.95, target: int = 0, ax: Any = None
+) -> Any:
+    """A histogram for each term, by default up to six, with its estimate and interval."""
+    summary = result.summary(level)
+    estimate, stderr, lower, upper = (
+        np.atleast_2d(getattr(summary, name))[target]
+        for name in ("estimate", "stderr", "lower", "upper")
+    )
+    shown = _chosen(
+        summary.terms, terms, np.abs(estimate) / np.where(stderr > 0, stderr, np.inf), 6
+    )
+    draws, grid = (
+        result._terms(result._fits, result._identified[:, None])[:, target],
+        panels(ax, len(shown), 3),
+    )
+    for own, j in zip(grid, shown, strict=False):
+        own.hist(draws[np.isfinite(draws[:, j]), j], 40, color=MAIN, alpha=0.7)
+        own.axvspan(
+            *np.nan_to_num([lower[j], upper[j]], nan=estimate[j]), color=ACCENT, alpha=0.12, lw=0
+        )
+        own.axvline(estimate[j], color=ACCENT)
+        label(own, summary.terms[j], "resamples" if own is grid[0] else "")
+    return grid
+
+
+def path(alphas: Array, coefs: Array, names: Any = None, ax: Any = None) -> Any:
+    """What `lasso_path` and `enet_path` return. The ten largest coefficients are named."""
+    ax, sizes = axes_for(ax), np.abs(coefs).max(axis=1)
+    order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
+    ax.plot(alphas, coefs[order[_MOST_LINES:500]].T, color="lightgray", lw=0.6)
+    legend(
+        ax,
+        {
+            f"x{j}" if names is None else str(list(names)[j]): ax.plot(alphas, coefs[j])[0]
+            for j in order[:_MOST_LINES]
+        },
+        outside=True,
+    )
+    ax.set_xscale("log")
+    return label(ax, "alpha", "coefficient")
+
+
+def cv(model: Any, ax: Any = None) -> Any:
+    """A cross-validated model's mean error or score, a standard error about it, and its choice."""
+    ax, name = (
+        axes_for(ax),
+        next((x for x in ("C", "degree", "alpha") if hasattr(model, f"{x}s_")), None),
+    )
+    if name is None or (name != "C" and model.mse_path_ is None):
+        raise TypeError("This plot needs a fitted model that chose a value by cross-validation.")
+    errors = np.moveaxis(model.scores_, 0, -1) if name == "C" else model.mse_path_
+    errors = errors.reshape(-1, *errors.shape[-2:])
+    grids = np.broadcast_to(getattr(model, f"{name}s_"), errors.shape[:2])
+    ratios, handles = np.ravel(getattr(model, "l1_ratios_", getattr(model, "l1_ratio", 0))), {}
+    for grid, own, ratio in zip(grids, errors, ratios, strict=False):
+        order = np.argsort(grid)
+        mean, error = (
+            own.mean(axis=1)[order],
+            own.std(axis=1)[order] / max(own.shape[1] - 1, 1) ** 0.5,
+        )
+        (line,) = ax.plot(
+            grid[order],
+            mean,
+            ".-" if len(grid) < 30 else "-",
+            color=MAIN if len(errors) == 1 else None,
+        )
+        ax.fill_between(
+            grid[order], mean - error, mean + error, color=line.get_color(), alpha=0.15, lw=0
+        )
+        handles |= {f"l1_ratio {ratio:g}": line} if len(errors) > 1 else {}
+    for chosen in np.ravel(getattr(model, f"{name}_")):
+        handles[f"chosen: {chosen:.3g}"] = ax.axvline(chosen, color=ACCENT, ls="--", lw=1)
+    legend(ax, handles)
+    ax.set_xscale("linear" if name == "degree" else "log")
+    if name != "C" and np.nanmax(errors) > 30 * np.nanmin(errors.mean(axis=2)) > 0:
+        ax.set_yscale("log")
+    return label(ax, name, model.scoring if name == "C" else "held-out mean squared error")
+
+
+def loss(model: Any, name: str = "training", ax: Any = None) -> Any:
+    """A descent's objective after each epoch. Call it again on the same `ax` to compare."""
+    ax = axes_for(ax)
+    for title, curve in ((name, model.loss_curve_), (f"{name}, held out", model.validation_curve_)):
+        if curve is not None:
+            ax.plot(
+                np.arange(1, len(curve) + 1), curve, ".-" if len(curve) < 50 else "-", label=title
+            )
+    if min(ax.dataLim.intervaly) > 0 and ax.dataLim.ymax > 10 * ax.dataLim.ymin:
+        ax.set_yscale("log")
+    legend(ax, {line.get_label(): line for line in ax.get_lines()})
+    return label(ax, "epoch", "objective")
+
+
+def rolling(
+    result: Any, terms: Any = None, level: float = 0.95, target: int = 0, ax: Any = None
+) -> Any:
+    """The coefficients of `fit_rolling` along the rows or the index, with their intervals."""
+    ax, names = axes_for(ax), term_names(result._schema, True)
+    handles: dict[str, Any] = {}
+    own = (slice(None),) if result.n.ndim == 1 else (slice(None), target)
+    dated = len(result._index) == 1 and result._index[0].dtype.kind in "Miuf"
+    x = result._index[0] if dated else np.arange(len(result.n))
+    for j in _chosen(names, terms, np.zeros(len(names)), _MOST_LINES):
+        estimate = result.coef[(*own, j - 1)] if j else result.intercept[own]
+        half = special.ndtri((1 + level) / 2) * (
+            result.stderr[(*own, j - 1)] if j else result.intercept_stderr[own]
+        )
+        at, middle, lower, upper = thinned(x, estimate, np.nan_to_num(half))
+        (handles[names[j]],) = ax.plot(at, middle, lw=1)
+        ax.fill_between(at, lower, upper, color=handles[names[j]].get_color(), alpha=0.2, lw=0)
+    legend(ax, handles, outside=len(handles) > 3)
+    return label(
+        ax,
+        result._index_names[0] or "" if dated else "row",
+        f"coefficient and {level:.0%} interval",
+    )
