@@ -243,7 +243,8 @@ def cv(model: Any, ax: Any = None) -> Any:
     errors = np.moveaxis(model.scores_, 0, -1) if name == "C" else model.mse_path_
     errors = errors.reshape(-1, *errors.shape[-2:])
     grids = np.broadcast_to(getattr(model, f"{name}s_"), errors.shape[:2])
-    ratios, handles = np.ravel(getattr(model, "l1_ratios_", getattr(model, "l1_ratio", 0))), {}
+    ratios = np.ravel(getattr(model, "l1_ratios_", getattr(model, "l1_ratio", 0)))
+    handles: dict[str, Any] = {}
     for grid, own, ratio in zip(grids, errors, ratios, strict=False):
         order = np.argsort(grid)
         mean, error = (

@@ -63,7 +63,7 @@ def _least_squares(
     setting: Setting, layout: Array, bounds: Array, weights: Array, scale: Array, columns: Array,
     model: Array, out: Results,
 ) -> None:  # fmt: skip
-    room = np.zeros(kernels.work_size(side_for(columns))), np.zeros(len(scale)), *lane_room(columns)
+    room = np.zeros(kernels.work_size(side_for(columns))), np.zeros(len(scale)), lane_room(columns)
     which = np.arange(len(bounds) - 1)
     for exact in (0, 1):
         kernels.least_squares(

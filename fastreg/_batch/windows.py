@@ -129,7 +129,7 @@ class _Target:
         )
         require_memory(16 * sum(depths) * side * side, f"Windows of {len(columns) - 2:,} columns")
         sums = (aligned((depth, *shape)) for depth in depths)
-        room = *sums, aligned(shape), aligned(shape), *lane_room(columns)
+        room = *sums, aligned(shape), aligned(shape), lane_room(columns)
         for exact in (0, 1):
             if len(which):
                 block = local.read_padded(self.scale, exact=bool(exact) or not columns[:, 0].all())

@@ -48,6 +48,10 @@ class Dataset:
         """The rows that have weight, or None if all do."""
         return np.flatnonzero(self.weights) if self.dropped and self.weights is not None else None
 
+    @property
+    def total_weight(self) -> float:
+        return float(self.count if self.weights is None else self.weights.sum())
+
     def reweighted(self, weights: Array) -> Dataset:
         return replace(self, weights=weights, count=int(np.count_nonzero(weights)))
 
@@ -75,6 +79,20 @@ class Dataset:
             weights *= 1.0 if self.weights is None else self.weights
         count = X.n_rows if weights is None else int(np.count_nonzero(weights))
         return replace(self, X=X, y=y, weights=weights, count=count)
+
+    def sample(self, count: int) -> Dataset | None:
+        """A copy of about `count` rows from all over, unless X is sparse or they are not finite."""
+        if self.X.sparse is not None:
+            return None
+        n = self.X.n_rows
+        table, which = Table([*self.X.parts, *self.y.parts], n).sample(count * n // self.count)
+        block = table.read(0, table.n_rows)[0].T
+        X, y = (Table([part], len(block)) for part in np.hsplit(block, [self.X.width]))
+        sample = replace(self, X=X, y=y, weights=None, count=len(block))
+        if self.weights is not None:
+            sample = sample.reweighted(self.weights[which].copy())
+        counted = block if sample.kept is None else block[sample.kept]
+        return sample if 2 * sample.count >= count and np.isfinite(counted).all() else None
 
     def local(self, rows: slice | Array) -> Dataset:
         """`subset` at a cost that follows its own size; see `Table.local`."""

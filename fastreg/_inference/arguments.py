@@ -59,7 +59,7 @@ def observations(rows: Dataset | Sums, frequencies: bool) -> int:
     if not frequencies:
         return rows.count
     if isinstance(rows, Dataset):
-        return rows.count if rows.weights is None else int(rows.weights.sum())
+        return int(rows.total_weight)
     total = total_weight(rows)
     if not (rows.count - 0.5 < total < 2.0**63 and abs(total - round(total)) < 1e-12 * total):
         raise ValueError(f"The weights of {rows.count:,} rows add up to {total:g}. {_FREQUENCIES}")

@@ -255,10 +255,10 @@ def _solve(
 
 @kernel
 def solve_slots(
-    exact: int, slots: Any, counts: Any, places: Any, filled: int, columns: Any, model: Any,
-    work: Any, solved: Any, results: Any, status: Any,
-) -> None:  # fmt: skip
+    exact: int, room: Any, filled: int, columns: Any, model: Any, results: Any, status: Any
+) -> None:
     """Solve the first `filled` slots, of `counts` rows each, into results[places]."""
+    slots, counts, places, work, solved = room
     _solve(exact, len(columns), slots.shape[3], slots, columns, model, counts, work, solved)
     for lane in range(filled):
         place = places[lane]

@@ -89,7 +89,8 @@ def least_squares(
     exact: int, room: Any, results: Any, sizes: Any, status: Any,
 ) -> None:  # fmt: skip
     """Least squares or ridge, for the problems `which`."""
-    work, shift, slots, counts, places, lane_work, solved = room
+    work, shift, lane_room = room
+    slots, counts, places = lane_room[:3]
     work, filled = work[int(misalignment(work)) :], 0
     for at in range(len(which)):
         k = which[at]
@@ -100,19 +101,7 @@ def least_squares(
         status[k], places[filled] = TOO_FEW_ROWS, k
         filled += sizes[k] > 0
         if filled == LANES or at == len(which) - 1:
-            lanes.solve_slots(
-                exact,
-                slots,
-                counts,
-                places,
-                filled,
-                columns,
-                model,
-                lane_work,
-                solved,
-                results,
-                status,
-            )
+            lanes.solve_slots(exact, lane_room, filled, columns, model, results, status)
             filled = 0
 
 

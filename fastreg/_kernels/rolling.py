@@ -67,7 +67,8 @@ def roll(
     So that they stay in cache, the sums up to the anchor are kept only from every BLOCK rows, in
     `marks`. Those from each row of one block are worked out into `near` when they are needed.
     """
-    marks, near, prefix, work, slots, counts, places, lane_work, solved = room
+    marks, near, prefix, work, lane_room = room
+    slots, counts, places = lane_room[:3]
     layers, width, stride = block.shape
     q, side, low = width - 1, prefix.shape[2], (layers - 1) * width * stride
     flat, weights, shift = block.reshape(-1), block[0, q], prefix[0, side]
@@ -115,17 +116,5 @@ def roll(
         lanes.merge(exact, q, side, near[(start - base) % BLOCK], decay, prefix, slots[filled])
         counts[filled], places[filled], filled = sizes[k], k, filled + 1
         if filled == LANES or at == len(which) - 1:
-            lanes.solve_slots(
-                exact,
-                slots,
-                counts,
-                places,
-                filled,
-                columns,
-                model,
-                lane_work,
-                solved,
-                results,
-                status,
-            )
+            lanes.solve_slots(exact, lane_room, filled, columns, model, results, status)
             filled = 0

@@ -15,10 +15,6 @@ from .parameters import CovType, Missing, WeightType
 from .responses import Responses
 
 
-def total_weight(data: Dataset) -> float:
-    return float(data.count if data.weights is None else data.weights.sum())
-
-
 class LogisticModel(LinearClassifier, LikelihoodModel):
     _unpenalised = "C=np.inf"
 
@@ -121,4 +117,4 @@ class LogisticRegression(LogisticModel):
     def _strength(self, data: Dataset) -> tuple[float, float]:
         if not isinstance(self.l1_ratio, float) and np.ndim(self.l1_ratio):
             raise ValueError("l1_ratio must be one number. LogisticRegressionCV compares several.")
-        return 1 / float(self.C) / total_weight(data), float(self.l1_ratio)
+        return 1 / float(self.C) / data.total_weight, float(self.l1_ratio)

@@ -22,7 +22,7 @@ from .._solvers.predict import Predictor, predict, stacked
 from .._solvers.search import Curve, search
 from .._typing import Array
 from ..exceptions import caller_level
-from .logistic import LogisticModel, LogisticRegression, total_weight
+from .logistic import LogisticModel, LogisticRegression
 from .parameters import Missing
 from .responses import Responses
 from .selection import read_splits, stratified_splits, warn_at_edge
@@ -153,7 +153,7 @@ class LogisticRegressionCV(LogisticModel):
         sizes = np.log10(sizes[sizes > 0]) if sizes.any() and not self.standardize else np.zeros(1)
         # From where the penalty outweighs the largest column to where it spares the smallest.
         powers = [2] * bool((ratios < 1).any()) + [1] * bool(ratios.any())
-        top = np.log10(total_weight(data)) + max(power * sizes.max() for power in powers)
+        top = np.log10(data.total_weight) + max(power * sizes.max() for power in powers)
         bottom = min(power * sizes.min() for power in powers) - 1
         top, bottom = np.clip([max(top, bottom + 2), bottom], -250, 250)
         return np.logspace(top, bottom, int(np.clip(2 * (top - bottom), 10, 40)))
@@ -202,7 +202,7 @@ class _Fold:
         for k, own in enumerate(self.responses.separate(train)):
             problem = self.model._problem(self.responses, 1.0, ratio)
             problem = problem._replace(tol=_LOOSER * problem.tol)
-            fitting, total, path = Fitting(own, problem), total_weight(own), []
+            fitting, total, path = Fitting(own, problem), own.total_weight, []
             for strength in strengths.tolist():
                 fit = fitting.fit(
                     own.y, problem._replace(alpha=strength / total), self._last.get((ratio, k))

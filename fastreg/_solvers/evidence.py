@@ -6,13 +6,11 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg
-from scipy.linalg import lapack
 
 from .._machine import quiet_blas
 from .._typing import Array
+from .svd import left_vectors
 
-_GRADED = 1e4  # columns whose sizes differ by more need a Jacobi SVD for the small singular values
 _CLEARLY_BETTER = 1e-3  # in log evidence
 
 
@@ -45,14 +43,9 @@ class Spectrum(NamedTuple):
         """From the columns' and y's components along an orthonormal basis."""
         if not design.size:
             return cls(y[:0], y[:0], residual, weight)
-        sizes = np.abs(design).max(axis=1)
         with quiet_blas(len(design)):
-            if sizes.max() < _GRADED * sizes[sizes > 0].min():
-                _, singular, axes = linalg.svd(design, full_matrices=False)
-            else:
-                singular, _, axes, work, *_ = lapack.dgejsv(design, joba=2, jobu=0, jobr=0, jobp=0)
-                singular, axes = singular * (work[0] / work[1]), axes.T
-            return cls(singular * singular, (axes @ y) ** 2, residual, weight)
+            axes, singular = left_vectors(design.T)
+            return cls(singular * singular, (y @ axes) ** 2, residual, weight)
 
     def climb(
         self, alpha: float, lambda_: float, priors: Priors, tol: float, max_iter: int

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy import linalg
 
 from .._data.dataset import Dataset
 from .._data.table import spans
@@ -18,6 +17,7 @@ from .least_squares import Problem, factor_of, penalty_units
 from .products import weight_exponent
 from .ridge_folds import ridge_errors
 from .sums import Sums
+from .svd import left_vectors
 
 _LEAST_COMPLEMENT = 1e-7  # of a leverage; below it, the row is refitted without
 _TASK_WORK = 2**25
@@ -34,7 +34,7 @@ class Spectrum:
         triangle = np.ldexp(components[1:d, first:].T, system.exponent[1:d] - exponent)
         rotation = np.eye(components.shape[1])
         with quiet_blas(d):
-            rotation[first:, first:], self.singular = _left_vectors(triangle / np.sqrt(variance))
+            rotation[first:, first:], self.singular = left_vectors(triangle / np.sqrt(variance))
             self.targets = components[d:] @ rotation
         self.from_design = factor.combine(np.stack([rotation.T, np.zeros(rotation.shape)]))[0]
         self.system, self.factor = system, factor
@@ -57,23 +57,6 @@ class Spectrum:
         bottom += min(np.log10(len(self.singular)) - self._log_weight, 0.0) - 2
         top, bottom = np.clip([top + 2, bottom], -290, 290)
         return np.logspace(top, bottom, count or int(np.clip(4 * (top - bottom), 2, 100)))
-
-
-def _left_vectors(matrix: Array) -> tuple[Array, Array]:
-    """Left singular vectors and values, by the quickest method that keeps the small ones."""
-    if not matrix.size:
-        return np.empty((0, 0)), np.empty(0)
-    sizes = np.abs(matrix).max(axis=0)
-    unit = sizes.max()
-    if unit > 1e4 * sizes[sizes > 0].min():  # one-sided Jacobi is not troubled by units
-        values, _, vectors, work, *_ = linalg.lapack.dgejsv(
-            matrix.T, joba=2, jobu=3, jobr=0, jobp=1
-        )
-        return vectors, values * (work[0] / work[1])
-    squares, vectors = linalg.eigh((matrix / unit) @ (matrix / unit).T, driver="evd")
-    if squares[0] > 1e-6 * squares[-1]:
-        return vectors, np.sqrt(squares) * unit
-    return linalg.svd(matrix, full_matrices=False)[:2]
 
 
 class LeaveOneOut:

@@ -28,17 +28,13 @@ def _root_penalty(scaling: Scaling, standardize: bool) -> Array:
     return np.sqrt(scaling.penalties(Settings(0.0, standardize=standardize), 0).l2)
 
 
-def _total_weight(data: Dataset) -> float:
-    return data.count if data.weights is None else float(data.weights.sum())
-
-
 def rough_grid(data: Dataset, problem: Problem, count: int | None) -> Array:
     """Alphas around the columns' sums of squares."""
     scaling = Scaling.of_sums(gather_columns(data), data.X.width, problem.fit_intercept)
     sizes = reciprocal(_root_penalty(scaling, problem.standardize))[scaling.norm[: scaling.p] > 0]
     if not len(sizes):
         return np.ones(1)
-    total = _total_weight(data)
+    total = data.total_weight
     return np.geomspace(
         100 * total * (sizes**2).sum() / data.count,
         total * np.median(sizes) ** 2 / 100,
@@ -52,7 +48,7 @@ def solve_sparse(data: Dataset, problem: Problem) -> Solution:
     scaling, fits = design.scaling, []
     root = _root_penalty(scaling, problem.standardize)
     for target in range(data.y.width):
-        alpha = 0.0 if problem.alpha is None else problem.alpha[target] / _total_weight(data)
+        alpha = 0.0 if problem.alpha is None else problem.alpha[target] / data.total_weight
         if problem.positive:
             theta = np.zeros(scaling.p)
             settings = Settings(positive=True, tol=1e-14, max_iter=_MOST_STEPS)

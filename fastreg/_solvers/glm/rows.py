@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -68,20 +67,10 @@ class Rows:
         return Rows(data, self.family, self.m, self.frame)
 
     def sample(self, count: int) -> Rows | None:
-        """A copy of about `count` finite rows from all over, if they are a small share."""
-        data, size = self.data, count * self.n // self.data.count
-        if data.X.sparse is not None or size * _SAMPLE_SHARE > self.n:
-            return None
-        table, which = Table([*data.X.parts, *data.y.parts], self.n).sample(size)
-        block = table.read(0, table.n_rows)[0].T
-        X, y = (Table([part], len(block)) for part in np.hsplit(block, [data.X.width]))
-        sample = replace(data, X=X, y=y, weights=None, count=len(block))
-        if data.weights is not None:
-            sample = sample.reweighted(data.weights[which].copy())
-        counted = block if sample.kept is None else block[sample.kept]
-        if 2 * sample.count < count or not np.isfinite(counted).all():
-            return None
-        return Rows(sample, self.family, self.m, self.frame)
+        """As `Dataset.sample`, if that is a small share of the rows."""
+        small = count * _SAMPLE_SHARE <= self.data.count
+        sample = self.data.sample(count) if small else None
+        return Rows(sample, self.family, self.m, self.frame) if sample else None
 
     def _kernel(self) -> tuple[Any, Any]:
         """The kernel of a pass, and the argument that is its own."""
