@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
+import datetime
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import special
 
-from ._data.factors import numbers
-from ._data.formulas import column_positions, position_of
 from ._data.frames import as_frame
-from ._data.inputs import read_input
 from ._drawing import ACCENT, MAIN, axes_for, cloud, label, legend, panels, thinned
 from ._inference.results import term_names
+from ._sweep import sweep_array, sweep_frame
 from ._typing import Array
 
 __all__ = [
@@ -42,48 +41,26 @@ def _of_target(values: Array, target: int) -> Array:
     return values if values.ndim == 1 else values[:, target]
 
 
-def _sweep(X: Any, column: Any) -> tuple[Array, Array, Any]:
-    """A column, a grid over it, and rows on that grid with other columns at a typical value."""
-    framed = None if isinstance(X, np.ndarray) else as_frame(X, "X")
-    if framed is None:
-        table = read_input(X, "X")[0]
-        x = table.select((column, column + 1)).read(0, table.n_rows)[0, 0]
-        grid, sample = np.linspace(np.nanmin(x), np.nanmax(x), 200), table.sample(10_000)[0]
-        rows = np.tile(np.nanmedian(sample.read(0, sample.n_rows)[0], axis=1), (200, 1))
-        rows[:, column] = grid
-        return x, grid, rows
-    frame = framed[0]
-    at = position_of(column, column_positions(frame)) if isinstance(column, str) else column
-    x, columns = numbers(frame, at), []
-    grid = np.linspace(np.nanmin(x), np.nanmax(x), 200)
-    for position, series in enumerate(frame.iter_columns()):
-        if position == at or series.dtype.is_numeric():
-            values = (
-                grid if position == at else np.full(200, np.nanmedian(numbers(frame, position)))
-            )
-            columns.append(nw.new_series(series.name, values, backend=frame.implementation))
-    complete = frame[:: max(1, len(frame) // 1000)].drop_nulls()
-    return (
-        x,
-        grid,
-        (complete if len(complete) else frame)[[0] * 200].with_columns(columns).to_native(),
-    )
-
-
 def fit(
     model: Any,
     X: Any,
     y: Any = None,
-    column: Any = 0,
+    column: Any = None,
     level: float = 0.95,
     target: int = 0,
     ax: Any = None,
 ) -> Any:
     """The data and the fitted curve along one `column`, with its bands if the model has them.
 
-    Other numeric columns are held at their medians, and the rest at an early row's values.
+    The default is the first that the model uses. Other numeric columns are held at their
+    medians, and the rest at an early row's values.
     """
-    ax, (x, grid, rows) = axes_for(ax), _sweep(X, column)
+    framed, ax = None if isinstance(X, np.ndarray) else as_frame(X, "X"), axes_for(ax)
+    x, grid, rows, name = (
+        sweep_frame(model, framed[0], column) if framed else sweep_array(X, column or 0)
+    )
+    if framed and framed[0].schema.get(name) in (nw.Datetime, nw.Date):
+        ax.xaxis_date()
     cloud(ax, x, _observed(model, X, y, target))
     handles = {
         "fit": ax.plot(grid, _of_target(model.predict(rows), target), color=ACCENT, zorder=4)[0]
@@ -103,8 +80,6 @@ def fit(
                 grid, bounds, color=ACCENT, ls="--", lw=1
             )[0]
     legend(ax, handles)
-    names = getattr(X, "column_names", None) or getattr(X, "columns", None)
-    name = column if isinstance(column, str) else f"x{column}" if names is None else names[column]
     formula = model.formula or ""
     return label(
         ax, name, formula.split("~")[0].strip() if y is None else getattr(y, "name", None) or "y"
@@ -291,13 +266,17 @@ def rolling(
     ax, names = axes_for(ax), term_names(result._schema, True)
     handles: dict[str, Any] = {}
     own = (slice(None),) if result.n.ndim == 1 else (slice(None), target)
-    dated = len(result._index) == 1 and result._index[0].dtype.kind in "Miuf"
+    dated = len(result._index) == 1 and isinstance(
+        result._index[0][0], np.number | np.datetime64 | datetime.date
+    )
     x = result._index[0] if dated else np.arange(len(result.n))
+    freedom, places = np.unique(
+        result.n[own] - len(names) + (not result._fit_intercept), return_inverse=True
+    )
+    multiplier = special.stdtrit(np.maximum(freedom, 1), (1 + level) / 2)[places]
     for j in _chosen(names, terms, np.zeros(len(names)), _MOST_LINES):
         estimate = result.coef[(*own, j - 1)] if j else result.intercept[own]
-        half = special.ndtri((1 + level) / 2) * (
-            result.stderr[(*own, j - 1)] if j else result.intercept_stderr[own]
-        )
+        half = multiplier * (result.stderr[(*own, j - 1)] if j else result.intercept_stderr[own])
         at, middle, lower, upper = thinned(x, estimate, np.nan_to_num(half))
         (handles[names[j]],) = ax.plot(at, middle, lw=1)
         ax.fill_between(at, lower, upper, color=handles[names[j]].get_color(), alpha=0.2, lw=0)

@@ -71,3 +71,13 @@ def test_loss_curves(rows):
     assert_allclose(
         [line.get_ydata() for line in lines], [model.loss_curve_, model.validation_curve_]
     )
+
+
+@pytest.mark.parametrize(("column", "name"), [(None, "a"), ("t", "t"), (-2, "k")])
+def test_a_curve_along_any_column_of_a_formula(rng, column, name):
+    frame = pd.DataFrame(
+        {"id": "x", "a": rng.random(90), "t": pd.date_range("2020", periods=90), "k": [1, 2] * 45}
+    )
+    frame["y"] = rng.random(90)
+    model = fr.LinearRegression(formula="y ~ a + C(k) + t + C(t.dt.month)").fit(frame)
+    assert drawn(fr.plot.fit(model, frame, column=column)).get_xlabel() == name

@@ -18,6 +18,7 @@ class Factor(NamedTuple):
     full: bool = False  # whether the first level has a dummy too
     coding: Array | None = None  # a row for each level, in place of dummies
     labels: list[str] | None = None  # of the coding's columns
+    temporal: bool = False  # whether the column holds dates or durations
 
 
 class Expansion(NamedTuple):

@@ -278,4 +278,6 @@ def require_finite(
         remedy = (
             'Fill it in, or set missing="drop".' if math.isnan(value) else "Remove or replace it."
         )
+        if ignored := [x for term in columns.terms or [] for f in term for x in f.ignored or []]:
+            remedy += f" Levels that only rows without weight had count as missing: {ignored}."
         raise ValueError(f"{argument} contains {_kind(value)} in {place}. {remedy}")

@@ -14,15 +14,17 @@ import numpy as np
 from .._machine import require_memory
 from .._typing import Array
 from .columns import Columns, Factor
+from .expressions import evaluate
 from .factors import (
     Categories,
     categories,
     is_categorical,
     numbers,
+    position_of,
     require_plausible,
     seconds,
 )
-from .formulas import column_positions, evaluate, parse, position_of
+from .formulas import column_positions, parse
 from .frames import frame_parts, is_temporal
 from .table import Deferred, Part, Table
 
@@ -55,7 +57,7 @@ class Encoder:
         key = name, is_code = factor[:2]
         if key not in self._known:
             if is_code:
-                self._known[key] = evaluate(name, self.frame, self.state)
+                self._known[key] = evaluate(name, self.frame, self._positions, self.state)
             elif factor.levels is not None or is_categorical(self._dtypes[self._position(factor)]):
                 self._known[key] = categories(self.frame[:, self._position(factor)])
             else:
@@ -80,7 +82,7 @@ class Encoder:
                     rest = names - {factor.expression}
                     factor = self._with_levels(factor, found, rest not in present, kept)
                     present.add(rest)
-                factors.append(factor)
+                factors.append(factor._replace(temporal=self._is_temporal(factor)))
             present.add(names)
             learnt.append(factors)
         return learnt
@@ -153,11 +155,24 @@ class Encoder:
             fetch, range(len(names)), 0.0 if plain else 2.0**-53, scattered=True, codes=codes
         ), names
 
+    def _is_temporal(self, factor: Factor) -> bool:
+        if factor.is_code or factor.levels is not None:
+            return False
+        position = self._position(factor)
+        return not self._dtypes[position].is_numeric() and is_temporal(self.frame[:, position])
+
     def _is_plain(self, term: list[Factor]) -> bool:
         alone = len(term) == 1 and not term[0].is_code and term[0].levels is None
-        return alone and not is_temporal(self.frame[:, self._position(term[0])])
+        return alone and not term[0].temporal
 
     def table(self, terms: list[list[Factor]]) -> tuple[Table, list[str]]:
+        for factor in itertools.chain(*terms):
+            if factor.temporal != self._is_temporal(factor):
+                now, then = ("no ", "") if factor.temporal else ("", " none")
+                raise ValueError(
+                    f"X holds {now}dates or durations in column {factor.expression!r}, where the "
+                    f"fit had{then or ' them'}."
+                )
         parts: list[Part] = []
         names: list[str] = []
         for plain, run in itertools.groupby(terms, self._is_plain):

@@ -107,3 +107,12 @@ def numbers(frame: Any, position: int) -> Array:
     if is_temporal(series):
         return seconds(series)[0, :, 0]
     return Table(list(frame_parts(frame, [position], "X")), len(frame)).read(0, len(frame))[0, 0]
+
+
+def position_of(name: str, positions: dict[str, int]) -> int:
+    if name not in positions:
+        raise ValueError(
+            f"X lacks the column {name!r}, which the model needs. "
+            f"It has {listing(list(map(repr, positions)))}."
+        )
+    return positions[name]

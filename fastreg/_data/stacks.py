@@ -33,6 +33,13 @@ def unstack(problems: Any, argument: str, dimensions: tuple[int, ...]) -> tuple[
         for k, frame in enumerate(frames):
             if set(frame.columns) != set(names):
                 raise ValueError(f"{argument}[{k}] has other columns than {argument}[0].")
+        schemas = [frame.schema for frame in frames]
+        mixed = [
+            nw.col(x).cast(nw.Float64)
+            for x in names
+            if len({s[x] for s in schemas}) > 1 and schemas[0][x].is_numeric()
+        ]
+        frames = [frame.with_columns(mixed) for frame in frames] if mixed else frames
         return nw.concat([frame[names] for frame in frames]), np.array(list(map(len, frames)))
     arrays = list(map(np.asanyarray, problems))
     shape = arrays[0].shape[1:]

@@ -108,7 +108,7 @@ class LinearModel(Stored, BaseEstimator):
             intercept_=intercept[0] if schema.y.flat else intercept,
             _schema=schema,
             _predictor=predictor,
-            _centred=bool(self._has_intercept),
+            _centred=self._has_intercept,
             _seen=seen,
         )
         state.pop("feature_names_in_", None)
@@ -166,8 +166,10 @@ class LinearModel(Stored, BaseEstimator):
         """The coefficients, and why they come without errors or p-values."""
         self._require_fitted()
         sums = vars(self)["_sums"] if vars(self).get("_extensible") else None
+        binary = vars(self).get("_coupling") == "binary"
+        schema = self._schema._replace(y=Columns(1, flat=True)) if binary else self._schema
         return estimates_only(
-            self._predictor, self._centred, self._schema, type(self).__name__, check_level(level),
+            self._predictor, self._centred, schema, type(self).__name__, check_level(level),
             *self._seen, str(self._obstacle), sums,
         )  # fmt: skip
 

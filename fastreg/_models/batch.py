@@ -12,7 +12,7 @@ from .._batch.setting import Results
 from .._batch.windows import Windows, fit_windows
 from .._data.dataset import require_same_order
 from .._data.groups import Groups, read_groups
-from .._data.stacks import unstack
+from .._data.stacks import is_listed, unstack
 from .._data.times import read_length, read_times
 from .._inference.arguments import check_count
 from .._kernels.lanes import DEFERRED
@@ -34,8 +34,12 @@ def fit_batch(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> F
     y : array of shape (problems, rows) or (problems, rows, targets), or list
     sample_weight : array of shape (problems, rows), or list, optional
     """
-    X, lengths = unstack(X, "X", (2,))
     others = {"y": y, "sample_weight": sample_weight}
+    if is_listed(X) and X and not isinstance(X[0], np.ndarray):
+        listed = {name: given for name, given in others.items() if is_listed(given)}
+        for problem in zip(X, *listed.values(), strict=False):
+            require_same_order(**dict(zip(["X", *listed], problem, strict=True)))
+    X, lengths = unstack(X, "X", (2,))
     for name, given in others.items():
         if given is not None:
             others[name], own = unstack(given, name, (1, 2))
@@ -120,12 +124,21 @@ def fit_rolling(
         raise ValueError(
             "fit_rolling takes LinearRegression or Ridge, with classical errors and positive=False."
         )
+    if learnt := [
+        code
+        for code, own in (job.data.schema.x.state or {}).items()
+        if any(map(_is_learnt, own.values()))
+    ]:
+        raise ValueError(
+            f"{learnt[0]} learns from all rows, so a window would depend on later ones. "
+            "Compute it beforehand, or use a fixed transform."
+        )
     require_same_order(X=X, y=y, groups=groups, times=times)
     clock, unit = (None, None) if times is None else read_times(times, n)
     span, half_life = read_length(window, "window", unit), read_length(half_life, "half_life", unit)
     if half_life is not None and settings[0].frequencies:
         raise ValueError('Decayed weights are not counts. Use weight_type="precision".')
-    least = p + bool(model._has_intercept)
+    least = p + model._has_intercept
     if clock is None and span is not None:
         least = span = check_count(window, "window", 1)
     if min_rows is not None:
@@ -154,6 +167,10 @@ def fit_rolling(
         return _record(job, out, "window", [], [])
     levels = [index.get_level_values(level) for level in range(index.nlevels)]
     return _record(job, out, "window", list(map(np.asarray, levels)), list(index.names))
+
+
+def _is_learnt(state: Any) -> bool:
+    return not isinstance(state, dict) or bool(state)
 
 
 def _in_row_order(out: Results, order: Array, n: int) -> Results:
@@ -185,5 +202,5 @@ def _record(job: Job, out: Results, kind: str, index: list[Array], names: list[A
     return Fits(
         figures[..., 1:d], figures[..., 0], figures[..., d + 1 : -1], figures[..., d],
         figures[..., -1], sizes, status, keys, job.classes, type(job.model).__name__, kind, schema,
-        bool(job.model._has_intercept), index, names, job.model.missing, job.model.n_jobs,
+        job.model._has_intercept, index, names, job.model.missing, job.model.n_jobs,
     )  # fmt: skip

@@ -63,7 +63,7 @@ class DescentModel(LinearModel):
     def _rows(self, data: Dataset, responses: Responses, unit: float) -> Rows:
         penalised = bool(self.penalty and self.alpha)
         return read_rows(
-            data, responses.family, responses.m, bool(self._has_intercept), penalised, unit,
+            data, responses.family, responses.m, self._has_intercept, penalised, unit,
             plain=not self.rescale,
         )  # fmt: skip
 

@@ -38,7 +38,7 @@ def read_settings(model: Any, schema: Schema, l1_ratio: Any) -> Settings:
                 f"penalty_factor has {len(factor)} values but X has {schema.x.width} columns."
             )
     return Settings(
-        float(l1_ratio), bool(model._has_intercept), bool(model.standardize), bool(model.positive),
+        float(l1_ratio), model._has_intercept, bool(model.standardize), bool(model.positive),
         factor, float(model.tol), int(model.max_iter),
     )  # fmt: skip
 

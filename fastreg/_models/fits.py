@@ -9,7 +9,7 @@ import numpy as np
 from scipy import special
 
 from .._data.columns import listing
-from .._data.dataset import Schema, require_finite
+from .._data.dataset import Schema, require_finite, require_same_order
 from .._data.groups import read_groups
 from .._data.inputs import read_input
 from .._data.stacks import is_listed, unstack
@@ -69,6 +69,7 @@ class Fits(Stored, Printed):
         """
         if (groups is None) == (self._kind == "group"):
             raise ValueError("predict takes groups after fit_groups, and only then.")
+        require_same_order(X=X, groups=groups)
         rows, lengths = unstack(X, "X", (2,)) if self._kind == "problem" else (X, None)
         table, columns = read_input(rows, "X", self._schema.x, "this result")
         count = table.n_rows if lengths is None else len(lengths)
@@ -81,7 +82,10 @@ class Fits(Stored, Printed):
         def task(span: tuple[int, int]) -> None:
             own, block = which[slice(*span)], table.read(*span)[0]
             with np.errstate(invalid="ignore"):
-                fitted = np.einsum("i...j,ji->i...", self.coef[own], block) + self.intercept[own]
+                # A row that does not use a coefficient can do without it.
+                unused = (block.T == 0).reshape(len(own), *[1] * (self.n.ndim - 1), -1)
+                coef = np.where(unused, 0.0, self.coef[own])
+                fitted = np.einsum("i...j,ji->i...", coef, block) + self.intercept[own]
             fitted[own < 0] = np.nan
             result[slice(*span)] = fitted if self.classes is None else special.expit(fitted)
 
@@ -94,7 +98,9 @@ class Fits(Stored, Printed):
         return result.reshape(count, len(result) // count, *result.shape[1:])
 
     def _places(self, groups: Any, n: int) -> Array:
-        found, keys, _ = read_groups(groups, n, self._missing)
+        found, keys, names = read_groups(groups, n, self._missing)
+        if sorted(names) == sorted(self._index_names):
+            keys = [keys[names.index(name)] for name in self._index_names]
         known = {key: k for k, key in enumerate(_tuples(self._index))}
         places = np.array([*(known.get(key, -1) for key in _tuples(keys)), -1])
         if len(unseen := np.flatnonzero(places[:-1] < 0)):

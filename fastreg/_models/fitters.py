@@ -108,7 +108,7 @@ def _least_squares(model: LinearRegression | Ridge, data: Dataset) -> Fitter:
 
 def _elastic_net(model: ElasticNet, data: Dataset) -> Fitter:
     settings, alphas = model._settings(data.schema), np.array([model.alpha], np.float64)
-    centred, penalised = bool(model._has_intercept), bool(model.alpha > 0)
+    centred, penalised = model._has_intercept, bool(model.alpha > 0)
     identified = _identifier(data, centred, penalised)
     starts: list[Array | None] = [None] * data.y.width
 
@@ -128,7 +128,7 @@ def _elastic_net(model: ElasticNet, data: Dataset) -> Fitter:
 
 
 def _likelihood(model: LikelihoodModel, data: Dataset, responses: Responses) -> Fitter:
-    centred, penalised = bool(model._has_intercept), model._strength(data)[0] > 0
+    centred, penalised = model._has_intercept, model._strength(data)[0] > 0
     still_varies = _identifier(data, centred, penalised=True)
     start: list[Predictor] = []  # resamples start from the full fit
 

@@ -88,7 +88,7 @@ class LikelihoodModel(LinearModel):
 
     def _problem(self, responses: Responses, alpha: float, l1_ratio: float) -> Likelihood:
         return Likelihood(
-            responses.family, responses.m, alpha, l1_ratio, bool(self._has_intercept),
+            responses.family, responses.m, alpha, l1_ratio, self._has_intercept,
             bool(self.standardize), float(self.tol), int(self.max_iter),
         )  # fmt: skip
 
@@ -104,9 +104,7 @@ class LikelihoodModel(LinearModel):
             begin = start and start.select(slice(k * problem.m, (k + 1) * problem.m))
             yield Part(fitting, own, problem, fitting.fit(own.y, problem, begin))
 
-    def _fit_rows(
-        self, data: Dataset, responses: Responses, request: Request, **others: Any
-    ) -> Self:
+    def _fit_rows(self, data: Dataset, responses: Responses, request: Request) -> Self:
         start, shape = None, (responses.width, data.X.width)
         if getattr(self, "warm_start", False) and self.__sklearn_is_fitted__():
             start = self._current_predictor() if self._predictor.coef.shape == shape else None
@@ -129,20 +127,17 @@ class LikelihoodModel(LinearModel):
             self._warn(fit, geometry, term_names(data.schema, self._has_intercept), subject)
             fits.append(fit)
         steps = [fit.steps for fit in fits]
+        obstacle = penalty_obstacle(self._unpenalised) if penalised else _TOO_MANY
         self._store(
             data.schema,
             stacked([fit.predictor.recentred(fits[0].predictor.centre) for fit in fits]),
             (n, data.dropped),
-            **{"n_iter_": np.array(steps) if responses.family.classifies else steps[0]} | others,
+            n_iter_=np.array(steps) if responses.family.classifies else steps[0],
             **({"classes_": responses.classes} if responses.family.classifies else {}),
             _family=responses.family.name,
             _coupling=responses.coupling,
             _information=information,
-            _obstacle=penalty_obstacle(self._unpenalised)
-            if penalised
-            else None
-            if information
-            else _TOO_MANY,
+            _obstacle=None if information else obstacle,
         )
         return self
 

@@ -102,7 +102,7 @@ class Job:
     def setting(self, target: int) -> Setting:
         model = self.model
         common = Setting(
-            "single", bool(model._has_intercept), standardize=getattr(model, "standardize", False),
+            "single", model._has_intercept, standardize=getattr(model, "standardize", False),
             frequencies=getattr(model, "weight_type", None) == "frequency",
         )  # fmt: skip
         if getattr(model, "cov_type", "classical") != "classical":

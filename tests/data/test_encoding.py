@@ -218,3 +218,59 @@ def test_a_gap_survives_a_transform_unless_it_is_filled(frame):
     frame.loc[0, "a"] = None
     for term, n in (("np.where(a > 2, 'high', 'low')", 2999), ("I(a.fillna(0))", 3000)):
         assert fr.Ridge(formula=f"y ~ {term}", missing="drop").fit(frame).summary().n == n
+
+
+@pytest.mark.parametrize("left", ["scale(y)", "log(`y`)", "center(np.log(y))"])
+def test_a_dot_never_holds_the_target(frame, left):
+    assert fr.Ridge(formula=f"{left} ~ .").fit(frame[["y", "a"]]).terms_ == ["a"]
+
+
+@pytest.mark.parametrize(
+    ("term", "n"),
+    [
+        ("bs(count, df=4) + I(town == 'a')", 3000),
+        ("I(a.diff() > 0)", 2997),
+        ("a.ffill()", 3000),
+        ("scale(a.diff())", 2997),
+        ("I(size > 'S')", 3000),
+    ],
+)
+def test_only_the_gaps_that_a_term_meets_drop_rows(frame, term, n):
+    frame = frame.assign(
+        df=np.nan, a=frame.a.mask(frame.index == 9), town=frame.town.replace("t00", "a")
+    )
+    assert fr.Ridge(formula=f"y ~ {term}", missing="drop").fit(frame).summary().n == n
+
+
+@pytest.mark.parametrize(
+    "term",
+    ["I(a - a.mean())", "I(when - when.min())", "scale(when)", "scale(`x 1`) + scale(`x-1`)"],
+)
+def test_what_a_term_learns_is_kept(frame, term):
+    frame = frame.assign(**{"x 1": frame.a, "x-1": frame["count"]})
+    model = pickle.loads(pickle.dumps(fr.LinearRegression(formula=f"y ~ {term}").fit(frame)))
+    assert len(model.coef_) == 1 + term.count("+")
+    assert_allclose(model.predict(frame[5:6]), model.predict(frame)[5])
+    if "min" not in term:
+        assert_allclose(model.intercept_, frame.y.mean())
+    with pytest.raises(ValueError, match="learns from all rows"):
+        fr.fit_rolling(model, frame, window=50)
+
+
+def test_large_labels_and_dates_keep_their_meaning(frame):
+    frame = frame.assign(k=10**17 + frame.flag)
+    assert fr.Ridge(formula="y ~ C(k)").fit(frame).terms_ == [f"C(k)[{10**17 + 1}]"]
+    with pytest.raises(ValueError, match="no dates or durations in column 'when'"):
+        fr.Ridge(formula="y ~ when").fit(frame).predict(frame.assign(when=0))
+
+
+def test_many_fits_pair_rows_and_keys_by_label(frame):
+    model = fr.LinearRegression()
+    with pytest.raises(ValueError, match="different order"):
+        fr.fit_batch(model, [frame[["a"]]], [frame.y.sort_values()])
+    keys, X = frame[["flag"]].assign(late=frame.index > 999), frame[["a", "town"]]
+    X = X.assign(town=X.town.mask(keys.late & (X.town == "t07"), "t08"))
+    result = fr.fit_groups(model, X, frame.y, keys)
+    predictions = result.predict(X, keys)
+    assert np.isfinite(predictions).all()
+    assert_array_equal(result.predict(X, keys[["late", "flag"]]), predictions)
