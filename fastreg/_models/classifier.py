@@ -168,10 +168,10 @@ class LinearClassifier(ClassifierMixin, LinearModel):
             scores = special.log_expit(scores)
         return probabilities(scores, thread_count(self.n_jobs))
 
-    def evaluate(
-        self, X: Any, y: Any = None, sample_weight: Any = None, offset: Any = None
-    ) -> ClassifierEvaluation:
-        """The accuracy and cross-entropy on these rows."""
+    def _against_truth(
+        self, X: Any, y: Any, sample_weight: Any, offset: Any
+    ) -> tuple[Array, Array, Array | None]:
+        """For the rows that count: scores, class numbers (-1 if unknown) or labels, and weights."""
         self._require_fitted()
         data, labels = self._read_labels(X, y, sample_weight, self._schema.x)
         multilabel = self._coupling == "multilabel"
@@ -182,25 +182,37 @@ class LinearClassifier(ClassifierMixin, LinearModel):
         kept = slice(None) if data.kept is None else data.kept
         if labels is None:
             y = self._recipe(X, y, self._schema.x)[0]
-            truth = read_input(y, "y", self._schema.y, type(self).__name__)[0].read(
-                0, data.y.n_rows
-            )
-            truth = truth[0].T[kept]
-            right = (self._choices(scores) == truth).all(axis=1)
-            losses = -special.log_expit((2 * truth - 1) * scores).mean(axis=1)
+            table = read_input(y, "y", self._schema.y, type(self).__name__)[0]
+            truth = table.read(0, table.n_rows)[0].T[kept]
         else:
             found, codes = labels.in_order(0, data.kept, "y")
-            truth = _places(found, self.classes_)[codes]
-            right = self._choices(scores) == truth
-            logs = self._log_probabilities(scores)[np.arange(len(truth)), truth]
-            losses = np.where(truth < 0, np.inf, -logs)
-        weights = None if data.weights is None else data.weights[kept] / data.weights.max()
-        accuracy, loss = (float(np.average(x, weights=weights)) for x in (right, losses))
-        return ClassifierEvaluation(accuracy, loss, data.count)
+            truth = _places(found, self.classes_).take(codes)
+        return (
+            scores,
+            truth,
+            None if data.weights is None else data.weights[kept] / data.weights.max(),
+        )
+
+    def _accuracy(self, scores: Array, truth: Array, weights: Array | None) -> float:
+        right = self._choices(scores) == truth
+        return float(np.average(right.all(axis=1) if right.ndim > 1 else right, weights=weights))
+
+    def evaluate(
+        self, X: Any, y: Any = None, sample_weight: Any = None, offset: Any = None
+    ) -> ClassifierEvaluation:
+        """The accuracy and cross-entropy on these rows."""
+        scores, truth, weights = self._against_truth(X, y, sample_weight, offset)
+        if self._coupling in ("binary", "multilabel"):
+            losses = -special.log_expit((2 * truth.reshape(scores.shape) - 1) * scores).mean(axis=1)
+        else:
+            losses = -self._log_probabilities(scores)[np.arange(len(truth)), truth]
+        losses = losses if truth.ndim > 1 else np.where(truth < 0, np.inf, losses)
+        loss = float(np.average(losses, weights=weights))
+        return ClassifierEvaluation(self._accuracy(scores, truth, weights), loss, len(truth))
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None, offset: Any = None) -> float:
         """The accuracy. A row of a multi-label y is right if all its labels are."""
-        return self.evaluate(X, y, sample_weight, offset).accuracy
+        return self._accuracy(*self._against_truth(X, y, sample_weight, offset))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

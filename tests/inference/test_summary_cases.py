@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import fastreg as fr
 
 from ..reference import regression
-from .test_summary import fit, peer, sample
+from .test_summary import NAMES, fit, peer, sample
 
 pytestmark = pytest.mark.filterwarnings("ignore::fastreg.RankDeficiencyWarning")
 

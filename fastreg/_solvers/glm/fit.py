@@ -26,7 +26,7 @@ from .objective import Objective
 from .rows import Rows, weight_unit, with_weights
 from .sparse_rows import read_rows
 
-_SMALL_COLUMNS, _SMALL_JOB = 128, 2**23  # the latter in rows times columns times columns
+_SMALL_COLUMNS, _SMALL_JOB = 128, 2**25  # the latter in rows times columns times columns
 _WIDE_ROWS = 2048
 _SAMPLE_ROWS = 300  # for each column of the design
 _RARE_ROWS = 15  # of the rarest class, for each column
