@@ -35,6 +35,8 @@ def jobs(Job, linear):
         ("large", "200k × 50", (200_000, 50), 5),
     ):
         make = partial(linear, *shape, resamples=1000)
-        yield Job(f"bootstrap-{name}", f"1000 resamples of {size}", "bootstrap", make, target)
+        yield Job(
+            f"bootstrap-{name}", f"1000 resamples of {size}", "bootstrap", make, target, patience=70
+        )
     make = partial(linear, 500_000, 50)
     yield Job("bayesian-ridge", "BayesianRidge 500k × 50", "bayesian_ridge", make, 25)

@@ -17,7 +17,6 @@ from .workloads import JOBS
 ROOT = Path(__file__).parents[1]
 # The first two slow OpenBLAS, which would flatter us.
 _UNSET = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "PYTHONDONTWRITEBYTECODE")
-_PATIENCE = 25
 
 
 def _interpreter(peer):
@@ -35,10 +34,10 @@ def _run(job, peer, digits_of):
         path = Path(folder, "runs")
         command = [_interpreter(peer), "-m", "bench.worker", job.name, peer, path]
         try:
-            subprocess.run(command, cwd=ROOT, env=environment, check=True, timeout=_PATIENCE)
+            subprocess.run(command, cwd=ROOT, env=environment, check=True, timeout=job.patience)
         except subprocess.TimeoutExpired:
             if not (path.exists() and pickle.loads(path.read_bytes())):
-                return f"stopped after {_PATIENCE} s"
+                return f"stopped after {job.patience:g} s"
         except subprocess.CalledProcessError:
             return "failed"
         runs = pickle.loads(path.read_bytes())

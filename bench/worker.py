@@ -13,7 +13,7 @@ from .peers import Timed
 from .workloads import JOBS
 
 _BUDGET = 1.0  # seconds of repeats for each setting
-_LONG = 2.0  # a call that takes longer is not repeated
+_LONG = 8.0  # a call that takes longer is not repeated; a first one may be slowed by fresh memory
 _SETTLE = 0.3  # lets the spinning BLAS workers of the set-up go to sleep
 
 

@@ -26,6 +26,7 @@ class Job:
     target: float | None = None  # the ratio to the fastest peer that we aim for
     digits: float = 9.0  # a peer counts only if it is this accurate
     without: tuple[str, ...] = ()  # peers that do not count here
+    patience: float = 25.0  # seconds after which a contender is stopped
     skipped: tuple[str, ...] = ()  # peers that are not run, being far behind on a like job
 
 

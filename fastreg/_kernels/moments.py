@@ -140,10 +140,10 @@ def to_user_units(
 
 
 @kernel
-def correlations(values: Any, scale: Any, out: Any) -> None:
-    """Products of the scaled columns with the design's, once column 0 is taken out of both.
+def correlations(values: Any, scale: Any, lift: Any, out: Any) -> None:
+    """Products of the centred, scaled columns with the design's, after `lift` is added to each.
 
-    `scale` and the rows and columns of `out` leave out column 0. The design's part is symmetric.
+    `scale`, `lift` and the rows and columns of `out` leave out column 0. The design's part is symmetric.
     """
     q, d = values.shape[1], values.shape[2] - 1
     weight, weight_low = values[0, 0, 0], values[1, 0, 0]
@@ -154,7 +154,7 @@ def correlations(values: Any, scale: Any, out: Any) -> None:
         high, low, row = values[0, i + 1, 1:], values[1, i + 1, 1:], out[i]
         for j in range(i + 1 if i < d - 1 else d - 1):
             centred, _ = add_product(high[j], low[j], mean, mean_low, totals[j], totals_low[j])
-            row[j] = centred * scale[i] * scale[j]
+            row[j] = centred * scale[i] * scale[j] + lift[i] * lift[j]
     for top in range(0, d - 1, 8):  # a cache line at a time
         for i in range(top + 1, d - 1):
             for j in range(top, top + 8 if top + 8 < i else i):

@@ -94,7 +94,7 @@ class DenseSet(WorkingSet):
     inner: GramDescent
 
     def __init__(self, design: DenseDesign, target: int, settings: Settings) -> None:
-        super().__init__(design.first_pulls[target], settings)
+        super().__init__(design.first_pulls[target], design.data.count, settings)
         self.design, self.target = design, target
         self.columns = np.empty((0, len(design.roots)))
         self.inner = GramDescent(np.empty((0, 0)), np.empty(0), settings)

@@ -54,10 +54,12 @@ class GramDesign:
     def __init__(self, sums: Sums, centred: bool) -> None:
         p = sums.d - 1
         self.scaling = Scaling.of_sums(sums, p, centred)
-        system = sums if centred else sums.through_origin()
-        squares = np.where(self.scaling.norm > 0, system.centred_squares[1:], 0.0)
+        scaling, inverse = self.scaling, self.scaling.inverse
+        squares = np.where(scaling.deviation > 0, sums.centred_squares[1:], 0.0)
+        scale = scaling.deviation * inverse * reciprocal(np.sqrt(squares))
+        lift = np.zeros(len(scale)) if centred else sums.mean_about(0 * sums.shift)[1:] * inverse
         self.products = np.empty((len(squares), p))
-        moments.correlations(system.values, reciprocal(np.sqrt(squares)), self.products)
+        moments.correlations(sums.values, scale, lift, self.products)
 
     def descent(self, target: int, settings: Settings) -> GramDescent:
         p = self.scaling.p

@@ -84,7 +84,7 @@ class SparseSet(WorkingSet):
     inner: SparseDescent
 
     def __init__(self, design: SparseDesign, y: Array, settings: Settings) -> None:
-        super().__init__(design.columns.pulls(y[None], design.threads)[0], settings)
+        super().__init__(design.columns.pulls(y[None], design.threads)[0], len(y), settings)
         self.design, self.y = design, y
         self.inner = SparseDescent(design.columns.take(self.members), y, settings)
 

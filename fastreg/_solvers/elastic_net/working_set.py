@@ -25,8 +25,8 @@ class Descent(Protocol):
 class WorkingSet(ABC):
     inner: Descent  # on the members
 
-    def __init__(self, first_pull: Array, settings: Settings) -> None:
-        self.settings, self._first_pull = settings, first_pull
+    def __init__(self, first_pull: Array, rows: int, settings: Settings) -> None:
+        self.settings, self._first_pull, self._rows = settings, first_pull, rows
         self.members = np.empty(0, np.int64)
         self._pulls = first_pull[None]  # from the last pass
         self._failed = False
@@ -50,11 +50,12 @@ class WorkingSet(ABC):
         """Make sure of the `used` columns, and of those most likely to enter at `alpha`."""
         entry = self._entry(units, np.zeros((1, 0))).max(axis=0)
         entry[used] = np.inf
-        # So many candidates cost about as much as a pass over X.
-        count = 2 * np.count_nonzero(used) + int(4 * len(entry) ** 0.5)
+        # So many cost about as much as a pass over X. As many as rows would be slow to thin out.
+        candidates = min(int(4 * len(entry) ** 0.5), 1 + self._rows // 2)
+        count = 2 * np.count_nonzero(used) + candidates
         if self._failed:  # the set must grow, or the same check would fail again
             entry[self.members] = np.inf
-            count = max(count, len(self.members) + count // 4)
+            count = max(count, len(self.members) + 1 + count // 4)
         wanted = entry > _PROMISING * alpha
         if np.count_nonzero(wanted) > count:
             wanted[np.argpartition(-entry, count)[count:]] = False
