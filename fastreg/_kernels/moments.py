@@ -143,7 +143,8 @@ def to_user_units(
 def correlations(values: Any, scale: Any, lift: Any, out: Any) -> None:
     """Products of the centred, scaled columns with the design's, after `lift` is added to each.
 
-    `scale`, `lift` and the rows and columns of `out` leave out column 0. The design's part is symmetric.
+    `scale`, `lift` and the rows and columns of `out` leave out column 0. The design's part is
+    symmetric.
     """
     q, d = values.shape[1], values.shape[2] - 1
     weight, weight_low = values[0, 0, 0], values[1, 0, 0]

@@ -75,9 +75,14 @@ def test_kernels_are_right_on_other_cpus(run_python, tmp_path, cpu, features, la
         import pytest
         from fastreg._kernels import simd
         assert simd.LANES == {lanes}
-        files = ["tests/kernels/test_" + name + ".py" for name in ("gram", "pack", "cholesky")]
-        chosen = "exact_arithmetic or f8 or i8 or reproduce or many_targets"
-        assert pytest.main(["-q", "-k", chosen, *files, "tests/models/test_predict.py"]) == 0
+        names = "gram", "pack", "cholesky", "likelihood", "resampling"
+        files = ["tests/kernels/test_" + name + ".py" for name in names]
+        files += ["tests/models/test_predict.py", "tests/batch"]
+        chosen = (
+            "exact_arithmetic or f8 or i8 or reproduce or many_targets or 203-9 or elementary or "
+            "probabilities or test_resampling or any_width or 12-False-6.5"
+        )
+        assert pytest.main(["-q", "-k", chosen, *files]) == 0
     """
     target = {"NUMBA_CPU_NAME": cpu, "NUMBA_CPU_FEATURES": features}
     assert "passed" in run_python(script, NUMBA_CACHE_DIR=str(tmp_path), **target)
