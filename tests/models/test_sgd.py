@@ -164,12 +164,16 @@ def test_defaults_on_real_data(name):
 def test_known_cases():
     k = np.arange(6.0)
     assert_allclose(
-        terms(fr.SGDRegressor().fit(100 * (k[:, None] + 1), 5 + 2 * k)), [[3, 0.02]], rtol=1e-4
+        terms(fr.SGDRegressor(random_state=0).fit(100 * (k[:, None] + 1), 5 + 2 * k)),
+        [[3, 0.02]],
+        rtol=1e-4,
     )
     x = np.tile(np.arange(4.0), 10)
     for kind in (np.asarray, sparse.csr_array):
         assert_allclose(
-            terms(fr.SGDRegressor().fit(kind(x[:, None]), 100 + 2 * x)), [[100, 2]], rtol=1e-3
+            terms(fr.SGDRegressor(random_state=0).fit(kind(x[:, None]), 100 + 2 * x)),
+            [[100, 2]],
+            rtol=1e-3,
         )
 
 
@@ -287,7 +291,7 @@ def test_stopping_warm_starts_and_progress(rng, capsys):
 @pytest.mark.parametrize("batch", [1, "auto", None])
 def test_a_rate_that_diverges_is_named(rng, batch):
     X, y = regression(rng, 300, 5)
-    model = fr.SGDRegressor(batch_size=batch).fit(X, y)
+    model = fr.SGDRegressor(batch_size=batch, random_state=0).fit(X, y)
     before = terms(model)
     with pytest.raises(ValueError, match=r"diverged .* rate 50 is too large"):
         model.set_params(learning_rate="constant", eta0=50).fit(X, y)
@@ -301,7 +305,7 @@ def test_missing_values_are_named(rng, n, options):
     X[77, 2] = np.nan
     with pytest.raises(ValueError, match="column 2, row 77"):
         fr.SGDRegressor(**options).fit(X, y)
-    assert fr.SGDRegressor(missing="drop", **options).fit(X, y).score(X, y) > 0.1
+    assert fr.SGDRegressor(missing="drop", random_state=0, **options).fit(X, y).score(X, y) > 0.1
 
 
 @pytest.mark.parametrize("n", [500, 20_000])
