@@ -66,7 +66,7 @@ def as_kind(X, kind):
 
 def _least_squares(name, title, n, p, target=None, digits=9.0, without=(), **shape):
     make, skipped = partial(linear, n, p, **shape), ("statsmodels", "lstsq") if shape else ()
-    return Job(name, title, "least_squares", make, target, digits, without, skipped)
+    return Job(name, title, "least_squares", make, target, digits, without, skipped=skipped)
 
 
 def _lasso_data(shape, correlation, path):
