@@ -25,7 +25,7 @@ def sweep_array(X: Any, column: int) -> tuple[Array, Array, Any, str]:
     """A column, a grid over it, rows on that grid with typical other values, and its name."""
     table = read_input(X, "X")[0]
     column, sample = range(table.width)[column], table.sample(10_000)[0]
-    x = table.select((column, column + 1)).read(0, table.n_rows)[0, 0]
+    x = table.column(column)
     rows = np.tile(list(map(_typical, sample.read(0, sample.n_rows)[0])), (_GRID, 1))
     rows[:, column] = np.linspace(np.nanmin(x), np.nanmax(x), _GRID)
     return x, rows[:, column], rows, f"x{column}"

@@ -231,6 +231,10 @@ class Table:
             pack.read_rows(layout, count, shift, scale, out, first - start)
         return out[:, :, : stop - start]
 
+    def column(self, j: int) -> Array:
+        """One whole column, as float64."""
+        return self.select((j, j + 1)).read(0, self.n_rows)[0, 0]
+
     def read_padded(self, scale: Array, exact: bool) -> Array:
         """`read` for all rows, as the contiguous array that holds them and a few more."""
         return self.read(0, self.n_rows, None, scale, exact).base  # type: ignore[return-value]

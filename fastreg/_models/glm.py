@@ -24,6 +24,8 @@ from .responses import Responses
 
 class _LogLinkRegressor(RegressorMixin, LikelihoodModel):
     _unpenalised = "alpha=0"
+    alpha: float
+    l1_ratio: float
     _model: Family
 
     def __init__(
@@ -43,19 +45,7 @@ class _LogLinkRegressor(RegressorMixin, LikelihoodModel):
         missing: Missing = "raise",
         n_jobs: int | None = None,
     ) -> None:
-        self.alpha = alpha
-        self.l1_ratio = l1_ratio
-        self.fit_intercept = fit_intercept
-        self.standardize = standardize
-        self.tol = tol
-        self.max_iter = max_iter
-        self.warm_start = warm_start
-        self.cov_type = cov_type
-        self.lags = lags
-        self.weight_type = weight_type
-        self.formula = formula
-        self.missing = missing
-        self.n_jobs = n_jobs
+        self._keep(locals())
 
     def fit(
         self,
@@ -81,7 +71,7 @@ class _LogLinkRegressor(RegressorMixin, LikelihoodModel):
 
     def _checked_y(self, data: Dataset) -> Array:
         """For the rows that have weight."""
-        y, kept = data.y.select((0, 1)).read(0, data.y.n_rows)[0, 0], data.kept
+        y, kept = data.y.column(0), data.kept
         y = y if kept is None else y[kept]
         if not np.isfinite(y.max()):
             data.require_finite()

@@ -68,6 +68,9 @@ class LogisticRegression(LogisticModel):
         One count for each separate fit.
     """
 
+    C: float
+    l1_ratio: float
+
     def __init__(
         self,
         *,
@@ -87,21 +90,7 @@ class LogisticRegression(LogisticModel):
         missing: Missing = "raise",
         n_jobs: int | None = None,
     ) -> None:
-        self.C = C
-        self.l1_ratio = l1_ratio
-        self.fit_intercept = fit_intercept
-        self.standardize = standardize
-        self.class_weight = class_weight
-        self.multi_class = multi_class
-        self.tol = tol
-        self.max_iter = max_iter
-        self.warm_start = warm_start
-        self.cov_type = cov_type
-        self.lags = lags
-        self.weight_type = weight_type
-        self.formula = formula
-        self.missing = missing
-        self.n_jobs = n_jobs
+        self._keep(locals())
 
     def fit(
         self,

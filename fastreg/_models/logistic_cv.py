@@ -57,6 +57,12 @@ class LogisticRegressionCV(LogisticModel):
         NaN where one ratio's grid did not grow as far as another's.
     """
 
+    Cs: Any
+    l1_ratios: Any
+    cv: Any
+    scoring: str
+    rule: str
+
     def __init__(
         self,
         *,
@@ -75,20 +81,7 @@ class LogisticRegressionCV(LogisticModel):
         missing: Missing = "raise",
         n_jobs: int | None = None,
     ) -> None:
-        self.Cs = Cs
-        self.l1_ratios = l1_ratios
-        self.cv = cv
-        self.scoring = scoring
-        self.rule = rule
-        self.fit_intercept = fit_intercept
-        self.standardize = standardize
-        self.class_weight = class_weight
-        self.multi_class = multi_class
-        self.tol = tol
-        self.max_iter = max_iter
-        self.formula = formula
-        self.missing = missing
-        self.n_jobs = n_jobs
+        self._keep(locals())
 
     def fit(
         self,

@@ -39,7 +39,7 @@ class Responses(NamedTuple):
         data = self._weighted(data, data.y) if by_class else data
         for k in range(self.width):
             if self.coupling == "ovr":
-                y = Table([(_first_column(data.y) == k)[:, None]], n)
+                y = Table([(data.y.column(0) == k)[:, None]], n)
             else:
                 y = data.y.select((k, k + 1))
             if data.y.width > first:
@@ -61,7 +61,7 @@ class Responses(NamedTuple):
     def _weighted(self, data: Dataset, y: Table) -> Dataset:
         if self.class_weight is None:
             return data
-        codes = _first_column(y)
+        codes = y.column(0)
         codes = (codes if data.weights is None else np.where(data.weights > 0, codes, 0)).astype(
             np.intp
         )
@@ -71,7 +71,3 @@ class Responses(NamedTuple):
             totals = np.bincount(codes, data.weights)
             factors = totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, 1)
         return data.reweighted(factors[codes] * (1.0 if data.weights is None else data.weights))
-
-
-def _first_column(table: Table) -> Array:
-    return table.select((0, 1)).read(0, table.n_rows)[0, 0]

@@ -34,7 +34,7 @@ def read_splits(cv: Any, data: Dataset, X: Any, y: Any, groups: Any) -> list[Spl
 
 def stratified_splits(count: int, data: Dataset) -> list[Split]:
     """scikit-learn's `StratifiedKFold(count)`, for a y of class numbers."""
-    codes = data.y.select((0, 1)).read(0, data.y.n_rows)[0, 0]
+    codes = data.y.column(0)
     return [(None, test) for _, test in StratifiedKFold(count).split(codes, codes)]
 
 

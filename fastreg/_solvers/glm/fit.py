@@ -167,7 +167,7 @@ def _is_small(data: Dataset) -> bool:
 
 def _means(data: Dataset, family: Family, m: int) -> Array:
     """The weighted mean of y, or each class's share."""
-    y = data.y.select((0, 1)).read(0, data.y.n_rows)[0, 0]
+    y = data.y.column(0)
     weights = None if data.weights is None else data.weights * weight_unit(data)
     if weights is not None and data.dropped:
         y, weights = y[weights > 0], weights[weights > 0]

@@ -34,7 +34,7 @@ def _single_step(objective: Objective, point: Point, tol: float) -> Array:
         return np.zeros(beta.shape)
     working = rows.scores(beta)[0] - slopes[0] * reciprocal(weights)
     if data.y.width > 1:
-        working -= data.y.select((1, 2)).read(0, rows.n)[0, 0]
+        working -= data.y.column(1)
     problem = data.with_columns(data.X, Table([working[:, None]], rows.n)).reweighted(weights)
     centred = bool(frame.scale[0])
     design = choose_design(problem, centred, dense_path=False, keep=False)[0]

@@ -139,13 +139,9 @@ class Rows:
 
     @cached_property
     def _weights_and_y(self) -> Array:
-        both, own = (
-            np.zeros((2, self.n + LINE)),
-            slice(first := self.table.width - 1 - self.data.y.width, first + 2),
-        )
-        both[:, : self.n] = self.table.select((own.start, own.stop)).read(
-            0, self.n, scale=self.scale[own]
-        )[0]
+        both, first = np.zeros((2, self.n + LINE)), self.table.width - 1 - self.data.y.width
+        columns = self.table.select((first, first + 2))
+        both[:, : self.n] = columns.read(0, self.n, scale=self.scale[first : first + 2])[0]
         return both
 
     @property
