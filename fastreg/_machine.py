@@ -6,7 +6,7 @@ import math
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import joblib
@@ -117,6 +117,10 @@ def map_tasks(
     results: list[_Result] = []
     run_tasks(task, items, threads, lambda item, result: results.append(result))
     return results
+
+
+def in_background(task: Callable[[_Item], _Result], item: _Item) -> Future[_Result]:
+    return _state.pool.submit(task, item)
 
 
 @functools.cache

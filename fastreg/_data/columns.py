@@ -17,8 +17,12 @@ class Factor(NamedTuple):
     ignored: list[Any] | None = None  # levels that only rows without weight had
     full: bool = False  # whether the first level has a dummy too
     coding: Array | None = None  # a row for each level, in place of dummies
-    labels: list[str] | None = None  # of the coding's columns
+    labels: list[str] | None = None  # of the coding's columns, or the suffixes of a transform's
     temporal: bool = False  # whether the column holds dates or durations
+    text: bool = False  # whether it is plain text, which nobody declared to be categories
+    # Only while it is open; see `terms`.
+    order: list[Any] | None = None  # of all declared levels
+    contrasts: Any = None  # one of formulaic's
 
 
 class Expansion(NamedTuple):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import numbers
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ from .._typing import Array
 from .columns import Columns
 from .encoding import Recipe
 from .inputs import read_input
+from .sources import Merge, Result
 from .sparse import entries_where
 from .table import Table
 
@@ -26,6 +28,16 @@ class Schema(NamedTuple):
 
     x: Columns
     y: Columns
+
+
+class NoRows(ValueError):
+    """Nothing counts: an error in a whole data set, but not in one of its chunks."""
+
+
+def added(a: Any, b: Any) -> Any:
+    """a + b, member by member for plain tuples."""
+    with np.errstate(invalid="ignore", over="ignore"):  # callers check what must be finite
+        return tuple(map(added, a, b)) if type(a) is tuple else a + b
 
 
 @dataclass(frozen=True)
@@ -40,6 +52,11 @@ class Dataset:
     threads: int
 
     @property
+    def start(self) -> int:
+        """The rows that come before these, if they are part of a whole."""
+        return 0
+
+    @property
     def dropped(self) -> int:
         return self.X.n_rows - self.count
 
@@ -51,6 +68,26 @@ class Dataset:
     @property
     def total_weight(self) -> float:
         return float(self.count if self.weights is None else self.weights.sum())
+
+    # What is written with the next four methods also runs on a `Chunked` data set.
+
+    def fold(self, task: Callable[[Any], Result], merge: Merge[Result] = added) -> Result:
+        """The merged results of `task` on each part of the rows."""
+        return task(self)
+
+    def first(self, task: Callable[[Any], Result]) -> Result:
+        """The result of `task` on one sizeable part."""
+        return task(self)
+
+    def map(
+        self, change: Callable[[Any], Dataset], p: int | None = None, k: int | None = None
+    ) -> Dataset:
+        """With each part changed. `p` and `k` are any new widths of X and y."""
+        return change(self)
+
+    def reweigh(self, change: Callable[[Any], Dataset]) -> Dataset:
+        """`map` for a change of weights, after which `count` and `total_weight` hold again."""
+        return change(self)
 
     def reweighted(self, weights: Array) -> Dataset:
         return replace(self, weights=weights, count=int(np.count_nonzero(weights)))
@@ -103,18 +140,22 @@ class Dataset:
         return own if self.weights is None else own.reweighted(np.array(self.weights[rows]))
 
     def require_rows(self) -> None:
-        if self.X.n_rows == 0:
-            raise ValueError("X has no rows: found 0 sample(s) while a minimum of 1 is required.")
-        if self.count == 0:
-            raise ValueError(
-                "No row is left: each has a sample_weight of zero or was dropped as missing. "
-                "At least one complete row needs a positive weight."
-            )
+        require_rows(self.X.n_rows, self.count)
 
     def require_finite(self) -> None:
         require_finite(self.X, "X", self.schema.x, self.threads, self.weights)
         own = self.y.select((0, min(self.y.width, self.schema.y.width)))  # offsets may follow
         require_finite(own, "y", self.schema.y, self.threads, self.weights)
+
+
+def require_rows(rows: int, count: int) -> None:
+    if rows == 0:
+        raise NoRows("X has no rows: found 0 sample(s) while a minimum of 1 is required.")
+    if count == 0:
+        raise NoRows(
+            "No row is left: each has a sample_weight of zero or was dropped as missing. "
+            "At least one complete row needs a positive weight."
+        )
 
 
 def read_dataset(

@@ -5,13 +5,13 @@ from __future__ import annotations
 import copy
 import functools
 import itertools
+import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from .._machine import require_memory
 from .._typing import Array
 from .columns import Columns, Factor
 from .expressions import evaluate
@@ -21,12 +21,13 @@ from .factors import (
     is_categorical,
     numbers,
     position_of,
-    require_plausible,
+    require_few,
     seconds,
 )
 from .formulas import column_positions, parse
-from .frames import frame_parts, is_temporal
+from .frames import frame_parts, is_blank, is_temporal
 from .table import Deferred, Part, Table
+from .terms import Terms, closed, first_dummy, with_terms
 
 
 class Recipe(NamedTuple):
@@ -35,12 +36,14 @@ class Recipe(NamedTuple):
     formula: str | None = None
     intercept: bool = True
     state: dict[str, Any] | None = None  # of the formula's transforms
+    is_open: bool = False  # whether other chunks may bring more levels; see `terms`
+    terms: Terms | None = None  # in place of a formula or of all columns
 
 
 class _Block(NamedTuple):
     """A factor's columns: `at(rows)` gives them as (column, row)."""
 
-    names: list[str]
+    width: int
     at: Callable[[Any], Array]
     codes: Array | None = None  # if they are plain dummies: the column of each row's one
 
@@ -58,50 +61,37 @@ class Encoder:
         if key not in self._known:
             if is_code:
                 self._known[key] = evaluate(name, self.frame, self._positions, self.state)
-            elif factor.levels is not None or is_categorical(self._dtypes[self._position(factor)]):
+            elif factor.levels is not None or self._holds_categories(factor):
                 self._known[key] = categories(self.frame[:, self._position(factor)])
             else:
                 self._known[key] = None
         return self._known[key]
 
+    def _holds_categories(self, factor: Factor) -> bool:
+        return is_categorical(self._dtypes[self._position(factor)]) and not self._is_blank(factor)
+
+    def _is_blank(self, factor: Factor) -> bool:
+        return is_blank(self.frame[:, self._position(factor)])
+
     def _position(self, factor: Factor) -> int:
         return position_of(factor.expression, self._positions)
 
-    def learn(
-        self, terms: list[list[Factor]], intercept: bool, kept: Array | None
-    ) -> list[list[Factor]]:
-        """Note each factor's levels in the `kept` rows, and whether it needs a dummy for all.
-
-        As in R, the first is left out if the term without that factor is in the model.
-        """
-        present, learnt = {frozenset[str]()} if intercept else set(), []
-        for term in terms:
-            names, factors = frozenset(factor.expression for factor in term), []
-            for factor in term:
-                if isinstance(found := self._values(factor), Categories):
-                    rest = names - {factor.expression}
-                    factor = self._with_levels(factor, found, rest not in present, kept)
-                    present.add(rest)
-                factors.append(factor._replace(temporal=self._is_temporal(factor)))
-            present.add(names)
-            learnt.append(factors)
-        return learnt
-
-    def _with_levels(
-        self, factor: Factor, found: Categories, full: bool, kept: Array | None
-    ) -> Factor:
-        if not factor.is_code and self._dtypes[self._position(factor)] == nw.String:
-            require_plausible(found, factor.expression)
+    def opened(self, factor: Factor, kept: Array | None) -> Factor:
+        """With what this frame shows of it: its columns, or its levels in the `kept` rows."""
+        found = self._values(factor)
+        if not isinstance(found, Categories):
+            return factor._replace(labels=found and list(found), temporal=self._is_temporal(factor))
         occurs = np.ones(len(found.levels), bool)
         if kept is not None:
             occurs = np.bincount(found.codes[kept] + 1, minlength=len(occurs) + 1)[1:] > 0
         levels, ignored = (list(itertools.compress(found.levels, own)) for own in (occurs, ~occurs))
-        factor = factor._replace(levels=levels, ignored=ignored, full=full)
-        if found.contrasts is None or full:
-            return factor
-        matrix = found.contrasts.get_coding_matrix(levels, reduced_rank=True)
         return factor._replace(
-            coding=np.array(matrix, np.float64), labels=list(map(str, matrix.columns))
+            levels=levels,
+            ignored=ignored,
+            full=True,
+            text=not factor.is_code and self._dtypes[self._position(factor)] == nw.String,
+            order=found.order,
+            contrasts=found.contrasts,
         )
 
     def _block(self, factor: Factor) -> _Block:
@@ -113,15 +103,12 @@ class Encoder:
                 )
             values = values or {"": numbers(self.frame, self._position(factor))}
             columns = np.array(list(values.values()))
-            return _Block([name + suffix for suffix in values], lambda rows: columns[:, rows])
+            return _Block(len(columns), lambda rows: columns[:, rows])
         codes = values.recoded(factor.levels, factor.ignored or [], name)
         if factor.coding is not None:
             coding = np.vstack([factor.coding, np.full(factor.coding.shape[1], np.nan)]).T
-            return _Block(
-                [f"{name}[{x}]" for x in factor.labels or []], lambda rows: coding[:, codes[rows]]
-            )
-        # A lone level keeps its dummy, which is then reported as aliased.
-        first = int(not factor.full and len(factor.levels) > 1)
+            return _Block(len(coding), lambda rows: coding[:, codes[rows]])
+        first = first_dummy(factor)
         places = np.arange(first, max(len(factor.levels), 1), dtype=np.int32)[:, None]
 
         def dummies(rows: Any, columns: slice = slice(None)) -> Array:
@@ -129,15 +116,12 @@ class Encoder:
             ones = places[columns] == own
             return ones if own.min(initial=0) >= 0 else np.where(own < 0, np.nan, ones)
 
-        labels = [f"{name}[{level}]" for level in factor.levels[first:]] or [name]
-        return _Block(labels, dummies, None if codes.min(initial=0) < 0 else codes - first)
+        return _Block(len(places), dummies, None if codes.min(initial=0) < 0 else codes - first)
 
-    def _generated(self, term: list[Factor]) -> tuple[Part, list[str]]:
+    def _generated(self, term: list[Factor]) -> Part:
+        if len(term) == 1 and term[0].temporal:
+            return seconds(self.frame[:, self._position(term[0])])
         blocks = list(map(self._block, term))
-        require_memory(
-            200 * int(np.prod([float(len(x.names)) for x in blocks])), "Naming the terms"
-        )
-        names = [":".join(own[::-1]) for own in itertools.product(*(x.names for x in blocks[::-1]))]
         plain = len(term) == 1 and term[0].levels is not None and term[0].coding is None
 
         def fetch(rows: Any, columns: slice) -> Array:
@@ -151,9 +135,8 @@ class Encoder:
             return whole[columns].T
 
         codes = blocks[0].codes if plain else None
-        return Deferred(
-            fetch, range(len(names)), 0.0 if plain else 2.0**-53, scattered=True, codes=codes
-        ), names
+        columns = range(math.prod(block.width for block in blocks))
+        return Deferred(fetch, columns, 0.0 if plain else 2.0**-53, scattered=True, codes=codes)
 
     def _is_temporal(self, factor: Factor) -> bool:
         if factor.is_code or factor.levels is not None:
@@ -163,34 +146,23 @@ class Encoder:
 
     def _is_plain(self, term: list[Factor]) -> bool:
         alone = len(term) == 1 and not term[0].is_code and term[0].levels is None
-        return alone and not term[0].temporal
+        return alone and (not term[0].temporal or self._is_blank(term[0]))
 
-    def table(self, terms: list[list[Factor]]) -> tuple[Table, list[str]]:
+    def table(self, terms: Terms) -> Table:
         for factor in itertools.chain(*terms):
-            if factor.temporal != self._is_temporal(factor):
+            if factor.temporal != self._is_temporal(factor) and not self._is_blank(factor):
                 now, then = ("no ", "") if factor.temporal else ("", " none")
                 raise ValueError(
                     f"X holds {now}dates or durations in column {factor.expression!r}, where the "
                     f"fit had{then or ' them'}."
                 )
         parts: list[Part] = []
-        names: list[str] = []
         for plain, run in itertools.groupby(terms, self._is_plain):
             if plain:  # these are read in place
-                factors = [term[0] for term in run]
-                parts += frame_parts(self.frame, list(map(self._position, factors)), "X")
-                names += [factor.expression for factor in factors]
-                continue
-            for term in run:
-                if len(term) == 1 and not term[0].is_code and term[0].levels is None:
-                    part, own = (
-                        seconds(self.frame[:, self._position(term[0])]),
-                        [term[0].expression],
-                    )
-                else:
-                    part, own = self._generated(term)  # type: ignore[assignment]
-                parts, names = [*parts, part], names + own
-        return Table(parts, len(self.frame)), names
+                parts += frame_parts(self.frame, [self._position(term[0]) for term in run], "X")
+            else:
+                parts += map(self._generated, run)
+        return Table(parts, len(self.frame))
 
 
 def encode(
@@ -198,15 +170,19 @@ def encode(
 ) -> tuple[Table, Columns]:
     """Read a frame for a fit. Levels that no `kept` row has get no dummy."""
     state, names = {} if recipe.state is None else recipe.state, tuple(column_positions(frame))
-    terms = [[Factor(name, False)] for name in names]
+    terms = recipe.terms or [[Factor(name, False)] for name in names]
     if recipe.formula is not None and not (terms := parse(recipe.formula, names)[1]):
         raise ValueError("The formula has no terms on its right side.")
     encoder = Encoder(frame, state)
-    terms = encoder.learn(terms, recipe.intercept, kept)
-    table, labels = encoder.table(terms)
-    return table, Columns(table.width, labels, source=source, terms=terms, state=state)
+    terms = [[encoder.opened(Factor(*factor[:2]), kept) for factor in term] for term in terms]
+    if not recipe.is_open:
+        terms = closed(terms, recipe.intercept, len(frame))
+    for factor in itertools.chain(*terms):
+        require_few(len(factor.levels or []) * factor.text, factor.expression)
+    columns = with_terms(source, terms, state)
+    return encoder.table(terms), columns
 
 
 def encode_like(frame: Any, like: Columns) -> Table:
     assert like.terms is not None
-    return Encoder(frame, copy.deepcopy(like.state or {})).table(like.terms)[0]
+    return Encoder(frame, copy.deepcopy(like.state or {})).table(like.terms)

@@ -12,11 +12,26 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from .._typing import Array
-from .factors import Categories, categories, is_categorical, numbers, position_of, seconds
+from .factors import (
+    Categories,
+    categories,
+    is_categorical,
+    numbers,
+    plain_levels,
+    position_of,
+    seconds,
+)
 from .frames import is_temporal
 
 _FUNCTIONS = "abs sqrt sin cos tan arcsin arccos arctan sinh cosh tanh log1p expm1 minimum maximum"
 _LEARNERS = "bs cc cr cs center poly scale standardize"
+
+
+def rewritten(expression: str) -> ast.Expression:
+    """With each name in backticks as a call of Q."""
+    quoted = r"""('[^']*'|"[^"]*")|`([^`]*)`"""
+    text = re.sub(quoted, lambda match: match[1] or f"Q({match[2]!r})", expression)
+    return ast.parse(text, mode="eval")
 
 
 class _Code(ast.NodeTransformer):
@@ -28,9 +43,7 @@ class _Code(ast.NodeTransformer):
     def __init__(self, expression: str) -> None:
         self.names: list[str] = []
         self._calls = 0
-        quoted = r"""('[^']*'|"[^"]*")|`([^`]*)`"""
-        text = re.sub(quoted, lambda match: match[1] or f"Q({match[2]!r})", expression)
-        self.text = ast.unparse(self.visit(ast.parse(text, mode="eval")))
+        self.text = ast.unparse(self.visit(rewritten(expression)))
 
     def _column(self, name: str, reader: str = "_column") -> ast.Call:
         self.names.append(name)
@@ -73,7 +86,10 @@ def _variable(frame: Any, position: int, labels: bool) -> Any:
     if (labels and not is_temporal(series)) or is_categorical(series.dtype):
         found = categories(series)
         ordered = is_categorical(series.dtype) and nw.is_ordered_categorical(series)
-        column = pd.Series(pd.Categorical.from_codes(found.codes, found.levels, ordered))
+        levels = found.order or found.levels
+        column = pd.Series(
+            pd.Categorical.from_codes(found.recoded(levels, [], ""), levels, ordered)
+        )
         return column if labels or series.dtype != nw.String else column.astype(object)
     if is_temporal(series) and series.dtype != nw.Duration:
         return pd.to_datetime(series.to_pandas()).reset_index(drop=True)
@@ -96,7 +112,9 @@ def _as_categories(data: Any, contrasts: Any = None, *, levels: Any = None) -> C
     found = categories(_series(data))
     if levels is not None:
         order = [level for level in levels if level in found.levels]
-        found = Categories(order, found.recoded(order, [], "C(...)"))
+        found = Categories(
+            order, found.recoded(order, [], "C(...)"), order=plain_levels(list(levels))
+        )
     return found._replace(contrasts=contrasts() if isinstance(contrasts, type) else contrasts)
 
 

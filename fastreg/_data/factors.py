@@ -17,6 +17,7 @@ from .table import Table
 
 _MOST_LEVELS = 1000  # of a text column that nobody declared to be categories
 _NUMBER = re.compile(r"\s*[-+(]?[$€£]?\s*(\d[\d,. _']*|\.\d+)([eE][-+]?\d+)?\s*[%)$€£]?\s*")
+_REMEDY = "cast it to a categorical type"
 _PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
@@ -24,6 +25,7 @@ class Categories(NamedTuple):
     levels: list[Any]  # those that occur, in their declared order or else sorted
     codes: Array  # -1 for a gap
     contrasts: Any = None  # one of formulaic's
+    order: list[Any] | None = None  # of all declared levels
 
     def recoded(self, levels: list[Any], ignored: list[Any], name: str) -> Array:
         """The codes among other `levels`. The `ignored` ones count as gaps."""
@@ -50,6 +52,11 @@ def _declared_order(series: Any) -> list[Any] | None:
     return None
 
 
+def plain_levels(levels: list[Any]) -> list[Any]:
+    whole = (int(x) if isinstance(x, float) and x.is_integer() else x for x in levels)
+    return [x if isinstance(x, int | float | str) else str(x) for x in whole]
+
+
 def categories(series: Any) -> Categories:
     labels = LabelColumns(series, f"X's column {series.name!r}")
     kept = None if labels.missing is None else np.flatnonzero(~labels.missing)
@@ -57,29 +64,34 @@ def categories(series: Any) -> Categories:
     if kept is not None:
         codes, present = np.full(labels.n, -1, np.int32), codes
         codes[kept] = present
-    levels = [int(x) if isinstance(x, float) and x.is_integer() else x for x in values.tolist()]
-    found = Categories([x if isinstance(x, int | float | str) else str(x) for x in levels], codes)
+    found = Categories(plain_levels(values.tolist()), codes)
     if not is_categorical(series.dtype) or (declared := _declared_order(series)) is None:
         return found
-    places = {level: place for place, level in enumerate(declared)}
-    order = sorted(range(len(levels)), key=lambda k: places.get(levels[k], k))
-    ordered = [found.levels[k] for k in order]
-    return Categories(ordered, found.recoded(ordered, [], series.name))
+    order = plain_levels(declared)
+    places = {level: place for place, level in enumerate(order)}
+    if not all(level in places for level in found.levels):  # dates, which print in several ways
+        return found
+    ordered = sorted(found.levels, key=places.__getitem__)
+    return Categories(ordered, found.recoded(ordered, [], series.name), order=order)
 
 
-def require_plausible(found: Categories, name: str) -> None:
+def require_plausible(levels: list[Any], rows: int, name: str) -> None:
     """Text is taken for categories only if it looks like them."""
-    levels, n, remedy = found.levels, len(found.codes), "cast it to a categorical type"
     numbers = [level for level in levels if _NUMBER.fullmatch(str(level))]
     if 2 * len(numbers) > len(levels):
         raise ValueError(
             f"X holds numbers as text in column {name!r}, such as {numbers[0]!r}. Convert it to "
-            f"numbers, or if they are categories {remedy}."
+            f"numbers, or if they are categories {_REMEDY}."
         )
-    if len(levels) > _MOST_LEVELS or len(levels) > max(n / 2, 20) or len(levels) == n > 5:
+    require_few(len(levels), name, rows)
+
+
+def require_few(count: int, name: str, rows: int | None = None) -> None:
+    if count > _MOST_LEVELS or (rows and (count > max(rows / 2, 20) or count == rows > 5)):
+        among = f" among {rows:,} rows" if rows else ""
         raise ValueError(
-            f"X has {len(levels):,} different texts among {n:,} rows in column {name!r}, which "
-            f"looks like an identifier. Leave it out, or for one dummy each {remedy}."
+            f"X has {count:,} different texts{among} in column {name!r}, which looks like an "
+            f"identifier. Leave it out, or for one dummy each {_REMEDY}."
         )
 
 

@@ -28,6 +28,11 @@ def is_temporal(series: Any) -> bool:
     return series.dtype in (nw.Datetime, nw.Date, nw.Duration)
 
 
+def is_blank(series: Any) -> bool:
+    """A column that holds only gaps has whatever type its reader guessed."""
+    return bool(series.head(1).null_count()) and series.null_count() == len(series)
+
+
 def as_frame(data: Any, argument: str) -> tuple[Any, bool] | None:
     """`data` as a narwhals frame and whether it was a lone series, or None if it is neither."""
     if nw.dependencies.is_narwhals_dataframe(data) or nw.dependencies.is_narwhals_series(data):
@@ -42,7 +47,7 @@ def as_frame(data: Any, argument: str) -> tuple[Any, bool] | None:
     except nw.exceptions.DuplicateError as error:
         raise ValueError(f"{argument} repeats column names; rename them. {error}") from None
     if isinstance(wrapped, nw.LazyFrame):
-        raise TypeError(f"{argument} is a lazy frame. Collect it first.")
+        raise TypeError(f"{argument} is a lazy frame. Collect it first, or use fit_stream.")
     if isinstance(wrapped, nw.Series):
         return wrapped.alias(argument).to_frame(), True
     return (wrapped, False) if isinstance(wrapped, nw.DataFrame) else None
@@ -65,6 +70,8 @@ def frame_parts(frame: Any, positions: Sequence[int], argument: str) -> Iterator
                 name = repr(series.name)
                 values = np.asarray(series.to_native())[:, None]
                 yield array_part(values, argument, lambda _, name=name: name)  # type: ignore[misc]
+        elif all(map(is_blank, columns.iter_columns())):
+            yield np.broadcast_to(np.nan, columns.shape)
         else:
             kind: Any = {nw.String: "text", nw.Categorical: "categories", nw.Enum: "categories"}
             raise NotNumeric(

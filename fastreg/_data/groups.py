@@ -45,15 +45,25 @@ def read_groups(groups: Any, n: int, missing: str) -> tuple[Groups, list[Array],
                 'Fill it in, or set missing="drop".'
             )
         kept = np.flatnonzero(~labels.missing)
-    first, codes = labels.in_order(0, kept, "groups")
-    keys = [first]
-    for column in range(1, len(labels)):
-        values, own = labels.in_order(column, kept, "groups")
+    keys, codes = sorted_keys([labels.in_order(j, kept, "groups") for j in range(len(labels))])
+    return arranged(codes, len(keys[0]), kept), keys, labels.names
+
+
+def sorted_keys(columns: list[tuple[Array, Array]]) -> tuple[list[Array], Array]:
+    """From each column's sorted labels and places, those of the combinations that occur."""
+    keys, codes = [columns[0][0]], columns[0][1]
+    for values, own in columns[1:]:
         pairs = LabelColumns(codes.astype(np.int64) * len(values) + own, "groups")
         found, codes = pairs.in_order(0, None, "groups")
         keys = [*(key[found // len(values)] for key in keys), values[found % len(values)]]
-    bounds, order = np.zeros(len(keys[0]) + 1, np.int64), None
+    return keys, codes
+
+
+def arranged(codes: Array, size: int, kept: Array | None = None) -> Groups:
+    """From the group of each of the `kept` rows, or of all."""
+    bounds, order = np.zeros(size + 1, np.int64), None
     if not count_codes(codes, bounds) or kept is not None:
         order = np.empty(len(codes), np.int64)
         sort_rows(codes, bounds[:-1].copy(), order)
-    return Groups(bounds, order if kept is None else kept[order]), keys, labels.names
+    np.maximum.accumulate(bounds, out=bounds)  # for groups without rows
+    return Groups(bounds, order if kept is None else kept[order])

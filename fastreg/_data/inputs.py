@@ -48,7 +48,7 @@ def read_input(
         numbered=labels is not None and not all(isinstance(label, str) for label in labels),
         flat=flat,
     )
-    if recipe is not None and recipe.formula is not None:
+    if recipe is not None and (recipe.formula is not None or recipe.terms):
         return encode(require_frame(data), columns, recipe, kept)
     positions = like and like.positions_in(columns, argument, owner)
     if framed is None and sparse.issparse(array):

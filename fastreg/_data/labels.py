@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
@@ -19,12 +21,51 @@ class Labels(NamedTuple):
     codes: Array  # int32
     size: int  # distinct labels
 
+    def firsts(self) -> Array:
+        """A row that has each label."""
+        find_firsts(self.codes, rows := np.empty(self.size, np.int64))
+        return rows
+
     def crossed(self, other: Labels) -> Labels:
         """One label for each pair that occurs."""
         keys = self.codes.astype(np.int64)
         keys *= other.size
         keys += other.codes
         return _number(keys)
+
+
+def concatenated(a: Array, b: Array) -> Array:
+    """As objects if their kinds differ, so that NumPy rounds no integer and makes no text."""
+    return np.concatenate([a, b], dtype=None if a.dtype.kind == b.dtype.kind else object)
+
+
+def sorted_union(a: Array, b: Array) -> Array:
+    numeric = {a.dtype.kind, b.dtype.kind} <= set("biuf")
+    both = np.concatenate([a, b]) if numeric else concatenated(a, b)
+    return LabelColumns(both, "y").in_order(0, None, "y")[0]
+
+
+def places_among(labels: Array, classes: Array) -> Array:
+    """Where each label stands among the classes, or -1."""
+    places = {label: place for place, label in enumerate(classes.tolist())}
+    return np.array([places.get(label, -1) for label in labels.tolist()], np.int32)
+
+
+class Totals(NamedTuple):
+    """A row of sums for each distinct label, which may have several columns."""
+
+    keys: list[Array]
+    sums: Array
+
+    def __add__(self, other: Totals) -> Totals:  # type: ignore[override]
+        keys, own = list(map(concatenated, self.keys, other.keys)), len(self.sums)
+        labels = functools.reduce(
+            Labels.crossed, (LabelColumns(key, "clusters").numbered(None)[0] for key in keys)
+        )
+        sums = np.zeros((labels.size, self.sums.shape[1]))
+        sums[labels.codes[:own]] = self.sums
+        sums[labels.codes[own:]] += other.sums
+        return Totals([key[labels.firsts()] for key in keys], sums)
 
 
 def _frozen(keys: Array) -> Array:
@@ -38,8 +79,7 @@ def _number_with_rows(keys: Array) -> tuple[Labels, Array]:
         size = number_range(_frozen(keys), least, np.zeros(span + 1, np.int64), rows, codes)
         return Labels(codes, size), rows[:size]
     labels = _number(keys)
-    find_firsts(labels.codes, rows := np.empty(labels.size, np.int64))
-    return labels, rows
+    return labels, labels.firsts()
 
 
 def _number(keys: Array) -> Labels:
@@ -160,6 +200,11 @@ class LabelColumns:
             plain = np.array(values.tolist())
             return plain if plain.ndim == 1 and (plain == values).all() else values
         return values
+
+    def keys(self, labels: Labels, columns: Sequence[int], kept: Array | None) -> list[Array]:
+        """What each of the `kept` rows' `labels` stands for in some columns."""
+        rows = labels.firsts() if kept is None else kept[labels.firsts()]
+        return [self.values(column, rows) for column in columns]
 
     def in_order(self, column: int, kept: Array | None, argument: str) -> tuple[Array, Array]:
         """A column's distinct labels, sorted, and the place among them of each `kept` row."""

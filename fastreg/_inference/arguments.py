@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from .._data.chunked import Chunked
 from .._data.dataset import Dataset
 from .._data.labels import LabelColumns, Labels
 from .._solvers.sums import Sums
 from .._typing import Array
-from .basis import total_weight
-from .sandwich import Request
+from .sandwich import Request, require_clusters
 
 _FREQUENCIES = (
     'With weight_type="frequency" a weight counts the copies of its row, so it must be a whole '
@@ -60,18 +60,18 @@ def observations(rows: Dataset | Sums, frequencies: bool) -> int:
         return rows.count
     if isinstance(rows, Dataset):
         return int(rows.total_weight)
-    total = total_weight(rows)
+    total = rows.total_weight
     if not (rows.count - 0.5 < total < 2.0**63 and abs(total - round(total)) < 1e-12 * total):
         raise ValueError(f"The weights of {rows.count:,} rows add up to {total:g}. {_FREQUENCIES}")
     return round(total)
 
 
-def read_clusters(
+def labelled(
     clusters: Any, data: Dataset, missing: str, ways: int
-) -> tuple[Dataset, list[Labels]]:
-    """The data less any rows dropped for want of a label, and the labels of the rest."""
+) -> tuple[Dataset, LabelColumns | None]:
+    """The data less any rows dropped for want of a label, and the labels."""
     if clusters is None:
-        return data, []
+        return data, None
     columns = LabelColumns(clusters, "clusters", data.X.n_rows)
     if not 1 <= len(columns) <= ways:
         allowed = "one column of labels" + " or two for two-way clusters" * (ways - 1)
@@ -84,10 +84,21 @@ def read_clusters(
                 'Fill it in, or set missing="drop".'
             )
         data = data.reweighted(np.where(absent, 0.0, 1.0 if data.weights is None else data.weights))
-        data.require_rows()
+    return data, columns
+
+
+def read_clusters(
+    clusters: Any, data: Dataset, missing: str, ways: int
+) -> tuple[Dataset, list[Labels]]:
+    """As `labelled`, with the labels of the rows that count. Chunks hold their own."""
+    if isinstance(data, Chunked):
+        return data, [Labels(np.empty(0, np.int32), 0)] * data.ways
+    data, columns = labelled(clusters, data, missing, ways)
+    if columns is None:
+        return data, []
+    data.require_rows()
     labels = columns.numbered(data.kept)
-    if min(own.size for own in labels) < 2:
-        raise ValueError("clusters holds only one label. At least two clusters are needed.")
+    require_clusters(min(own.size for own in labels))
     return data, labels
 
 

@@ -34,10 +34,6 @@ def norms(rows: Array, axis: int = -1) -> Array:
     return np.sqrt((scaled * scaled).sum(axis=axis)) * peak.squeeze(axis)
 
 
-def total_weight(sums: Sums) -> float:
-    return float(np.ldexp(sums.squares[0], 2 * sums.exponent[0]))
-
-
 def product(a: Array, b: Array) -> Array:
     """a @ b, without waking BLAS's threads for a small job."""
     with quiet_blas(min(a.shape[-1], b.shape[-1])):

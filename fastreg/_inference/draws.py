@@ -1,16 +1,21 @@
 """Which resamples a bootstrap takes, as a multiplier for each row.
 
 Pairs multiply a row's weight by its count, and the wild method its residual by a sign. In the
-residual method the multiplier is the residual drawn.
+residual method the multiplier is the residual drawn. Across chunks, pairs are drawn by the method
+"poisson", whose counts are independent of each other.
 """
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
+from .._data.chunked import Piece
+from .._data.dataset import Dataset
+from .._data.factors import plain_levels
 from .._data.labels import Labels
 from .._data.table import spans
 from .._kernels import draws as kernels
@@ -28,6 +33,23 @@ class Draws(NamedTuple):
     count: int  # type: ignore[assignment]
     clusters: Labels | None
     copies: Array | None  # frequency weights, if rows are drawn
+    units: Array | None = None  # for "poisson": a number for each row's unit that all chunks share
+
+    @property
+    def are_pairs(self) -> bool:
+        return self.method in ("pairs", "poisson")
+
+    def on(self, part: Dataset) -> Draws:
+        """For one part of the rows. Across chunks, `copies` says only whether there are any."""
+        if not isinstance(part, Piece):
+            return self
+        kept = np.arange(part.count) if part.kept is None else part.kept
+        units = part.start + kept
+        if part.clusters is not None:
+            (labels,) = part.clusters.numbered(part.kept)
+            units = _hashes(part.clusters.keys(labels, [0], part.kept)[0])[labels.codes]
+        copies = None if self.copies is None or part.weights is None else part.weights[kept]
+        return self._replace(count=part.count, copies=copies, units=units)
 
     def places(self) -> Array:
         """Each row's place in its unit, all of which have one size."""
@@ -71,7 +93,10 @@ class Draws(NamedTuple):
             own = (
                 np.arange(start, stop, dtype=np.int32) if clusters is None else clusters.codes[rows]
             )
-            if pool is not None:
+            if self.units is not None:
+                shares = _NO_COPIES if copies is None else copies[rows]
+                kernels.draw_poisson(keys, self.units[rows], shares, out)
+            elif pool is not None:
                 kernels.draw_residuals(keys, own, pool[1][rows], pool[0], out)
             elif self.method == "wild":
                 kernels.draw_signs(keys, own, _NO_COPIES if copies is None else copies[rows], out)
@@ -91,3 +116,10 @@ class Draws(NamedTuple):
         for start, stop, out in self.multipliers(self.keys[resample].reshape(1, 1), pool):
             result[start:stop] = out[0, : stop - start, 0]
         return result
+
+
+def _hashes(labels: Array) -> Array:
+    """The same for a label in any process, and whichever dtype a chunk gives it."""
+    labels = labels.astype("datetime64[ns]") if labels.dtype.kind == "M" else labels
+    texts = (repr(label).encode() for label in plain_levels(labels.tolist()))
+    return np.frombuffer(b"".join(hashlib.sha256(text).digest()[:8] for text in texts), np.int64)

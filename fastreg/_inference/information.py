@@ -2,28 +2,32 @@
 
 from __future__ import annotations
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
+from .._data.chunked import Piece
 from .._data.dataset import Dataset
 from .._data.table import Table
 from .._kernels.whiten import SATURATED
 from .._machine import quiet_blas, require_memory
 from .._solvers.gather import gather, gather_columns
+from .._solvers.glm.chunked_rows import rows_in
 from .._solvers.glm.families import GAMMA, POISSON, unit_deviance
 from .._solvers.glm.fit import Fitting, Likelihood
-from .._solvers.glm.frames import design_of
+from .._solvers.glm.frames import Frame, design_of
 from .._solvers.glm.metrics import LARGEST_SIDE, softmax_hessian
-from .._solvers.glm.rows import Rows
+from .._solvers.glm.rows import Derivatives, Rows
+from .._solvers.glm.start import null_model
 from .._solvers.predict import Predictor
 from .._solvers.sums import Sums
 from .._typing import Array
 from .basis import Basis, product
 from .covariance import directions
 from .rows import RowBlocks
-from .sandwich import Request, Sandwich, sandwich
+from .sandwich import Request, Sandwich, score_sandwich
 
 # A row's curvature or a class's probability, over the mean curvature, that counts as zero.
 # The solver's tolerance takes a separated one a hundred times lower.
@@ -52,22 +56,20 @@ class Geometry:
 
     def __init__(self, rows: Rows, predictor: Predictor, expected: bool = False) -> None:
         self.rows, self.beta = rows, rows.frame.to_solver(predictor)
-        self.derivatives, centred = rows.derivatives(self.beta), bool(rows.frame.scale[0])
-        weights, design = rows.weights, design_of(rows.data)
-        curvature = weights if expected else self.derivatives.curvature
-        mean = self._mean = curvature.sum() / design.count
-        self.complete = rows.family.classifies and mean < _FLAT
-        if self.complete:
-            curvature = weights
-        self.curvature = curvature / rows.unit
-        telling = np.where(curvature > _PERFECT * mean * weights, self.curvature, 0.0)
+        self._expected = expected
+        self._known: Derivatives | None = None
+        data, centred = rows.data, bool(rows.frame.scale[0])
+        self._mean = rows.fold(lambda part: self._curvature(part).sum()) / data.count
+        self.complete = rows.family.classifies and self._mean < _FLAT
+        self._expected |= self.complete
+        design = design_of(data)
         self.basis: Basis | None = None
         self.full: Basis | None = None  # of all rows, if its columns are dependent
         self.aliased = self.separated = np.zeros(centred + design.X.width, bool)
         if self.complete:
             sizes = np.abs(predictor.coef).max(axis=0) * gather_columns(design).deviations()[1:]
             self.separated = np.append([False] * centred, sizes >= _LEADING * sizes.max()) > 0
-        curved = design.reweighted(telling)
+        curved = self._weighted(telling=True)
         if max(1, rows.m - 1) * rows.d > LARGEST_SIDE:
             if not self.complete:  # only a column that separates on its own can be found
                 varies, still = (
@@ -78,30 +80,48 @@ class Geometry:
         self.sums = gather(curved)[0]
         basis = self.basis = Basis(self.sums, centred)
         if basis.rank < len(self.aliased):
-            full = basis if curved.count == design.count else Basis(gather(design)[0], centred)
+            full = basis if self.sums.count == data.count else Basis(gather(design)[0], centred)
             if full.rank < len(self.aliased):
                 self.full, self.aliased = full, ~full.identified
             if basis.rank < full.rank:
                 own = ~basis.identified & ~self.aliased
                 self.separated = own if own.any() else ~basis.identified
-        if self.separated.any():
-            self.curvature = telling
-        elif curved.count < design.count:  # the slight curvature of those rows counts too
-            self.sums = gather(design.reweighted(self.curvature))[0]
+        self.is_telling = bool(self.separated.any())  # whether rows fitted perfectly are left out
+        if not self.is_telling and self.sums.count < data.count:  # their curvature counts too
+            self.sums = gather(self._weighted(telling=False))[0]
             basis = self.basis = Basis(self.sums, centred)
         self.inverse, self.flat = np.eye(basis.rank), np.empty((0, basis.rank))
         if rows.m > 1 and basis.rank:
             self._couple_classes(basis)
 
-    def functions(self, start: int, stop: int) -> Array:
+    def derivatives(self, rows: Rows) -> Derivatives:
+        """For a part of the rows, or for all, whose derivatives are then kept."""
+        if rows is not self.rows:
+            return rows.derivatives(self.beta)
+        self._known = self._known or rows.derivatives(self.beta)
+        return self._known
+
+    def _curvature(self, rows: Rows) -> Array:
+        return rows.weights if self._expected else self.derivatives(rows).curvature
+
+    def weights(self, rows: Rows, telling: bool) -> Array:
+        """Each row's curvature, in the user's weights. Only a `telling` one is not all but zero."""
+        curvature = self._curvature(rows)
+        if telling:
+            curvature = np.where(curvature > _PERFECT * self._mean * rows.weights, curvature, 0.0)
+        return curvature / rows.unit
+
+    def _weighted(self, telling: bool) -> Dataset:
+        rows = self.rows
+        return design_of(rows.data.map(lambda x: x.reweighted(self.weights(rows.on(x), telling))))
+
+    def functions(self, rows: Rows, start: int, stop: int) -> Array:
         """The basis at a span of rows, (rank, rows)."""
         assert self.basis is not None
         system = self.basis.system
         scale = np.ldexp(1.0, -system.exponent.clip(-1022, 1022))
         with np.errstate(invalid="ignore"):
-            return (
-                self.basis.inverse[0] @ self.rows.design.read(start, stop, system.shift, scale)[0]
-            )
+            return self.basis.inverse[0] @ rows.design.read(start, stop, system.shift, scale)[0]
 
     def _couple_classes(self, basis: Basis) -> None:
         rows, size = self.rows, (self.rows.m - 1) * basis.rank
@@ -109,19 +129,26 @@ class Geometry:
         if self.complete:
             return
         require_memory(64 * size * size, f"The covariance of {size:,} coefficients")
-        probabilities = self.derivatives.probabilities
 
-        def spectrum(probabilities: Array) -> tuple[Array, Array]:
-            weights, threads = rows.weights / rows.unit, rows.data.threads
-            hessian = softmax_hessian(self.functions, basis.rank, weights, probabilities, threads)
+        def spectrum(least: float) -> tuple[Array, Array, bool]:
+            """Without the probabilities up to `least`, and whether there are any."""
+
+            def task(part: Rows) -> tuple[Array, int]:
+                probabilities = self.derivatives(part).probabilities
+                telling = np.where(probabilities > least, probabilities, 0.0)
+                return softmax_hessian(
+                    functools.partial(self.functions, part), basis.rank, part.weights / part.unit,
+                    telling, part.data.threads,
+                ), int((telling != probabilities).any())  # fmt: skip
+
+            hessian, changed = rows.fold(task)
             with quiet_blas(size):
-                return np.linalg.eigh(hessian[1:, :, 1:].reshape(size, size))
+                return *np.linalg.eigh(hessian[1:, :, 1:].reshape(size, size)), changed > 0
 
-        telling = np.where(probabilities > _PERFECT * self._mean, probabilities, 0.0)
-        values, vectors = spectrum(telling)
+        values, vectors, changed = spectrum(_PERFECT * self._mean)
         curved = values > _SINGULAR * max(values[-1], 1.0)
-        if curved.all() and (telling != probabilities).any():
-            values, vectors = spectrum(probabilities)
+        if curved.all() and changed:
+            values, vectors, _ = spectrum(0.0)
         self.inverse = product(vectors[:, curved] / values[curved], vectors[:, curved].T)
         pieces = vectors[:, ~curved].T.reshape(-1, basis.rank)
         self.flat = directions(pieces[np.abs(pieces).max(axis=1, initial=0) > 1e-5])
@@ -137,15 +164,20 @@ class Geometry:
 class _Scores(RowBlocks):
     """Each row's slopes times the basis."""
 
-    def __init__(self, geometry: Geometry, copies: Array | None) -> None:
-        rows, size = geometry.rows, len(geometry.inverse)
+    def __init__(
+        self, geometry: Geometry, copies: Array | None, by_copy: bool, data: Dataset
+    ) -> None:
+        rows, size = geometry.rows.on(data), len(geometry.inverse)
         super().__init__(rows.data, size, size)
-        self._geometry, self._copies, self.unit = geometry, copies, np.ones(1)
-        self._slopes = geometry.derivatives.slopes[rows.m > 1 :] / rows.unit
+        self._functions, self.unit = functools.partial(geometry.functions, rows), np.ones(1)
+        copies = data.given_weights if isinstance(data, Piece) else copies
+        self._copies = copies if by_copy else None
+        self._curvature = geometry.weights(rows, geometry.is_telling)
+        self._slopes = geometry.derivatives(rows).slopes[rows.m > 1 :] / rows.unit
 
     def _read(self, start: int, stop: int, power: int) -> Array:
         own, out, single = slice(start, stop), self._room(stop - start), len(self._slopes) == 1
-        functions, curvature = self._geometry.functions(start, stop), self._geometry.curvature[own]
+        functions, curvature = self._functions(start, stop), self._curvature[own]
         share = 1.0 if self._copies is None else 1 / np.maximum(self._copies[own], 1.0)
         leverage = np.einsum("ji,ji->i", functions, functions) * curvature * share * single
         if power < 0:
@@ -166,42 +198,52 @@ def _measures(rows: Rows, beta: Array) -> tuple[float, float]:
     mean = np.where(weights > 0, mean, 1.0)
     deviance = (weights * unit_deviance(rows.family, y, mean)).sum()
     pearson = (weights * (y / mean - 1) ** 2).sum() if rows.family is GAMMA else 0.0
-    return deviance / rows.unit, pearson * (pearson > _EXACT * rows.data.count) / rows.unit
+    return deviance / rows.unit, pearson / rows.unit
 
 
 def _null_deviance(data: Dataset, problem: Likelihood) -> float:
-    problem = problem._replace(fit_intercept=True)
-    fitting = Fitting(data.with_columns(Table([], data.X.n_rows)), problem)
-    predictor, rows = fitting.fit(data.y, problem).predictor, fitting.rows(data.y)
-    return _measures(rows, rows.frame.to_solver(predictor))[0]
+    data = data.map(lambda part: part.with_columns(Table([], part.X.n_rows)), p=0)
+    family, m = problem[:2]
+    if data.y.width == 1:
+        frame = Frame(np.zeros(1), np.ones(1))
+        rows, beta = rows_in(data, family, m, frame), null_model(data, family, m, True)
+    else:
+        fitting = Fitting(data, problem := problem._replace(fit_intercept=True))
+        predictor, rows = fitting.fit(data, problem).predictor, fitting.rows(data)
+        beta = rows.frame.to_solver(predictor)
+    return rows.fold(lambda part: _measures(part, beta)[0])
 
 
 def _loglik(rows: Rows, deviance: float, dispersion: float, frequencies: bool) -> float:
     """From the deviance and the likelihood of a perfect fit, so that no large terms cancel."""
     if rows.family.classifies:
         return -deviance / 2
-    counted = rows.weights > 0
-    y, weights = rows.response[counted], rows.weights[counted] / rows.unit
-    if rows.family is POISSON:
-        return (weights * (special.xlogy(y, y) - y - special.gammaln(y + 1))).sum() - deviance / 2
     if not dispersion > 0:
         return np.nan
-    shape, copies = (1 / dispersion, weights) if frequencies else (weights / dispersion, 1.0)
-    perfect = shape * (np.log(shape) - 1) - special.gammaln(shape) - np.log(y)
-    return (copies * perfect).sum() - deviance / (2 * dispersion)
+
+    def perfect(part: Rows) -> float:
+        counted = part.weights > 0
+        y, weights = part.response[counted], part.weights[counted] / part.unit
+        if part.family is POISSON:
+            return (weights * (special.xlogy(y, y) - y - special.gammaln(y + 1))).sum()
+        shape, copies = (1 / dispersion, weights) if frequencies else (weights / dispersion, 1.0)
+        return (copies * (shape * (np.log(shape) - 1) - special.gammaln(shape) - np.log(y))).sum()
+
+    return rows.fold(perfect) - deviance / (2 * dispersion)
 
 
 def inform(
     geometry: Geometry, problem: Likelihood, n: int, request: Request, copies: Array | None
 ) -> Information:
     """`n` counts the observations, and `copies` are any frequency weights."""
-    rows, inverse = geometry.rows, geometry.inverse
+    rows, inverse, beta = geometry.rows, geometry.inverse, geometry.beta
     size, df = len(inverse), np.inf
-    deviance, pearson = _measures(rows, geometry.beta)
+    deviance, pearson = rows.fold(lambda part: _measures(part, beta))
     dispersion = 1.0
     if rows.family is GAMMA:
         df = float(n - size)
-        dispersion = pearson / df if df > 0 else np.nan
+        exact = pearson * rows.unit <= _EXACT * rows.data.count
+        dispersion = pearson * (not exact) / df if df > 0 else np.nan
     covariance = Sandwich(
         "classical errors",
         dispersion * inverse[None],
@@ -215,9 +257,8 @@ def inform(
     if geometry.complete or not dispersion or (request.is_robust and not 0 < size < n):
         covariance.meat.fill(np.nan)
     elif request.is_robust:
-        with quiet_blas(0):  # the tasks are the threads
-            scores = _Scores(geometry, copies if request.by_copy else None)
-            robust = sandwich([scores], (1, size), n, request)
+        scores = functools.partial(_Scores, geometry, copies, request.by_copy)
+        robust = score_sandwich(rows.data, scores, n, request)
         covariance = robust._replace(df=robust.df if request.clusters else df)
         if rows.m > 1:
             meat = product(product(inverse, robust.meat[0]), inverse)[None]

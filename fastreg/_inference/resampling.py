@@ -7,6 +7,7 @@ accurate. A resample for which that fails is refitted from its rows.
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Callable
 from dataclasses import replace
@@ -14,6 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._data.chunked import Chunked
 from .._data.dataset import Dataset
 from .._data.labels import Labels
 from .._data.table import Table
@@ -21,12 +23,12 @@ from .._kernels import resample as kernels
 from .._kernels.resample import TILE
 from .._kernels.whiten import HEIGHT
 from .._machine import aligned, run_tasks
+from .._progress import Progress
 from .._solvers.predict import Predictor, predict
 from .._solvers.sums import Sums
 from .._typing import Array
 from .basis import Basis, product
 from .draws import Draws
-from .progress import Progress
 from .restore import Restorer
 from .rows import WhiteRows
 
@@ -81,13 +83,7 @@ class Resampler:
 
     def residuals(self) -> Array:
         """The full fit's residuals times the roots of the weights, (targets, rows with weight)."""
-        data, predictor = self.data, self.full.predictor
-        about_level = predictor._replace(level=np.zeros(data.y.width))
-        y = data.y.read(0, data.y.n_rows, predictor.level)[0]
-        with np.errstate(invalid="ignore"):
-            y = y - predict(data.X, about_level, data.threads)[0].T
-            y = y if data.weights is None else y * np.sqrt(data.weights)
-        return y if self.kept is None else y[:, self.kept]
+        return weighted_residuals(self.data, self.full.predictor)
 
     def rows_about_fit(
         self, basis: Basis, targets: Array, frequencies: bool = False
@@ -106,7 +102,11 @@ class Resampler:
         self._inflation = self.inflation(self.draws.clusters)
         self._residuals = residuals * self._inflation
         self._pools = self.draws.pools(self._residuals) if method == "residual" else None
-        if basis is not None and basis.rank and (method != "pairs" or basis.rank <= _PAIRS_RANK):
+        if (
+            basis is not None
+            and basis.rank
+            and (not self.draws.are_pairs or basis.rank <= _PAIRS_RANK)
+        ):
             self._run_in_basis(basis, progress)
         else:
 
@@ -117,7 +117,7 @@ class Resampler:
             run_tasks(task, range(self.size), self.data.threads)
 
     def _run_in_basis(self, basis: Basis, progress: Progress) -> None:
-        k, rank, pairs = self.data.y.width, basis.rank, self.draws.method == "pairs"
+        k, rank, pairs = self.data.y.width, basis.rank, self.draws.are_pairs
         if pairs:  # least-squares residuals, whatever the model, keep the sums near the identity
             rows = WhiteRows.of_fit(self.data, basis, np.arange(k))
             fitted = basis.components[basis.system.d :]
@@ -139,11 +139,15 @@ class Resampler:
                 progress.advance(count * share * (0.5 if self.fitter.on_sums else 1.0))
 
             least = np.ones(keys.shape)
-            if pairs:
-                factors = self._sums(rows, keys, _gram_pairs(rank, k), None, advance)
-                kernels.solve_tiles(factors, least, out)
+            if isinstance(self.data, Chunked):
+                factors = _chunk_sums(self.data, basis, self.draws, keys)
+                advance(self.draws.count)
+            elif pairs:
+                factors = _sums(rows, self.draws, keys, _gram_pairs(rank, k), None, advance)
             else:
                 self._fill_scores(rows, keys, advance, out)
+            if pairs:
+                kernels.solve_tiles(factors, least, out)
             for resample in range(first, stop):
                 at = divmod(resample - first, TILE)
                 if not least[at] > _DOUBTFUL:
@@ -160,30 +164,15 @@ class Resampler:
 
         # Results do not depend on how resamples are grouped, so this may follow the threads.
         held = 4 * (rank + k) ** 2 + (self.draws.clusters.size if self.draws.clusters else 0)
-        most = min(_MOST_TILES, max(1, _TASK_BYTES // (TILE * held)))
-        threads = self.data.threads
+        most, threads = max(1, _TASK_BYTES // (TILE * held)), 1
+        if not isinstance(self.data, Chunked):  # whose tasks are passes, so few are better
+            most, threads = min(most, _MOST_TILES), self.data.threads
         tasks = min(tiles, -(-tiles // (most * threads)) * threads)
         edges = (np.arange(tasks + 1) * tiles // tasks).tolist()
         run_tasks(task, list(itertools.pairwise(edges)), threads)
         if self.fitter.on_sums is None:
             steps = steps.transpose(0, 3, 1, 2).reshape(-1, k, rank)[: self.size]
             self._store_steps(basis, steps * rows.unit[:, None])
-
-    def _sums(
-        self, rows: WhiteRows, keys: Array, pairs: Array, pool: tuple[Array, Array] | None,
-        advance: Callable[[float], None],
-    ) -> Array:  # fmt: skip
-        """Each resample's sums of products of the `pairs`, (tiles, pairs and padding, TILE)."""
-        pairs = np.vstack([pairs, np.zeros((-len(pairs) % HEIGHT, 2), np.int64)])
-        sums, work = aligned((len(keys), len(pairs), TILE)), aligned((HEIGHT * kernels.STRIDE,))
-        sums.fill(0.0)
-        for start, stop, multipliers in self.draws.multipliers(keys, pool):
-            block = rows.block(start, stop)
-            if pool is not None:
-                block[-1] = 1.0
-            kernels.add_products(block, stop - start, pairs, multipliers, work, sums)
-            advance(stop - start)
-        return sums
 
     def _fill_scores(
         self, rows: WhiteRows, keys: Array, advance: Callable[[float], None], out: Array
@@ -192,13 +181,15 @@ class Resampler:
         tiles, k, rank, _ = out.shape
         if self._pools is None:
             pairs = np.mgrid[rank : rank + k, :rank].reshape(2, -1).T
-            sums = self._sums(rows, keys, pairs, None, advance)[:, : k * rank]
+            sums = _sums(rows, self.draws, keys, pairs, None, advance)[:, : k * rank]
             out[:] = sums.reshape(tiles, k, rank, TILE) * self._inflation
             return
         pools, places = self._pools
         pairs = np.column_stack([np.arange(rank), np.full(rank, rows.height - 1)])
         for t, pool in enumerate(pools):
-            sums = self._sums(rows, keys, pairs, (pool, places), lambda count: advance(count / k))
+            sums = _sums(
+                rows, self.draws, keys, pairs, (pool, places), lambda count: advance(count / k)
+            )
             out[:, t] = sums[:, :rank] / rows.unit[t]
 
     def _store_steps(self, basis: Basis, steps: Array) -> None:
@@ -222,10 +213,8 @@ class Resampler:
     def _refit(self, resample: int) -> None:
         data, draws = replace(self.data, threads=1), self.draws
         rows = slice(None) if self.kept is None else self.kept
-        weights = np.ones(data.X.n_rows) if data.weights is None else data.weights.copy()
-        if draws.method == "pairs":
-            weights[rows] *= draws.single(resample)
-            data = data.reweighted(weights)
+        if draws.are_pairs:
+            data = data.reweigh(functools.partial(_resampled, draws, resample))
         else:
             if self._pools is None:
                 noise = self._residuals * draws.single(resample)
@@ -233,9 +222,10 @@ class Resampler:
                 pools, places = self._pools
                 noise = np.array([draws.single(resample, (pool, places)) for pool in pools])
             y = predict(data.X, self.full.predictor, 1)[0]
-            y[rows] += (noise / np.sqrt(weights[rows])).T
+            y[rows] += (noise if data.weights is None else noise / np.sqrt(data.weights[rows])).T
             data = replace(data, y=Table([y], len(y)))
-        self._store(resample, self.fitter.on_rows(data))
+        nothing = self.full._replace(identified=np.zeros(self.identified.shape[1], bool))
+        self._store(resample, self.fitter.on_rows(data) if data.count else nothing)
         self._refitted[resample] = True
 
 
@@ -243,3 +233,48 @@ def _gram_pairs(rank: int, targets: int) -> Array:
     """In the order that `solve_tiles` takes."""
     i, j = np.indices((rank + targets,) * 2)
     return np.argwhere((j <= i) & ((j < rank) | (j == i)))
+
+
+def weighted_residuals(data: Dataset, predictor: Predictor) -> Array:
+    about_level = predictor._replace(level=np.zeros(data.y.width))
+    y = data.y.read(0, data.y.n_rows, predictor.level)[0]
+    with np.errstate(invalid="ignore"):
+        y = y - predict(data.X, about_level, data.threads)[0].T
+        y = y if data.weights is None else y * np.sqrt(data.weights)
+    return y if data.kept is None else y[:, data.kept]
+
+
+def _sums(
+    rows: WhiteRows, draws: Draws, keys: Array, pairs: Array, pool: tuple[Array, Array] | None,
+    advance: Callable[[float], None],
+) -> Array:  # fmt: skip
+    """Each resample's sums of products of the `pairs`, (tiles, pairs and padding, TILE)."""
+    pairs = np.vstack([pairs, np.zeros((-len(pairs) % HEIGHT, 2), np.int64)])
+    sums, work = aligned((len(keys), len(pairs), TILE)), aligned((HEIGHT * kernels.STRIDE,))
+    sums.fill(0.0)
+    for start, stop, multipliers in draws.multipliers(keys, pool):
+        block = rows.block(start, stop)
+        if pool is not None:
+            block[-1] = 1.0
+        kernels.add_products(block, stop - start, pairs, multipliers, work, sums)
+        advance(stop - start)
+    return sums
+
+
+def _chunk_sums(data: Chunked, basis: Basis, draws: Draws, keys: Array) -> Array:
+    """`_sums` of the Gram's pairs, in one pass for any number of tiles."""
+    k = data.y.width
+
+    def task(part: Dataset) -> Array:
+        rows, own = WhiteRows.of_fit(part, basis, np.arange(k)), draws.on(part)
+        tiles = np.split(keys, range(_MOST_TILES, len(keys), _MOST_TILES))
+        pairs = _gram_pairs(basis.rank, k)
+        return np.vstack([_sums(rows, own, x, pairs, None, lambda _: None) for x in tiles])
+
+    return data.fold(task)
+
+
+def _resampled(draws: Draws, resample: int, data: Dataset) -> Dataset:
+    weights = np.ones(data.X.n_rows) if data.weights is None else data.weights.copy()
+    weights[slice(None) if data.kept is None else data.kept] *= draws.on(data).single(resample)
+    return data.reweighted(weights)

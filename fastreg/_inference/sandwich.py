@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
+from .._data.chunked import Piece
 from .._data.dataset import Dataset
-from .._data.labels import Labels
+from .._data.labels import Labels, Totals
 from .._data.table import spans
 from .._kernels import clusters as kernels
 from .._kernels.pack import LINE
@@ -17,12 +18,13 @@ from .._machine import aligned, quiet_blas, require_memory, run_tasks
 from .._records import counted
 from .._solvers.products import outer_sum
 from .._typing import Array
-from .basis import Basis
+from .basis import Basis, product
 from .rows import RowBlocks, WhiteRows
 
 _LEAST_TOTALS = 2**20  # numbers that the clusters' totals may take, however small X is
 _TOTALS_SHARE = 25  # beyond that, one for this many in X: further clusters take another pass
 _TASK_BLOCKS = 16
+_POWERS = {"HC2": 1, "HC3": 2}  # of 1 - leverage
 
 Scores = Callable[[int, int], Array]
 
@@ -84,15 +86,14 @@ def _totals(
     return totals
 
 
-def _cluster_meat(rows: RowBlocks, scores: Scores, labels: Labels) -> Array:
+def _cluster_squares(rows: RowBlocks, scores: Scores, labels: Labels) -> Array:
     if labels.size == rows.count:
-        meat = outer_sum(scores, rows.count, rows.rank, rows.threads)
-    else:
-        meat = np.zeros((rows.rank, rows.rank))
-        for totals in cluster_totals(rows, scores, labels):
-            meat += outer_sum(totals, len(totals), rows.rank, rows.threads)
-            del totals  # before the next are made
-    return meat * (labels.size / (labels.size - 1))
+        return outer_sum(scores, rows.count, rows.rank, rows.threads)
+    meat = np.zeros((rows.rank, rows.rank))
+    for totals in cluster_totals(rows, scores, labels):
+        meat += outer_sum(totals, len(totals), rows.rank, rows.threads)
+        del totals  # before the next are made
+    return meat
 
 
 def _newey_west_meat(rows: RowBlocks, scores: Scores, lags: int) -> Array:
@@ -135,53 +136,126 @@ class Request(NamedTuple):
         return self.frequencies and not self.clusters
 
 
+class _Meat(NamedTuple):
+    """What neighbouring rows add to one target's covariance."""
+
+    squares: Array  # one matrix for each way of clustering, and their crossing; or just one
+    totals: list[Totals]  # in place of those, for clusters that may go on in other chunks
+    sizes: list[int]
+    head: Array  # the first and last scores that lags reach, (rows, rank)
+    tail: Array
+    lags: int
+    saturated: Array
+    unit: float
+
+    def __add__(self, other: _Meat) -> _Meat:  # type: ignore[override]
+        lags, squares = self.lags, self.squares + other.squares
+        if lags:  # a window that holds s rows of the left also holds lags + 1 - s of the right
+            taken = np.arange(lags)
+            left = self.tail[::-1].cumsum(axis=0).take(taken, axis=0, mode="clip")
+            right = other.head.cumsum(axis=0).take(taken[::-1], axis=0, mode="clip")
+            across = product(left.T, right) / (lags + 1)
+            squares += across + across.T
+        return self._replace(
+            squares=squares,
+            totals=list(map(Totals.__add__, self.totals, other.totals)),
+            head=np.vstack([self.head, other.head])[:lags],
+            tail=np.vstack([self.tail, other.tail])[::-1][:lags][::-1],
+            saturated=np.vstack([self.saturated, other.saturated]),
+        )
+
+
+def _meat(data: Dataset, rows: RowBlocks, request: Request, lags: int) -> _Meat:
+    rank, n, power = rows.rank, rows.count, _POWERS.get(request.cov_type, 0)
+    saturated: set[int] = set()
+
+    def scores(start: int, stop: int) -> Array:
+        block = rows.block(start, stop, power)
+        if (leverage := block[-1, : stop - start]).max() >= 1 - SATURATED:
+            saturated.update((start + np.flatnonzero(leverage >= 1 - SATURATED)).tolist())
+        return block
+
+    own = data.clusters if isinstance(data, Piece) else None
+    ways = own.numbered(data.kept) if own else request.clusters
+    ways = [*ways, ways[0].crossed(ways[1])] if len(ways) == 2 else ways
+    squares, totals, ends = [], [], [np.empty((0, rank))] * 2
+    if own:
+        for labels, columns in zip(ways, ([0], [1], [0, 1]), strict=False):
+            sums = np.vstack(list(cluster_totals(rows, scores, labels)))
+            totals.append(Totals(own.keys(labels, columns, data.kept), sums))
+    elif ways:
+        squares = [_cluster_squares(rows, scores, labels) for labels in ways]
+    elif lags:
+        squares, reach = [_newey_west_meat(rows, scores, lags)], min(lags, n)
+        ends = [scores(start, start + reach)[:rank, :reach].T for start in (0, n - reach)]
+    else:
+        squares = [outer_sum(scores, n, rank, rows.threads)]
+    directions = [rows.block(row, row + 1)[:rank, 0] for row in sorted(saturated)]
+    return _Meat(
+        np.array(squares), totals, [labels.size for labels in ways], ends[0], ends[1], lags,
+        np.array(directions).reshape(-1, rank), rows.unit[0],
+    )  # fmt: skip
+
+
+def require_clusters(count: int) -> None:
+    if count < 2:
+        raise ValueError("clusters holds only one label. At least two clusters are needed.")
+
+
+def _clustered(meat: _Meat, threads: int) -> tuple[Array, list[int]]:
+    """Each way's meat less that of their crossing, and the number of clusters in each."""
+    sums = [totals.sums for totals in meat.totals]
+    squares = [outer_sum(own, len(own), own.shape[1], threads) for own in sums] or meat.squares
+    sizes = list(map(len, sums)) or meat.sizes
+    require_clusters(min(sizes))
+    terms = zip((1, 1, -1), sizes, squares, strict=False)
+    return np.sum([sign * size / (size - 1) * own for sign, size, own in terms], axis=0), sizes[:2]
+
+
 def least_squares_sandwich(data: Dataset, basis: Basis, n: float, request: Request) -> Sandwich:
     k = data.y.width
     require_memory(8 * k * basis.rank**2, f"Robust covariances for {k:,} targets")
-    targets = (WhiteRows.of_fit(data, basis, np.array([t]), request.by_copy) for t in range(k))
-    return sandwich(targets, (k, basis.rank), n, request)
+
+    def meats(part: Dataset, lags: int) -> tuple[_Meat, ...]:
+        targets = (WhiteRows.of_fit(part, basis, np.array([t]), request.by_copy) for t in range(k))
+        return tuple(_meat(part, rows, request, lags) for rows in targets)
+
+    return _sandwich(data, meats, n, request)
 
 
-def sandwich(
-    targets: Iterable[RowBlocks], shape: tuple[int, int], n: float, request: Request
+def score_sandwich(
+    data: Dataset, scores: Callable[[Dataset], RowBlocks], n: float, request: Request
 ) -> Sandwich:
-    """For `shape` = (targets, rank), from rows that stand for `n` > rank observations."""
-    (k, rank), (cov_type, lags, clusters, _) = shape, request
-    power = {"HC2": 1, "HC3": 2}.get(cov_type, 0)
-    signed = [(1, labels) for labels in clusters]
-    if len(clusters) == 2:
-        signed.append((-1, clusters[0].crossed(clusters[1])))
-    meat, unit = np.empty((k, rank, rank)), np.empty(k)
-    saturated: set[int] = set()
+    """For one target, whose `scores` use BLAS."""
 
-    for target, rows in enumerate(targets):
+    def meats(part: Dataset, lags: int) -> tuple[_Meat, ...]:
+        with quiet_blas(0):  # the tasks are the threads
+            return (_meat(part, scores(part), request, lags),)
 
-        def scores(start: int, stop: int, rows: RowBlocks = rows) -> Array:
-            block = rows.block(start, stop, power)
-            if (leverage := block[-1, : stop - start]).max() >= 1 - SATURATED:
-                saturated.update((start + np.flatnonzero(leverage >= 1 - SATURATED)).tolist())
-            return block
+    return _sandwich(data, meats, n, request)
 
-        unit[target] = rows.unit[0]
-        if clusters:
-            meat[target] = sum(sign * _cluster_meat(rows, scores, own) for sign, own in signed)
-        elif cov_type == "HAC":
-            lags = min(default_lags(rows.count), rows.count - 1) if lags is None else int(lags)
-            meat[target] = _newey_west_meat(rows, scores, lags)
-        else:
-            meat[target] = outer_sum(scores, rows.count, rank, rows.threads)
 
-    label, df = f"{cov_type} errors", n - rank
-    fewest = min((labels.size for labels in clusters), default=0)
+def _sandwich(
+    data: Dataset, meats: Callable[[Dataset, int], tuple[_Meat, ...]], n: float, request: Request
+) -> Sandwich:
+    """From rows that stand for `n` observations, which is more than the rank."""
+    cov_type, lags, clusters, _ = request
+    lags = min(default_lags(data.count), data.count - 1) if lags is None else int(lags)
+    reach = lags * (cov_type == "HAC")
+    found = data.fold(lambda part: meats(part, reach))
+    label, df, sizes = f"{cov_type} errors", n - found[0].saturated.shape[1], [0]
     if clusters:
-        meat *= (n - 1) / df
-        sizes = " and ".join(f"{labels.size:,}" for labels in clusters)
-        label = f"{'two-way ' * (len(clusters) - 1)}clustered errors ({sizes} clusters)"
-        df = fewest - 1
-    elif cov_type == "HC1":
-        meat *= n / df
-    elif cov_type == "HAC":
-        label = f"HAC errors (Newey-West, {counted(lags or 0, 'lag')})"
+        own, (sizes, *_) = zip(*(_clustered(x, data.threads) for x in found), strict=True)
+        meat = np.array(own) * ((n - 1) / df)
+        listed = " and ".join(f"{size:,}" for size in sizes)
+        label = f"{'two-way ' * (len(clusters) - 1)}clustered errors ({listed} clusters)"
+        df = min(sizes) - 1
+    else:
+        meat = np.array([x.squares[0] for x in found]) * (n / df if cov_type == "HC1" else 1.0)
+    if cov_type == "HAC":
+        label = f"HAC errors (Newey-West, {counted(lags, 'lag')})"
     clipped = len(clusters) == 2 and any([_clip(own) for own in meat])  # noqa: C419
-    directions = np.array([rows.block(row, row + 1)[:rank, 0] for row in sorted(saturated)])
-    return Sandwich(label, meat, unit, float(df), fewest, directions, power > 0, clipped)
+    unit, undefined = np.array([x.unit for x in found]), cov_type in _POWERS
+    return Sandwich(
+        label, meat, unit, float(df), min(sizes), found[0].saturated, undefined, clipped
+    )

@@ -14,6 +14,8 @@ SPAN = 2048  # units that one binomial share of a resample's draws is spread ove
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _FIRST, _SECOND = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
+# The distribution function at mean one, up to a count whose chance is below 1e-13.
+_POISSON_STEPS = np.cumsum([math.exp(-1) / math.factorial(k) for k in range(15)])
 _HALF, _LOWER = np.uint64(32), np.uint64(2**32 - 1)
 
 
@@ -56,6 +58,45 @@ def binomial(n: float, p: float, u: float) -> float:
         if u <= 0.0:
             return low
     return start
+
+
+@kernel
+def poisson(mean: float, u: float) -> float:
+    """As `binomial`."""
+    high = low = np.floor(mean)
+    above = below = math.exp(high * math.log(mean) - mean - math.lgamma(high + 1.0))
+    u -= above
+    while u > 0.0 and above + below > 1e-18:
+        high += 1.0
+        above *= mean / high
+        u -= above
+        if u <= 0.0:
+            return high
+        below *= low / mean
+        low -= 1.0
+        u -= below
+        if u <= 0.0:
+            return low
+    return np.floor(mean)
+
+
+@kernel
+def draw_poisson(keys: Any, units: Any, copies: Any, out: Any) -> None:
+    """A Poisson count of mean one for each row's unit, or the mean of those of its `copies`."""
+    for tile in range(len(keys)):
+        own, target = keys[tile], out[tile]
+        for i in range(len(units)):
+            unit = units[i]
+            if len(copies) and copies[i] > 1.0:
+                for lane in range(len(own)):
+                    u = _uniform(random_bits(own[lane], unit))
+                    target[i, lane] = poisson(copies[i], u) / copies[i]
+            else:
+                for lane in range(len(own)):
+                    u, count = _uniform(random_bits(own[lane], unit)), 0.0
+                    for step in _POISSON_STEPS:
+                        count += 1.0 if u > step else 0.0
+                    target[i, lane] = count
 
 
 @kernel

@@ -17,7 +17,7 @@ from .._inference.sandwich import Request, least_squares_sandwich
 from .._inference.summary import r_squared
 from .._records import Status
 from .._solvers.glm.families import LOGISTIC
-from .._solvers.glm.fit import lacks_a_class
+from .._solvers.glm.start import lacks_a_class
 from .._solvers.predict import Predictor, error_sums
 from .._typing import Array
 from .fitters import fitter_for
@@ -87,7 +87,7 @@ def _logistic(model: LogisticRegression, data: Dataset, request: Request) -> Fit
         Responses(LOGISTIC, "binary"),
         np.ones(model._has_intercept + data.X.width, bool),
     )
-    if lacks_a_class(data, model._problem(responses, 0.0, 0.0)):
+    if lacks_a_class(data, LOGISTIC, 1):
         return Status.SEPARATED, None, known, None, np.nan
     request = model._valid_request(request)
     part = next(model._fit_parts(data, responses, None))
@@ -101,7 +101,7 @@ def _logistic(model: LogisticRegression, data: Dataset, request: Request) -> Fit
             n = observations(data, request.frequencies)
             information = inform(geometry, part.problem, n, request, data.weights)
             covariance = LikelihoodCovariance(information, model._has_intercept, predictor)
-    rows = part.fitting.rows(data.y)
+    rows = part.fitting.rows(part.data)
     share = np.average(rows.response, weights=rows.weights)
     null = -data.count * (share * np.log(share) + (1 - share) * np.log1p(-share))
     return (

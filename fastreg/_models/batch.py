@@ -6,12 +6,16 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from sklearn.base import clone
 
+from .._batch.condensed import Condensed
 from .._batch.problems import fit_problems
 from .._batch.setting import Results
 from .._batch.windows import Windows, fit_windows
-from .._data.dataset import require_same_order
+from .._data.chunked import Chunked, Piece
+from .._data.dataset import Dataset, require_same_order
 from .._data.groups import Groups, read_groups
+from .._data.partitions import is_dask
 from .._data.stacks import is_listed, unstack
 from .._data.times import read_length, read_times
 from .._inference.arguments import check_count
@@ -20,7 +24,8 @@ from .._records import Status
 from .._typing import Array
 from .alone import fit_alone
 from .fits import Fits
-from .many import Job
+from .many import Job, target_rows
+from .partitioned import partitions
 
 
 def fit_batch(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Fits:
@@ -62,6 +67,9 @@ def fit_groups(
     """
     if groups is None:
         raise ValueError("fit_groups needs groups: a label for each row.")
+    if is_dask(X):
+        arguments = {"X": X, "y": y, "sample_weight": sample_weight, "groups": groups}
+        return _fit_condensed(Job(model, partitions(model, arguments), None, None))
     job = Job(model, X, y, sample_weight)
     require_same_order(X=X, y=y, groups=groups)
     found, keys, names = read_groups(groups, job.data.X.n_rows, model.missing)
@@ -71,19 +79,48 @@ def fit_groups(
 def _fit_each(job: Job, groups: Groups, kind: str, keys: list[Array], names: list[str]) -> Fits:
     out = Results.empty(job.data.y.width, groups.size, job.data.X.width)
     for target in range(job.data.y.width):
-        data, own = job.balanced(job.rows(target), groups), out.part(target)
-        fit_problems(data, groups, job.setting(target), own)
-        if len(deferred := np.flatnonzero(own.status == DEFERRED)):
-            model = job.model_for(target)
-            if groups.order is not None:
-                data = data.with_columns(data.X.addressable(), data.y.addressable())
-            try:
-                for k in deferred.tolist():
-                    fit_alone(model, data.local(groups.rows(k, k + 1)), own, k)
-            except ValueError:
-                data.require_finite()  # names the row by its place in the whole
-                raise
+        _fit_target(job, target, job.balanced(job.rows(target), groups), groups, out.part(target))
     return _record(job, out, kind, keys, names)
+
+
+def _fit_target(job: Job, target: int, data: Dataset, groups: Groups, out: Results) -> None:
+    fit_problems(data, groups, job.setting(target), out)
+    if len(deferred := np.flatnonzero(out.status == DEFERRED)):
+        model = job.model_for(target)
+        if groups.order is not None:
+            data = data.with_columns(data.X.addressable(), data.y.addressable())
+        try:
+            for k in deferred.tolist():
+                fit_alone(model, data.local(groups.rows(k, k + 1)), out, k)
+        except ValueError:
+            data.require_finite()  # names the row by its place in the whole
+            raise
+
+
+def _fit_condensed(job: Job) -> Fits:
+    data, missing = job.data, job.model.missing
+    assert isinstance(data, Chunked)
+    p, k = data.X.width, data.y.width
+
+    def task(part: Piece) -> tuple[tuple[Condensed, ...], list[list[str]]]:
+        groups, keys, names = read_groups(part.chunk.groups, part.X.n_rows, missing)
+        targets = (target_rows(part, target, missing) for target in range(k))
+        return tuple(Condensed.of(rows, groups, keys, p) for rows in targets), [names]
+
+    targets, (names, *_) = data.fold(task, weightless=True)
+    out, model = Results.empty(k, len(targets[0].counts), p), job.model
+    for target, found in enumerate(targets):
+        # Errors need the number of original rows, which frequency weights can carry.
+        job.model = model
+        counted = (
+            not job.setting(target).penalised and getattr(model, "weight_type", 0) == "precision"
+        )
+        job.model = clone(model).set_params(weight_type="frequency") if counted else model
+        _fit_target(
+            job, target, found.as_rows(data, counted), Groups(found.bounds), out.part(target)
+        )
+        out.sizes[target] = found.counts
+    return _record(job, out, "group", targets[0].keys, names)
 
 
 def fit_rolling(

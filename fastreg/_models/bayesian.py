@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 
 from .._data.dataset import Schema
 from .._data.inputs import read_input
-from .._inference.basis import Basis, norms, product, total_weight
+from .._inference.basis import Basis, norms, product
 from .._inference.covariance import map_predictions
 from .._machine import thread_count
 from .._records import public
@@ -22,6 +22,7 @@ from .._solvers.sums import Sums
 from .._typing import Array
 from ..exceptions import caller_level
 from .base import one_target
+from .partitioned import fits_partitions, lazily
 from .streaming import MomentRegressor
 
 _LARGEST_EXPONENT = 400  # so that squares in the user's units are finite
@@ -98,6 +99,7 @@ class BayesianRidge(MomentRegressor):
         self.missing = missing
         self.n_jobs = n_jobs
 
+    @fits_partitions
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit y, of shape (rows,), on X. A weight counts as that many rows."""
         data = self._read(X, y, sample_weight)
@@ -165,16 +167,18 @@ class BayesianRidge(MomentRegressor):
     def predict(self, X: Any, return_std: bool = False) -> Any:
         """The predictive mean and, if asked for, the standard deviation of a new observation."""
         mean = super().predict(X)
-        if not return_std:
-            return mean
+        return (mean, self._predictive_std(X)) if return_std else mean
+
+    @lazily
+    def _predictive_std(self, X: Any) -> Array:
         table, _ = read_input(X, "X", self._schema.x, type(self).__name__)
-        std = np.empty(len(mean))
+        std = np.empty(table.n_rows)
 
         def spread(rows: slice, values: Array) -> None:
             std[rows] = np.hypot(norms(values), 1.0) / np.sqrt(self.alpha_)
 
         map_predictions(table, self._posterior(), spread, thread_count(self.n_jobs))
-        return mean, std
+        return std
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -192,4 +196,4 @@ def _spectrum(sums: Sums, fit_intercept: bool) -> Spectrum:
         )
     columns = np.ldexp(basis.components[1:, first:], system.exponent[1:, None])
     residual = float(basis.residual_norm[0]) ** 2
-    return Spectrum.of(columns[:-1], columns[-1], residual, total_weight(sums))
+    return Spectrum.of(columns[:-1], columns[-1], residual, sums.total_weight)

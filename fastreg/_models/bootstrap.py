@@ -8,23 +8,27 @@ from typing import Any, Literal
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from .._data.chunked import Chunked, Piece
 from .._data.columns import Columns
 from .._data.dataset import Dataset, require_same_order
-from .._data.labels import Labels
+from .._data.labels import Labels, Totals
+from .._data.partitions import is_dask
 from .._inference import arguments
 from .._inference.draws import Draws
 from .._inference.jackknife import acceleration
-from .._inference.progress import Progress
-from .._inference.resampling import Resampler
+from .._inference.resampling import Resampler, weighted_residuals
 from .._inference.results import term_names
+from .._inference.sandwich import require_clusters
 from .._inference.summary import named, title
 from .._kernels.resample import TILE
 from .._machine import require_memory
+from .._progress import Progress
 from .._records import Status, counted
 from .._solvers.predict import Predictor
 from .._typing import Array
 from ..exceptions import RankDeficiencyWarning, caller_level
 from .fitters import fitter_for, read_rows, require_supported
+from .partitioned import partitions
 from .resamples import Bootstrap
 
 
@@ -64,6 +68,12 @@ def bootstrap(
     size = arguments.check_count(n_resamples, "n_resamples", 2)
     arguments.check_choice(method, "method", "pairs", "residual", "wild")
     rng = arguments.generator(random_state)
+    if chunked := is_dask(X):
+        if method != "pairs":
+            raise ValueError(f'On Dask, whole rows are drawn. Use method="pairs", not {method!r}.')
+        given = {"y": y, "sample_weight": sample_weight, "offset": offset, "clusters": clusters}
+        X, y, sample_weight, offset, clusters = partitions(model, given | {"X": X}), *[None] * 4
+        X.extras = ("clusters",)
     data, responses = read_rows(model, X, y, sample_weight, offset, method)
     require_same_order(X=X, y=y, clusters=clusters)
     data, labels = arguments.read_clusters(clusters, data, model.missing, ways=1)
@@ -76,15 +86,19 @@ def bootstrap(
     if getattr(model, "weight_type", None) == "frequency" and data.weights is not None:
         copies = data.weights[data.weights > 0]
     n, units = data.count if copies is None else int(copies.sum()), labels[0] if labels else None
+    if isinstance(data, Chunked):
+        n, units, copies = _chunked_units(data, getattr(model, "weight_type", None) == "frequency")
     _check_method(method, n, units, copies)
 
     fitter = fitter_for(model, data, responses)
     full = fitter.on_rows(data)
     seed, noise_seed = rng.integers(2**63, size=2)
     keys = np.random.SeedSequence(seed).generate_state(size + TILE, np.uint64)
-    draws = Draws(method, keys, data.count, units, None if units else copies)
+    draws = Draws(
+        "poisson" if chunked else method, keys, data.count, units, None if units else copies
+    )
     resampler = Resampler(data, fitter, full, draws, size, n)
-    residuals = np.zeros((1, data.count)) if responses else resampler.residuals()
+    residuals = np.zeros((1, 1)) if responses or chunked else resampler.residuals()
     with Progress(size, "resample", verbose) as progress:
         resampler.run(progress, residuals)
 
@@ -93,9 +107,13 @@ def bootstrap(
     status[resampler.separated] = Status.SEPARATED
     assert full.identified is not None
     _warn(data, fitter.fit_intercept, full.identified, int((~resampler.converged).sum()))
-    drawn = (
-        f"{counted(size, 'resample')} ({method}{(units and f', {units.size:,} clusters') or ''})"
-    )
+    kind: str = "Poisson weights" if chunked else method
+    kind += f", {units.size:,} clusters" if units else ""
+    drawn = f"{counted(size, 'resample')} ({kind})"
+    if isinstance(data, Chunked) and not responses:
+        noise = _chunked_noise(data, full.predictor, copies is not None, size, noise_seed)
+    else:
+        noise = _new_noise(residuals, None if responses else copies, size, noise_seed)
     return Bootstrap(
         status=status.astype(np.int8),
         _title=title(f"Bootstrap of {type(model).__name__}", n, data.dropped, drawn),
@@ -110,8 +128,8 @@ def bootstrap(
             resampler.coef, resampler.intercept, full.predictor.centre, resampler.level
         ),
         _identified=resampler.identified,
-        _acceleration=acceleration(resampler),
-        _noise=_new_noise(residuals * resampler.inflation(), copies, size, noise_seed),
+        _acceleration=None if chunked else acceleration(resampler),
+        _noise=noise * resampler.inflation(),
         _draws=draws,
         _kept=kept,
         _missing=model.missing,
@@ -133,13 +151,46 @@ def _check_method(method: str, n: int, clusters: Labels | None, copies: Array | 
         )
 
 
-def _new_noise(residuals: Array, copies: Array | None, size: int, seed: int) -> Array:
+def _new_noise(residuals: Array, copies: Array | None, size: int, seed: Any) -> Array:
     """One residual for each resample and target, for prediction bands."""
     rng, count = np.random.default_rng(seed), residuals.shape[1]
     if copies is None:
         return residuals[:, rng.integers(count, size=size)].T
     rows = rng.choice(count, size, p=copies / copies.sum())
     return (residuals[:, rows] / np.sqrt(copies[rows])).T
+
+
+def _chunked_units(data: Chunked, frequencies: bool) -> tuple[int, Labels | None, Array | None]:
+    """The observations, and stand-ins for the clusters and copies that the chunks hold."""
+    n, copies = arguments.observations(data, frequencies), np.empty(0) if frequencies else None
+    if not data.ways:
+        return n, None, copies
+    if data.ways > 1:
+        raise ValueError(f"clusters must have one column of labels, but has {data.ways}.")
+
+    def distinct(part: Any) -> Totals:
+        (labels,) = part.clusters.numbered(part.kept)
+        return Totals(part.clusters.keys(labels, [0], part.kept), np.empty((labels.size, 0)))
+
+    require_clusters(size := len(data.fold(distinct).sums))
+    return n, Labels(np.empty(0, np.int32), size), copies
+
+
+def _chunked_noise(data: Chunked, fit: Predictor, frequencies: bool, size: int, seed: int) -> Array:
+    """`_new_noise` from each chunk. A merge takes each draw from one side, by their sizes."""
+
+    def task(part: Piece) -> tuple[Array, float, int]:
+        copies = (
+            part.weights[part.weights > 0] if frequencies and part.weights is not None else None
+        )
+        noise = _new_noise(weighted_residuals(part, fit), copies, size, [seed, part.start])
+        return noise, part.count if copies is None else copies.sum(), part.start
+
+    def merge(a: tuple[Array, float, int], b: tuple[Array, float, int]) -> tuple[Array, float, int]:
+        left = np.random.default_rng([seed, a[2], b[2]]).random((size, 1)) * (a[1] + b[1]) < a[1]
+        return np.where(left, a[0], b[0]), a[1] + b[1], a[2]
+
+    return data.fold(task, merge)[0]
 
 
 def _warn(data: Dataset, fit_intercept: bool, identified: Array, unfinished: int) -> None:

@@ -2,24 +2,30 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from scipy import sparse, special
 from sklearn.base import ClassifierMixin
 
+from .._data.chunked import Chunked, Piece
 from .._data.columns import Columns, listing
-from .._data.dataset import Dataset, read_dataset, require_same_order
+from .._data.dataset import Dataset, Schema, read_dataset, require_same_order
 from .._data.inputs import read_input
-from .._data.labels import LabelColumns
+from .._data.labels import LabelColumns, places_among
+from .._data.sources import Chunk, Source
 from .._data.table import Table
 from .._machine import thread_count
 from .._solvers.glm.families import LOGISTIC, SOFTMAX, probabilities
 from .._typing import Array
 from .base import LinearModel, warn_of_column
 from .evaluation import ClassifierEvaluation
+from .partitioned import by_partition, lazily
 from .responses import Responses
+
+Rows = TypeVar("Rows", bound=Dataset)
 
 
 def _is_matrix(y: Any) -> bool:
@@ -63,6 +69,8 @@ class LinearClassifier(ClassifierMixin, LinearModel):
         self, X: Any, y: Any, sample_weight: Any, like: Columns | None = None
     ) -> tuple[Dataset, LabelColumns | None]:
         """The rows with a matrix y, or else with a stand-in for y and its labels."""
+        if isinstance(X, Source):
+            return self._survey(X), None
         y, recipe = self._recipe(X, y, like)
         threads, name = thread_count(self.n_jobs), type(self).__name__
         if y is None or _is_matrix(y):
@@ -84,24 +92,41 @@ class LinearClassifier(ClassifierMixin, LinearModel):
             data.with_columns(Table([], labels.n)).require_finite()
         return data, labels
 
+    def _read_rows(self, chunk: Chunk, like: Schema | None) -> Piece:
+        data, labels = self._read_labels(chunk.X, chunk.y, chunk.sample_weight, like and like.x)
+        part, classes = self._as_piece(data, chunk, None), None
+        if labels is not None and part.count:
+            part, classes = self._numbered(part, labels, None, whole=False)
+        return replace(part, classes=classes)
+
+    def _numbered(
+        self, data: Rows, labels: LabelColumns, known: Array | None, whole: bool = True
+    ) -> tuple[Rows, Array]:
+        """With class numbers for y, and without the rows of a class that has no weight."""
+        classes, codes = _codes(data, labels, known)
+        if isinstance(self.class_weight, dict):
+            factors = _class_factors(self.class_weight, classes, check=whole)
+            if not factors.all():
+                weights = (factors[codes] > 0) * (1.0 if data.weights is None else data.weights)
+                data = replace(data, weights=weights, count=int(np.count_nonzero(weights)))
+                classes, codes = _codes(data, labels, known) if data.count else (classes, codes)
+        y = Table([codes[:, None], *data.y.select((1, data.y.width)).parts], len(codes))
+        return replace(data, y=y), classes
+
     def _encode(
         self, data: Dataset, labels: LabelColumns | None, known: Array | None = None
     ) -> tuple[Dataset, Responses]:
         """Number the `known` classes, or those of the rows that count. Any offsets stay after y."""
-        if labels is None:
+        classes = data.classes if isinstance(data, Chunked) else None
+        if labels is None and classes is None:
             k = data.schema.y.width
             if isinstance(self.class_weight, dict):
                 _class_factors(self.class_weight, np.arange(2))
             return data, Responses(LOGISTIC, "multilabel", np.arange(k), self.class_weight)
-        classes, codes = _codes(data, labels, known)
-        if isinstance(self.class_weight, dict):
-            factors = _class_factors(self.class_weight, classes)
-            if not factors.all():
-                data = data.reweighted(
-                    (factors[codes] > 0) * (1.0 if data.weights is None else data.weights)
-                )
-                data.require_rows()
-                classes, codes = _codes(data, labels, known)
+        if labels is not None:
+            data, classes = self._numbered(data, labels, known)
+            data.require_rows()
+        assert classes is not None
         if len(classes) < 2:
             raise ValueError(
                 f"y holds only one class, {classes.tolist()[0]!r}, in the rows that count. "
@@ -112,13 +137,13 @@ class LinearClassifier(ClassifierMixin, LinearModel):
         )
         weighting = self.class_weight
         if isinstance(weighting, dict):
-            weighting = dict(enumerate(_class_factors(weighting, classes, check=False)))
+            weighting = dict(enumerate(_class_factors(weighting, classes, check=labels is None)))
         names = list(map(str, classes.tolist()[coupling == "binary" :]))
         schema = data.schema._replace(y=Columns(len(names), names, flat=False))
-        y = Table([codes[:, None], *data.y.select((1, data.y.width)).parts], len(codes))
         family = SOFTMAX if coupling == "softmax" else LOGISTIC
-        return replace(data, y=y, schema=schema), Responses(family, coupling, classes, weighting)
+        return replace(data, schema=schema), Responses(family, coupling, classes, weighting)
 
+    @lazily
     def decision_function(self, X: Any, offset: Any = None) -> Array:
         """The scores: for two classes the log odds of the second, else one column for each."""
         scores = self._scores(X, offset)
@@ -133,6 +158,7 @@ class LinearClassifier(ClassifierMixin, LinearModel):
             else scores.argmax(axis=1)
         )
 
+    @lazily
     def predict(self, X: Any, offset: Any = None) -> Array:
         """The most probable class. With `missing="drop"`, an incomplete row gets None or NaN."""
         scores = self._scores(X, offset)
@@ -155,10 +181,12 @@ class LinearClassifier(ClassifierMixin, LinearModel):
         scores = scores - scores.max(axis=1, keepdims=True)
         return scores - np.log(np.exp(scores).sum(axis=1, keepdims=True))
 
+    @lazily
     def predict_log_proba(self, X: Any, offset: Any = None) -> Array:
         """The logarithms of `predict_proba`, which stay finite at any score."""
         return self._log_probabilities(self._scores(X, offset))
 
+    @lazily
     def predict_proba(self, X: Any, offset: Any = None) -> Array:
         """One column for each of `classes_`, or for each label of a multi-label y."""
         scores = self._scores(X, offset)
@@ -170,9 +198,8 @@ class LinearClassifier(ClassifierMixin, LinearModel):
 
     def _against_truth(
         self, X: Any, y: Any, sample_weight: Any, offset: Any
-    ) -> tuple[Array, Array, Array | None]:
-        """For the rows that count: scores, class numbers (-1 if unknown) or labels, and weights."""
-        self._require_fitted()
+    ) -> tuple[Dataset, Array, Array]:
+        """The data, and for the rows that count: scores, and labels or class numbers (or -1)."""
         data, labels = self._read_labels(X, y, sample_weight, self._schema.x)
         multilabel = self._coupling == "multilabel"
         if (labels is None) != multilabel:
@@ -186,33 +213,41 @@ class LinearClassifier(ClassifierMixin, LinearModel):
             truth = table.read(0, table.n_rows)[0].T[kept]
         else:
             found, codes = labels.in_order(0, data.kept, "y")
-            truth = _places(found, self.classes_).take(codes)
-        return (
-            scores,
-            truth,
-            None if data.weights is None else data.weights[kept] / data.weights.max(),
-        )
+            truth = places_among(found, self.classes_).take(codes)
+        return data, scores, truth
 
-    def _accuracy(self, scores: Array, truth: Array, weights: Array | None) -> float:
+    def _measures(self, with_loss: bool, **arguments: Any) -> tuple[float, ...]:
+        """The rows' count and total weight, their accuracy, and perhaps their cross-entropy."""
+        data, scores, truth = self._against_truth(**arguments)
         right = self._choices(scores) == truth
-        return float(np.average(right.all(axis=1) if right.ndim > 1 else right, weights=weights))
+        values = [right.all(axis=1) if right.ndim > 1 else right]
+        values += [self._losses(scores, truth)] if with_loss else []
+        weights = data.weights
+        weights = None if weights is None else weights[weights > 0] / weights.max()
+        return data.count, data.total_weight, *(np.average(x, weights=weights) for x in values)
+
+    def _losses(self, scores: Array, truth: Array) -> Array:
+        if self._coupling in ("binary", "multilabel"):
+            losses = -special.log_expit((2 * truth.reshape(scores.shape) - 1) * scores).mean(axis=1)
+        else:
+            losses = -self._log_probabilities(scores)[np.arange(len(truth)), truth]
+        return losses if truth.ndim > 1 else np.where(truth < 0, np.inf, losses)
+
+    def _averages(self, with_loss: bool, **arguments: Any) -> tuple[list[float], int]:
+        measure = functools.partial(type(self)._measures, with_loss=with_loss)
+        counts, weights, *values = np.transpose(by_partition(self, measure, **arguments))
+        return [float(x @ (weights / weights.sum())) for x in values], int(counts.sum())
 
     def evaluate(
         self, X: Any, y: Any = None, sample_weight: Any = None, offset: Any = None
     ) -> ClassifierEvaluation:
         """The accuracy and cross-entropy on these rows."""
-        scores, truth, weights = self._against_truth(X, y, sample_weight, offset)
-        if self._coupling in ("binary", "multilabel"):
-            losses = -special.log_expit((2 * truth.reshape(scores.shape) - 1) * scores).mean(axis=1)
-        else:
-            losses = -self._log_probabilities(scores)[np.arange(len(truth)), truth]
-        losses = losses if truth.ndim > 1 else np.where(truth < 0, np.inf, losses)
-        loss = float(np.average(losses, weights=weights))
-        return ClassifierEvaluation(self._accuracy(scores, truth, weights), loss, len(truth))
+        values, n = self._averages(True, X=X, y=y, sample_weight=sample_weight, offset=offset)
+        return ClassifierEvaluation(values[0], values[1], n)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None, offset: Any = None) -> float:
         """The accuracy. A row of a multi-label y is right if all its labels are."""
-        return self._accuracy(*self._against_truth(X, y, sample_weight, offset))
+        return self._averages(False, X=X, y=y, sample_weight=sample_weight, offset=offset)[0][0]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -220,17 +255,11 @@ class LinearClassifier(ClassifierMixin, LinearModel):
         return tags
 
 
-def _places(labels: Array, classes: Array) -> Array:
-    """Where each label stands among the classes, or -1."""
-    places = {label: place for place, label in enumerate(classes.tolist())}
-    return np.array([places.get(label, -1) for label in labels.tolist()], np.int32)
-
-
 def _codes(data: Dataset, labels: LabelColumns, known: Array | None) -> tuple[Array, Array]:
     classes, codes = labels.in_order(0, data.kept, "y")
     _require_classes(classes)
     if known is not None:
-        places = _places(classes, known)
+        places = places_among(classes, known)
         if places.min() < 0:
             strays = listing(list(map(repr, classes[places < 0].tolist())))
             raise ValueError(f"y holds {strays}, which the classes {known.tolist()} lack.")

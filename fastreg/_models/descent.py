@@ -10,16 +10,17 @@ from typing import Any, Self
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from .._data.chunked import Chunked
 from .._data.dataset import Dataset
 from .._inference.arguments import generator
-from .._inference.progress import Progress
+from .._progress import Progress
 from .._solvers.elastic_net.scaling import Penalty
 from .._solvers.gather import gather_columns
-from .._solvers.glm.fit import Likelihood, null_model
+from .._solvers.glm.chunked_rows import read_rows
 from .._solvers.glm.frames import Frame, design_of
 from .._solvers.glm.objective import Objective
 from .._solvers.glm.rows import Rows
-from .._solvers.glm.sparse_rows import read_rows
+from .._solvers.glm.start import null_model
 from .._solvers.predict import Predictor, stacked
 from .._solvers.sgd.descent import Descent, Schedule
 from .._solvers.sgd.stopping import Outcome, settle
@@ -56,6 +57,9 @@ class DescentModel(LinearModel):
         trusted = schedule.is_automatic and not self.early_stopping
         return schedule._replace(patience=self.n_iter_no_change or (1 if trusted else 5))
 
+    def _repeats(self, clustered: bool) -> str | None:
+        return "Gradient descent takes"
+
     def _unit(self, data: Dataset, responses: Responses) -> float:
         """The unit of y in which the kernels' loss is this model's."""
         return 1.0
@@ -76,10 +80,8 @@ class DescentModel(LinearModel):
         return Objective(rows, Penalty(l1, l2))
 
     def _start(self, rows: Rows) -> Array:
-        problem = Likelihood(
-            rows.family, rows.m, fit_intercept=self._has_intercept and self.rescale
-        )
-        return null_model(rows.data, problem) / rows.frame.unit
+        centred = self._has_intercept and self.rescale
+        return null_model(rows.data, rows.family, rows.m, centred) / rows.frame.unit
 
     def _descend(self, data: Dataset, responses: Responses, partial: bool) -> Self:
         rng, m, unit = generator(self.random_state), responses.m, self._unit(data, responses)
@@ -166,13 +168,15 @@ class DescentModel(LinearModel):
             outcome._replace(losses=losses, held_out=held_out),
         )
 
-    def _held_rows(self, data: Dataset, rng: np.random.Generator) -> Array:
+    def _held_rows(self, data: Dataset, rng: np.random.Generator) -> slice | Array:
         count = round(self.validation_fraction * data.count)
         if not 0 < count < data.count:
             raise ValueError(
                 f"validation_fraction={self.validation_fraction} of {data.count:,} rows leaves "
                 "none to validate or none to train on."
             )
+        if isinstance(data, Chunked):
+            return slice(0, None, max(2, round(1 / self.validation_fraction)))
         rows = np.sort(rng.choice(data.count, count, replace=False))
         return rows if data.kept is None else data.kept[rows]
 

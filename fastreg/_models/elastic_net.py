@@ -20,6 +20,7 @@ from .._solvers.sums import Sums
 from .._typing import Array
 from ..exceptions import caller_level
 from .base import LinearRegressor
+from .partitioned import fits_partitions
 from .streaming import MomentRegressor
 
 
@@ -141,6 +142,7 @@ class ElasticNet(MomentRegressor):
         self.missing = missing
         self.n_jobs = n_jobs
 
+    @fits_partitions
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit y, of shape (rows,) or (rows, targets), on X. Rows of weight zero do not count."""
         data = self._read(X, y, sample_weight)

@@ -12,7 +12,8 @@ from .._solvers.elastic_net.path import solve_path
 from .._solvers.elastic_net.validation import Validation
 from .base import LinearRegressor
 from .elastic_net import grid_for, read_settings, store_solutions, warn_if_unfinished
-from .selection import read_splits, warn_at_edge
+from .partitioned import fits_partitions
+from .selection import fold_count, read_splits, warn_at_edge
 
 
 @public
@@ -75,6 +76,10 @@ class ElasticNetCV(LinearRegressor):
         self.missing = missing
         self.n_jobs = n_jobs
 
+    def _first_pass_folds(self) -> int:
+        return fold_count(self.cv)
+
+    @fits_partitions
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
         """Choose the penalty, then fit all rows. `groups` goes to the splitter."""
         data = self._read(X, y, sample_weight)

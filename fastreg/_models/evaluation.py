@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from .._data.dataset import Dataset
+from .._data.dataset import Schema
 from .._inference.results import by_target, target_names
 from .._records import Grid, Printed, number, public
-from .._solvers.predict import ErrorSums
+from .._solvers.predict import ErrorSums, pooled
 
 _MEASURES = ("mse", "rmse", "mae", "r2", "ss_total", "ss_model", "ss_resid")
 _SHOWN_TARGETS = 8
@@ -36,7 +36,9 @@ class Evaluation(Printed):
     targets: list[str]
 
     @classmethod
-    def _of(cls, sums: ErrorSums, data: Dataset) -> Evaluation:
+    def _of(cls, parts: list[tuple[ErrorSums, int]], schema: Schema) -> Evaluation:
+        """From the sums and the count of each part of the rows."""
+        sums, n = pooled([part[0] for part in parts]), sum(part[1] for part in parts)
         with np.errstate(all="ignore"):
             mse, unit = sums.residual / sums.weight, sums.unit
             measures = [
@@ -49,8 +51,8 @@ class Evaluation(Printed):
                     for x in (sums.total, sums.model, sums.residual)
                 ),
             ]
-        values = by_target(data.schema, **dict(zip(_MEASURES, measures, strict=True)))
-        return cls(**values, n=data.count, targets=target_names(data.schema))
+        values = by_target(schema, **dict(zip(_MEASURES, measures, strict=True)))
+        return cls(**values, n=n, targets=target_names(schema))
 
     def to_frame(self) -> Any:
         """A pandas frame with one row for each target."""

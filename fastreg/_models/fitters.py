@@ -13,7 +13,7 @@ from .._inference.resampling import Fitter, Refit
 from .._solvers.elastic_net.gram import GramDesign
 from .._solvers.elastic_net.path import Design, choose_design, solve_path
 from .._solvers.gather import gather_columns
-from .._solvers.glm.fit import lacks_a_class
+from .._solvers.glm.start import lacks_a_class
 from .._solvers.least_squares import solve
 from .._solvers.predict import Predictor, stacked
 from .._solvers.routes import fit_rows
@@ -26,10 +26,8 @@ from .responses import Responses
 
 
 def require_supported(model: Any) -> None:
-    linear = isinstance(model, LinearRegression | Ridge | ElasticNet) and not hasattr(
-        model, "degree"
-    )
-    if not (linear or (isinstance(model, LikelihoodModel) and not hasattr(model, "cv"))):
+    known = isinstance(model, LinearRegression | Ridge | ElasticNet | LikelihoodModel)
+    if not known or hasattr(model, "cv"):
         raise TypeError(
             "model must be a fastreg LinearRegression, Ridge, Lasso, ElasticNet, "
             f"LogisticRegression, PoissonRegressor or GammaRegressor, not {model!r:.60}. "
@@ -140,7 +138,7 @@ def _likelihood(model: LikelihoodModel, data: Dataset, responses: Responses) -> 
                 geometry = part.geometry()
                 known &= geometry.identified
                 separated |= geometry.complete or bool(geometry.separated.any())
-            elif penalised and centred and lacks_a_class(part.data, part.problem):
+            elif penalised and centred and lacks_a_class(part.data, *part.problem[:2]):
                 known[:], separated = False, True
         predictor = stacked([fit.predictor.recentred(fits[0].predictor.centre) for fit in fits])
         if rows is data:

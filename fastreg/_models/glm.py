@@ -8,17 +8,20 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import RegressorMixin
 
-from .._data.dataset import Dataset, with_offset
+from .._data.chunked import Piece
+from .._data.dataset import Dataset, Schema, with_offset
+from .._data.sources import Chunk
 from .._data.table import Table
 from .._inference.sandwich import Request
 from .._records import public
 from .._solvers.glm.families import GAMMA, POISSON, Family, unit_deviance
-from .._solvers.predict import Predictor, error_sums
+from .._solvers.predict import ErrorSums, Predictor, error_sums
 from .._typing import Array
 from .base import one_target
 from .evaluation import Evaluation
 from .likelihood import LikelihoodModel
 from .parameters import CovType, Missing, WeightType
+from .partitioned import by_partition, fits_partitions, lazily
 from .responses import Responses
 
 
@@ -47,6 +50,7 @@ class _LogLinkRegressor(RegressorMixin, LikelihoodModel):
     ) -> None:
         self._keep(locals())
 
+    @fits_partitions
     def fit(
         self,
         X: Any,
@@ -65,64 +69,94 @@ class _LogLinkRegressor(RegressorMixin, LikelihoodModel):
         data = replace(data, schema=one_target(data.schema, type(self).__name__))
         data = with_offset(data, offset, 1, self.missing)
         data, request = self._request(data, clusters, X=X, y=y, offset=offset)
-        if not self._checked_y(data).any() and self._has_intercept:
+        if not self._has_events(data) and self._has_intercept:
             raise ValueError("y is zero in every row, so the log of its mean has no estimate.")
         return data, Responses(self._model), request
 
-    def _checked_y(self, data: Dataset) -> Array:
-        """For the rows that have weight."""
-        y, kept = data.y.column(0), data.kept
-        y = y if kept is None else y[kept]
-        if not np.isfinite(y.max()):
-            data.require_finite()
-        if y.min() < 0 or (self._model is GAMMA and y.min() == 0):
-            row = int(((y < 0) | ((y == 0) & (self._model is GAMMA))).argmax())
-            allowed = "above zero" if self._model is GAMMA else "counts or rates, none negative"
-            raise ValueError(
-                f"y is {y[row]:g} in row {row if kept is None else kept[row]}, but the values for "
-                f"{type(self).__name__} must be {allowed}."
-            )
-        return y
+    def _has_events(self, data: Dataset) -> bool:
+        model = self._model, type(self).__name__
+
+        def count(part: Dataset) -> int:
+            return int(_checked_y(part, *model).any())
+
+        return bool(data.first(count) or data.fold(count))
+
+    def _read_rows(self, chunk: Chunk, like: Schema | None) -> Piece:
+        part = super()._read_rows(chunk, like)
+        if part.count:
+            _checked_y(part, self._model, type(self).__name__)
+        return part
 
     def _strength(self, data: Dataset) -> tuple[float, float]:
         if np.ndim(self.alpha) or np.ndim(self.l1_ratio):
             raise ValueError("alpha and l1_ratio must each be one number.")
         return float(self.alpha), float(self.l1_ratio)
 
+    @lazily
     def predict(self, X: Any, offset: Any = None) -> Array:
         """The mean of y. Without an `offset`, that is for an exposure of one."""
         return self._model.mean(self._scores(X, offset)[:, 0])
 
     def _means(self, X: Any, y: Any, sample_weight: Any, offset: Any) -> tuple[Dataset, Array]:
-        self._require_fitted()
         data, scores = self._scored_rows(self._read(X, y, sample_weight, self._schema), offset)
         return data, self._model.mean(scores[:, 0])
+
+    def _error_sums(self, **arguments: Any) -> tuple[ErrorSums, int]:
+        data, mean = self._means(**arguments)
+        column, zero = np.zeros((data.X.n_rows, 1)), np.zeros(1)
+        column[slice(None) if data.kept is None else data.kept, 0] = mean
+        means = data.with_columns(Table([column], len(column)))
+        return error_sums(means, Predictor(np.ones((1, 1)), zero, zero, zero)), data.count
 
     def evaluate(
         self, X: Any, y: Any = None, sample_weight: Any = None, offset: Any = None
     ) -> Evaluation:
         """Measure the errors of the predicted means on these rows."""
-        data, mean = self._means(X, y, sample_weight, offset)
-        column, zero = np.zeros((data.X.n_rows, 1)), np.zeros(1)
-        column[slice(None) if data.kept is None else data.kept, 0] = mean
-        means = data.with_columns(Table([column], len(column)))
-        return Evaluation._of(error_sums(means, Predictor(np.ones((1, 1)), zero, zero, zero)), data)
+        arguments = {"X": X, "y": y, "sample_weight": sample_weight, "offset": offset}
+        return Evaluation._of(by_partition(self, type(self)._error_sums, **arguments), self._schema)
+
+    def _deviances(self, **arguments: Any) -> tuple[float, float, float, float]:
+        """The total weight, the mean of y, and the mean deviances of the model and of that."""
+        data, mean = self._means(**arguments)
+        y, weights = _checked_y(data, self._model, type(self).__name__), data.weights
+        weights = None if weights is None else weights[weights > 0] / weights.max()
+        level = np.average(y, weights=weights)
+        own, null = (
+            np.average(unit_deviance(self._model, y, x), weights=weights) for x in (mean, level)
+        )
+        return data.total_weight, level, own, null
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None, offset: Any = None) -> float:
         """D²: the share of the deviance about the mean of y that the model removes."""
-        data, mean = self._means(X, y, sample_weight, offset)
-        y, weights = self._checked_y(data), data.weights
-        weights = None if weights is None else weights[weights > 0] / weights.max()
-        own, null = (
-            np.average(unit_deviance(self._model, y, fitted), weights=weights)
-            for fitted in (mean, np.average(y, weights=weights))
+        arguments = {"X": X, "y": y, "sample_weight": sample_weight, "offset": offset}
+        weight, level, own, null = np.transpose(
+            by_partition(self, type(self)._deviances, **arguments)
         )
-        return float(1 - own / null) if null > 0 else np.nan
+        share = weight / weight.sum()
+        # Deviances split as squares do: within the parts, and between their means.
+        null = share @ (null + unit_deviance(self._model, level, share @ level))
+        return float(1 - share @ own / null) if null > 0 else np.nan
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.positive_only = True
         return tags
+
+
+def _checked_y(data: Dataset, family: Family, owner: str) -> Array:
+    """For the rows that have weight."""
+    y, kept = data.y.column(0), data.kept
+    y = y if kept is None else y[kept]
+    if not np.isfinite(y.max()):
+        data.require_finite()
+    if y.min() < 0 or (family is GAMMA and y.min() == 0):
+        row = int(((y < 0) | ((y == 0) & (family is GAMMA))).argmax())
+        allowed = "above zero" if family is GAMMA else "counts or rates, none negative"
+        raise ValueError(
+            f"y is {y[row]:g} in row {row if kept is None else kept[row]}, but the values for "
+            f"{owner} must be {allowed}."
+        )
+    return y
 
 
 @public

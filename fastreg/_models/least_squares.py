@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
+from .._data.chunked import Chunked
 from .._data.columns import listing
 from .._data.dataset import Dataset, Schema, require_same_order
 from .._inference.arguments import check_frequencies, observations, read_request
@@ -22,6 +23,7 @@ from ..exceptions import RankDeficiencyWarning, caller_level
 from .base import penalty_obstacle
 from .inference import InferenceMixin
 from .parameters import CovType, Missing, WeightType
+from .partitioned import fits_partitions
 
 Solver = Literal["auto", "cholesky", "svd"]
 
@@ -30,8 +32,8 @@ _CONSTRAINED = (
     "set positive=False."
 )
 _ROWS_NEEDED = (
-    "Robust and clustered errors need all rows at once, and chunks or moments give only classical "
-    "ones. Call fit on all rows, or use classical errors."
+    "Robust and clustered errors need a second pass, so partial_fit and moments give only "
+    "classical ones. Use fit or fit_stream, or classical errors."
 )
 _WIDE = (
     "X has more columns than rows, or is sparse with over 2,048 columns, so no errors are given. "
@@ -50,6 +52,7 @@ class _LeastSquares(InferenceMixin):
     def _problem(self, n_targets: int) -> Problem:
         return Problem(self._has_intercept, positive=self.positive, svd=self.solver == "svd")
 
+    @fits_partitions
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit y, of shape (rows,) or (rows, targets), on X. Rows of weight zero do not count."""
         data = self._read(X, y, sample_weight)
@@ -202,13 +205,15 @@ class LinearRegression(_LeastSquares):
         self.missing = missing
         self.n_jobs = n_jobs
 
+    @fits_partitions
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, clusters: Any = None) -> Self:
         """Fit y, of shape (rows,) or (rows, targets), on X. Rows of weight zero do not count.
 
         `clusters` labels each row, in one column or two, and asks for clustered errors.
         """
         data = self._read(X, y, sample_weight)
-        if clusters is None and self.cov_type == "classical" and self.lags is None:
+        clustered = clusters is not None or (isinstance(data, Chunked) and data.ways)
+        if not clustered and self.cov_type == "classical" and self.lags is None:
             return self._finish(data.schema, data, *self._solve_rows(data))
         data.require_rows()
         require_same_order(X=X, y=y, clusters=clusters)
@@ -222,6 +227,10 @@ class LinearRegression(_LeastSquares):
             if 0 < basis.rank < n:
                 robust = least_squares_sandwich(data, basis, n, request)
         return self._finish(data.schema, data, sums, solution, problem, extensible, robust)
+
+    def _repeats(self, clustered: bool) -> str | None:
+        robust = clustered or self.cov_type != "classical"
+        return "Robust and clustered errors take" if robust else None
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Add rows to those already fitted. The result is that of one `fit` on all of them."""

@@ -48,7 +48,7 @@ class Part(NamedTuple):
     fit: Fit
 
     def geometry(self, expected: bool = False) -> Geometry:
-        return Geometry(self.fitting.rows(self.data.y), self.fit.predictor, expected)
+        return Geometry(self.fitting.rows(self.data), self.fit.predictor, expected)
 
 
 class LikelihoodModel(LinearModel):
@@ -68,6 +68,9 @@ class LikelihoodModel(LinearModel):
     def _strength(self, data: Dataset) -> tuple[float, float]:
         """The alpha and l1_ratio of `Likelihood`."""
         raise NotImplementedError
+
+    def _repeats(self, clustered: bool) -> str | None:
+        return f"{type(self).__name__} takes"
 
     def _request(self, data: Dataset, clusters: Any, **given: Any) -> tuple[Dataset, Request]:
         data.require_rows()
@@ -99,10 +102,10 @@ class LikelihoodModel(LinearModel):
         fitting = None
         for k, own in enumerate(responses.separate(data)):
             problem = self._problem(responses, *self._strength(own))
-            if fitting is None or fitting.data.weights is not own.weights:
+            if fitting is None or responses.class_weight or fitting.data.weights is not own.weights:
                 fitting = Fitting(own, problem)
             begin = start and start.select(slice(k * problem.m, (k + 1) * problem.m))
-            yield Part(fitting, own, problem, fitting.fit(own.y, problem, begin))
+            yield Part(fitting, own, problem, fitting.fit(own, problem, begin))
 
     def _fit_rows(self, data: Dataset, responses: Responses, request: Request) -> Self:
         start, shape = None, (responses.width, data.X.width)

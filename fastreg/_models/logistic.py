@@ -12,6 +12,7 @@ from .._records import public
 from .classifier import LinearClassifier
 from .likelihood import LikelihoodModel
 from .parameters import CovType, Missing, WeightType
+from .partitioned import fits_partitions
 from .responses import Responses
 
 
@@ -22,7 +23,7 @@ class LogisticModel(LinearClassifier, LikelihoodModel):
         self, X: Any, y: Any, sample_weight: Any, offset: Any, clusters: Any = None
     ) -> tuple[Dataset, Responses, Request]:
         data, labels = self._read_labels(X, y, sample_weight)
-        width = data.y.width
+        width = data.schema.y.width
         data = with_offset(data, offset, None, self.missing)
         offsets = data.y.width - width
         data, request = self._request(data, clusters, X=X, y=y, offset=offset)
@@ -92,6 +93,7 @@ class LogisticRegression(LogisticModel):
     ) -> None:
         self._keep(locals())
 
+    @fits_partitions
     def fit(
         self,
         X: Any,

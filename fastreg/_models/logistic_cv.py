@@ -13,6 +13,8 @@ from sklearn.metrics import get_scorer
 
 from .._data.columns import Columns
 from .._data.dataset import Dataset, Schema
+from .._data.sources import Source
+from .._inference.arguments import check_choice
 from .._records import public
 from .._solvers.folds import Rows
 from .._solvers.gather import gather_columns
@@ -24,8 +26,9 @@ from .._typing import Array
 from ..exceptions import caller_level
 from .logistic import LogisticModel, LogisticRegression
 from .parameters import Missing
+from .partitioned import fits_partitions
 from .responses import Responses
-from .selection import read_splits, stratified_splits, warn_at_edge
+from .selection import fold_count, read_splits, stratified_splits, warn_at_edge
 
 _LOOSER = 100  # than `tol`: a score needs fewer digits than the coefficients do
 
@@ -83,6 +86,7 @@ class LogisticRegressionCV(LogisticModel):
     ) -> None:
         self._keep(locals())
 
+    @fits_partitions
     def fit(
         self,
         X: Any,
@@ -92,11 +96,16 @@ class LogisticRegressionCV(LogisticModel):
         groups: Any = None,
     ) -> Self:
         """Choose the penalty, then fit all rows. `groups` goes to the splitter."""
+        if isinstance(X, Source):
+            fold_count(self.cv)
+            # Only a mean over rows can be put together from chunks.
+            check_choice(self.scoring or "accuracy", "scoring", "neg_log_loss", "accuracy")
         data, responses, request = self._read_responses(X, y, sample_weight, offset)
         data.require_finite()
         score = _scorer(self.scoring, responses)
         splits = read_splits(self.cv, data, X, y, groups)
-        if responses.coupling != "multilabel" and isinstance(self.cv, numbers.Integral | None):
+        counted = isinstance(self.cv, numbers.Integral | None) and not isinstance(X, Source)
+        if counted and responses.coupling != "multilabel":
             splits = stratified_splits(len(splits), data)
         folds = [_Fold(self, responses, data, *split) for split in splits]
         folds = [fold for fold in folds if fold.test.count]
@@ -198,21 +207,27 @@ class _Fold:
             fitting, total, path = Fitting(own, problem), own.total_weight, []
             for strength in strengths.tolist():
                 fit = fitting.fit(
-                    own.y, problem._replace(alpha=strength / total), self._last.get((ratio, k))
+                    own, problem._replace(alpha=strength / total), self._last.get((ratio, k))
                 )
                 self._last[ratio, k] = fit.predictor
                 self.converged &= fit.converged
                 path.append(fit.predictor)
             paths.append(path)
-        test, multilabel = self.test, self.responses.coupling == "multilabel"
-        kept = slice(None) if test.kept is None else test.kept
+        predictors = [
+            stacked([part.recentred(parts[0].centre) for part in parts])
+            for parts in zip(*paths, strict=True)
+        ]
+        multilabel, total = self.responses.coupling == "multilabel", self.test.total_weight
         width = self.responses.width if multilabel else 1
-        y, offsets = np.hsplit(test.y.read(0, test.y.n_rows)[0].T[kept], [width])
-        y, weights = (y if multilabel else y[:, 0]).astype(np.int64), test.weights
-        results = []
-        for parts in zip(*paths, strict=True):
-            predictor = stacked([part.recentred(parts[0].centre) for part in parts])
-            scores = predict(test.X, predictor, test.threads)[0][kept]
-            scores += offsets if offsets.size else 0.0
-            results.append(score(scores, y, None if weights is None else weights[kept]))
-        return results
+
+        def weighted_scores(test: Dataset) -> Array:
+            kept = slice(None) if test.kept is None else test.kept
+            y, offsets = np.hsplit(test.y.read(0, test.y.n_rows)[0].T[kept], [width])
+            y = (y if multilabel else y[:, 0]).astype(np.int64)
+            weights, results = None if test.weights is None else test.weights[kept], []
+            for predictor in predictors:
+                scores = predict(test.X, predictor, test.threads)[0][kept]
+                results.append(score(scores + offsets if offsets.size else scores, y, weights))
+            return np.array(results) * (test.total_weight / total)
+
+        return self.test.fold(weighted_scores).tolist()

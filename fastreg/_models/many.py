@@ -9,53 +9,63 @@ import numpy as np
 from sklearn.base import clone
 
 from .._batch.setting import Setting
+from .._data.chunked import Chunked, Piece
 from .._data.columns import Columns
-from .._data.dataset import Dataset, read_dataset
+from .._data.dataset import Dataset, Schema, read_dataset, require_same_order
 from .._data.groups import Groups
+from .._data.sources import Chunk, Source
 from .._inference.arguments import check_frequencies, read_request
 from .._machine import thread_count
 from .._solvers.glm.fit import Likelihood
+from .._solvers.survey import survey
 from .._typing import Array
 from .elastic_net import ElasticNet
 from .least_squares import LinearRegression, Ridge
 from .logistic import LogisticRegression
+from .polynomial import PolynomialRegression
 
 
 class Job:
     def __init__(self, model: Any, X: Any, y: Any, sample_weight: Any) -> None:
         known = isinstance(model, LinearRegression | Ridge | ElasticNet | LogisticRegression)
-        if not known or hasattr(model, "degree"):
+        if not known or isinstance(model, PolynomialRegression):
             raise TypeError(
                 "model must be a fastreg LinearRegression, Ridge, Lasso, ElasticNet or "
                 f"LogisticRegression, such as fastreg.LinearRegression(), not {model!r:.60}."
             )
         self.model: Any = model
         self.classes: Array | None = None
-        if isinstance(model, LogisticRegression):
+        if isinstance(X, Source):
+            self.data: Dataset = self._survey(X)
+        elif isinstance(model, LogisticRegression):
             self.data = self._read_classes(model, X, y, sample_weight)
         else:
-            y, recipe = model._recipe(X, y, None)
-            threads, name = thread_count(model.n_jobs), type(model).__name__
-            self.data = read_dataset(
-                X,
-                y,
-                sample_weight,
-                model.missing,
-                threads,
-                owner=name,
-                whole_y=False,
-                recipe=recipe,
-            )
+            self.data = _read_targets(model, X, y, sample_weight, None)
             if not self.data.X.n_rows:
                 self.data.require_rows()
-            if getattr(model, "weight_type", None) == "frequency":
-                check_frequencies(self.data.weights)
-            if (
-                isinstance(model, LinearRegression)
-                and read_request(model, None, self.data)[1].is_robust
-                and model.positive
-            ):
+            robust = (
+                hasattr(model, "cov_type") and read_request(model, None, self.data)[1].is_robust
+            )
+            if robust and model.positive:
                 raise ValueError("Robust errors need a free fit. Set positive=False.")
+
+    def _survey(self, source: Source) -> Chunked:
+        model = self.model
+        if model._repeats(False):
+            raise ValueError(
+                "On Dask, fit_groups takes the models that each group's moments determine: no "
+                "logistic model and no robust errors. For those, shuffle the frame by its groups "
+                "and call fit_groups on each partition."
+            )
+        reader = model._chunk_reader(source)
+
+        def read(chunk: Chunk, like: Schema | None) -> Piece:
+            require_same_order(X=chunk.X, groups=chunk.groups)
+            return Piece.of(
+                _read_targets(reader, chunk.X, chunk.y, chunk.sample_weight, like), chunk
+            )
+
+        return survey(source, read, None, model._has_intercept, 0, thread_count(model.n_jobs))
 
     def _read_classes(
         self, model: LogisticRegression, X: Any, y: Any, sample_weight: Any
@@ -73,14 +83,7 @@ class Job:
         return replace(data, schema=data.schema._replace(y=Columns(1, flat=True)))
 
     def rows(self, target: int) -> Dataset:
-        """For one target, without the rows where that is missing if such are dropped."""
-        data, y = self.data, self.data.y.select((target, target + 1))
-        names = [data.schema.y.names[target] if data.schema.y.names else str(target)]
-        own = replace(data.schema.y, width=1, names=names, numbered=data.schema.y.names is None)
-        data = replace(data, y=y, schema=data.schema._replace(y=own))
-        if self.model.missing == "drop" and (gaps := np.isnan(y.read(0, y.n_rows)[0, 0])).any():
-            return data.without(gaps)
-        return data
+        return target_rows(self.data, target, self.model.missing)
 
     def balanced(self, data: Dataset, groups: Groups) -> Dataset:
         """With class weights that balance each group on its own, if the model asks for them."""
@@ -125,3 +128,23 @@ class Job:
         alpha = model._problem(self.data.y.width).alpha
         l2 = 0.0 if alpha is None else float(alpha[target])
         return common if model.positive else common._replace(kind="least squares", l2=l2)
+
+
+def _read_targets(model: Any, X: Any, y: Any, sample_weight: Any, like: Schema | None) -> Dataset:
+    y, recipe = model._recipe(X, y, like and like.x)
+    threads, name = thread_count(model.n_jobs), type(model).__name__
+    data = read_dataset(X, y, sample_weight, model.missing, threads, like, name, False, recipe)
+    if getattr(model, "weight_type", None) == "frequency":
+        check_frequencies(data.weights)
+    return data
+
+
+def target_rows(data: Dataset, target: int, missing: str) -> Dataset:
+    """For one target, without the rows where that is missing if such are dropped."""
+    y = data.y.select((target, target + 1))
+    names = [data.schema.y.names[target] if data.schema.y.names else str(target)]
+    own = replace(data.schema.y, width=1, names=names, numbered=data.schema.y.names is None)
+    data = replace(data, y=y, schema=data.schema._replace(y=own))
+    if missing == "drop" and (gaps := np.isnan(y.read(0, y.n_rows)[0, 0])).any():
+        return data.without(gaps)
+    return data

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import copy
-from typing import Any, Literal
+from typing import Any
 
-import numpy as np
-
-from .._data.dataset import Dataset, Schema, read_dataset
+from .._data.dataset import Schema, read_dataset
+from .._data.encoding import Recipe
+from .._data.formulas import response
+from .._data.rowwise import require_rowwise
 from .._machine import thread_count
 from .._records import public
 from .._solvers.gather import gather
 from .._solvers.sums import Sums
-from .parameters import check_parameters
+from .._solvers.survey import closed, joined, reopened
+from .parameters import Missing, check_parameters
 from .storage import Stored
 
 
@@ -21,10 +23,13 @@ class Moments(Stored):
     """The weighted means and products of X and y: all that a least-squares fit needs.
 
     Feed it chunks with `update`, combine the work of several processes with `+`, and pass it to
-    an estimator's `fit_moments`. Its size depends on the number of columns only.
+    an estimator's `fit_moments`. Its size depends on the number of columns only. Any chunk may
+    bring new levels of a category.
 
     Parameters
     ----------
+    formula : str, optional
+        That of the model to be fitted. Each row's terms must depend on that row alone.
     missing : {"raise", "drop"}, default="raise"
         What to do about a row that holds a NaN, a null or a masked entry.
     n_jobs : int, optional
@@ -32,12 +37,11 @@ class Moments(Stored):
     """
 
     def __init__(
-        self, *, missing: Literal["raise", "drop"] = "raise", n_jobs: int | None = None
+        self, *, formula: str | None = None, missing: Missing = "raise", n_jobs: int | None = None
     ) -> None:
-        self.missing = missing
-        self.n_jobs = n_jobs
+        self.formula, self.missing, self.n_jobs = formula, missing, n_jobs
         self._sums: Sums | None = None
-        self._schema: Schema | None = None
+        self._schema: Schema | None = None  # its factors are open
         check_parameters(self)
 
     @property
@@ -45,24 +49,51 @@ class Moments(Stored):
         """The number of rows that have counted: complete, and of positive weight."""
         return 0 if self._sums is None else self._sums.count
 
-    def update(self, X: Any, y: Any, sample_weight: Any = None) -> Moments:
+    def update(self, X: Any, y: Any = None, sample_weight: Any = None) -> Moments:
         """Add rows, and return self. After an error it is as it was."""
-        threads = thread_count(self.n_jobs)
-        data = read_dataset(X, y, sample_weight, self.missing, threads, self._schema, "Moments")
+        x, targets = self._schema or (None, None)
+        recipe, threads = (
+            Recipe(self.formula, True, {}, True, x.terms if x else None),
+            thread_count(self.n_jobs),
+        )
+        if self.formula is not None:
+            require_rowwise(self.formula)
+            y = response(self.formula, X, y, {})
+        like = None if recipe.terms else x, targets
+        data = read_dataset(
+            X, y, sample_weight, self.missing, threads, like, "Moments", recipe=recipe
+        )
+        if any(factor.contrasts for term in data.schema.x.terms or [] for factor in term):
+            raise ValueError(
+                "Moments cannot keep a formula's contrasts. Use fit_stream, or choose the base "
+                "level with C(x, levels=[...])."
+            )
         if data.count:
-            vars(self).update(_sums=extended_by(self._sums, data), _schema=data.schema)
+            self._absorb(data.schema, gather(data)[0].tallied(data))
         elif self._sums is not None:
             self._sums = self._sums.tallied(data)
         return self
 
+    def _absorb(self, schema: Schema, sums: Sums | None) -> None:
+        if self._schema is not None:
+            schema, (sums,) = joined(self._schema, [self._sums], schema, [sums])
+        vars(self).update(_schema=schema, _sums=sums)
+
+    def _closed(self, intercept: bool) -> tuple[Schema, Sums]:
+        if self._schema is None:
+            raise ValueError("moments holds no rows. Call its update method first.")
+        schema, (sums,) = closed(self._schema, [self._sums], intercept, self.n)
+        assert sums is not None
+        return schema, sums
+
     def __add__(self, other: Moments) -> Moments:
         if not isinstance(other, Moments):
             return NotImplemented
+        if self.formula != other.formula:
+            raise ValueError(f"The formulas {self.formula!r} and {other.formula!r} differ.")
         result = copy.copy(self)
-        if self._sums is None or self._schema is None:
-            result._sums, result._schema = other._sums, other._schema
-        elif other._sums is not None and other._schema is not None:
-            result._sums = self._sums + _arranged(other._sums, other._schema, self._schema)
+        if other._schema is not None:
+            result._absorb(other._schema, other._sums)
         return result
 
     def __radd__(self, other: int) -> Moments:
@@ -72,25 +103,12 @@ class Moments(Stored):
     def __repr__(self) -> str:
         if self._schema is None:
             return "Moments(empty)"
-        shape = f"columns={self._schema.x.width}, targets={self._schema.y.width}"
+        shape = f"columns={self._schema.x.given.width}, targets={self._schema.y.width}"
         return f"Moments(rows={self.n}, {shape})"
 
-
-def extended_by(sums: Sums | None, data: Dataset) -> Sums:
-    more = gather(data)[0].tallied(data)
-    return more if sums is None else sums + more
-
-
-def _arranged(sums: Sums, schema: Schema, like: Schema) -> Sums:
-    """`sums` with its columns in the order of `like`."""
-    if repr(like.x.terms) != repr(schema.x.terms) and (like.x.terms and schema.x.terms):
-        raise ValueError(
-            "These Moments have different categorical columns or levels, so they cannot be added. "
-            "Update one Moments with all chunks, starting from one that has every level."
-        )
-    x = like.x.positions_in(schema.x, "X", "the other Moments")
-    y = like.y.positions_in(schema.y, "y", "the other Moments")
-    if x is None and y is None:
-        return sums
-    design = np.array([-1, *(x or range(like.x.width))]) + 1
-    return sums.take(design, np.array(y or range(like.y.width)))
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if state["format"] < 2:  # it had no formula, and left out each first level
+            self.formula = None
+            if self._schema is not None and self._sums is not None:
+                self._schema, self._sums = reopened(self._schema, self._sums)

@@ -8,9 +8,11 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
+from .._data.chunked import Chunked
 from .._data.columns import Expansion
 from .._data.dataset import Dataset, Schema
 from .._data.polynomials import expanded, term_count, with_expansion
+from .._data.sources import Source
 from .._inference.covariance import LeastSquaresCovariance
 from .._inference.results import Summary
 from .._inference.sandwich import Sandwich
@@ -22,11 +24,13 @@ from .._solvers.least_squares import Problem, Solution
 from .._solvers.predict import Predictor
 from .._solvers.search import Curve
 from .._solvers.sums import Sums
+from .._solvers.survey import closed, require_any
 from .._typing import Array
 from .base import penalty_obstacle
 from .least_squares import LinearRegression
 from .parameters import CovType, Missing, WeightType
-from .selection import read_splits, warn_of_edge
+from .partitioned import fits_partitions
+from .selection import fold_count, read_splits, warn_of_edge
 
 
 @public
@@ -90,15 +94,35 @@ class PolynomialRegression(LinearRegression):
         return degrees
 
     def _read(self, X: Any, y: Any, sample_weight: Any, like: Schema | None = None) -> Dataset:
-        data = super()._read(X, y, sample_weight, like)
-        if like is not None:
-            return data
+        if like is not None or self._reads_chunks:
+            return super()._read(X, y, sample_weight, like)
+        if isinstance(X, Source):
+            return self._survey(X, self._with_powers(self._first_rows(X)))
+        data = super()._read(X, y, sample_weight)
+        schema = self._with_powers(data)
+        return replace(data, X=expanded(data.X, _expansion(schema)), schema=schema)
+
+    def _first_rows(self, source: Source) -> Dataset:
+        """Those that set the levels and centres: all, unless they can be read only once."""
+        if source.rereadable:
+            return self._survey(source, k=1)
+        reader = self._chunk_reader(source)
+        part = require_any(
+            source.find(lambda x: own if (own := reader._read_rows(x, None)).count else None)
+        )
+        schema, _ = closed(part.schema, [], self._has_intercept, part.X.n_rows)
+        return reader._read_rows(part.chunk, schema)
+
+    def _with_powers(self, data: Dataset) -> Schema:
         data.require_rows()
         frame = polynomial.choose_frame(data, self._has_intercept)
         expansion = Expansion(int(self._degrees()[-1]), bool(self.interaction_only), *frame)
-        schema = data.schema._replace(x=with_expansion(data.schema.x, expansion))
-        return replace(data, X=expanded(data.X, expansion), schema=schema)
+        return data.schema._replace(x=with_expansion(data.schema.x, expansion))
 
+    def _first_pass_folds(self) -> int:
+        return fold_count(self.cv) if len(self._degrees()) > 1 else 1
+
+    @fits_partitions
     def fit(
         self,
         X: Any,
@@ -109,7 +133,8 @@ class PolynomialRegression(LinearRegression):
     ) -> Self:
         """Fit as `LinearRegression` does. `groups` goes to the splitter."""
         degrees, errors = self._degrees(), None
-        robust = clusters is not None or self.cov_type != "classical"
+        clustered = clusters is not None or (isinstance(X, Source) and X.clustered)
+        robust = clustered or self.cov_type != "classical"
         if self.alpha and robust:
             raise ValueError("Robust and clustered errors need alpha=0: no penalty.")
         single = copy.copy(self)  # so that a failure leaves this model as it was
@@ -125,7 +150,7 @@ class PolynomialRegression(LinearRegression):
             if curve.open_edge() < 0:
                 warn_of_edge("degree", degrees[-1], "largest", "Try higher ones too.")
             single.degree = int(degrees[curve.choose(self.rule)])
-            if robust or sums is None:
+            if robust or sums is None or (isinstance(data, Chunked) and data.ways):
                 LinearRegression.fit(single, X, y, sample_weight, clusters)
             else:
                 schema, own = _up_to(data.schema, sums, single.degree)
@@ -149,7 +174,11 @@ class PolynomialRegression(LinearRegression):
 
     def _solve(self, schema: Schema, sums: Sums, threads: int) -> Solution:
         return polynomial.solve(
-            sums, _expansion(schema), self._has_intercept, float(self.alpha), threads
+            sums,
+            _expansion(_seen_to_vary(schema, sums)),
+            self._has_intercept,
+            float(self.alpha),
+            threads,
         )
 
     def _solve_rows(self, data: Dataset) -> tuple[Sums | None, Solution, Problem, bool]:
@@ -173,7 +202,7 @@ class PolynomialRegression(LinearRegression):
             raise ValueError("partial_fit takes one degree. Use fit to compare several.")
         if self.cov_type != "classical":
             raise ValueError(
-                "Robust errors need all rows at once. Call fit, or use classical errors."
+                "Robust errors need a second pass. Use fit or fit_stream, or classical errors."
             )
         return super().partial_fit(X, y, sample_weight)
 
@@ -185,6 +214,7 @@ class PolynomialRegression(LinearRegression):
         problem: Problem, extensible: bool, robust: Sandwich | None = None,
     ) -> Self:  # fmt: skip
         assert sums is not None
+        schema = _seen_to_vary(schema, sums)
         expansion = _expansion(schema)
         raw = polynomial.raw_coefficients(sums, expansion, self._has_intercept, float(self.alpha))
         super()._finish(schema, rows, sums, solution, problem, extensible, robust)
@@ -216,6 +246,13 @@ class PolynomialRegression(LinearRegression):
 def _expansion(schema: Schema) -> Expansion:
     assert schema.x.expansion is not None
     return schema.x.expansion
+
+
+def _seen_to_vary(schema: Schema, sums: Sums) -> Schema:
+    """A column that was constant in the first chunk need not stay so."""
+    expansion = _expansion(schema)
+    varies = expansion.varies | (sums.deviations()[1 : 1 + len(expansion.varies)] > 0)
+    return schema._replace(x=replace(schema.x, expansion=expansion._replace(varies=varies)))
 
 
 def _up_to(schema: Schema, sums: Any, degree: int) -> tuple[Schema, Sums]:

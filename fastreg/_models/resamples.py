@@ -76,6 +76,8 @@ class Bootstrap(Stored, Printed):
     def counts(self, resample: int) -> Array:
         """How many times a resample of pairs holds each row of X."""
         draws, size = self._draws, len(self.status)
+        if draws.method == "poisson":
+            raise ValueError("The counts of a bootstrap on Dask stay with the partitions' tasks.")
         if draws.method != "pairs":
             raise ValueError(
                 f"The {draws.method} method keeps every row once; only pairs have counts."

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._data.dataset import Dataset
-from .._data.table import Table
+from .._data.table import Part, Table
 from .._solvers.glm.families import Family
 from .._typing import Array
 
@@ -32,42 +33,55 @@ class Responses(NamedTuple):
     def separate(self, data: Dataset) -> Iterator[Dataset]:
         """The rows of each likelihood, with its class weights, and its offsets after its y."""
         if self.coupling not in ("ovr", "multilabel"):
-            yield self._weighted(data, data.y)
+            yield self._weighted(data)
             return
-        n, first = data.X.n_rows, 1 if self.coupling == "ovr" else self.width
+        first = 1 if self.coupling == "ovr" else self.width
         by_class = self.coupling == "ovr" and isinstance(self.class_weight, dict)
-        data = self._weighted(data, data.y) if by_class else data
+        data = self._weighted(data) if by_class else data
         for k in range(self.width):
-            if self.coupling == "ovr":
-                y = Table([(data.y.column(0) == k)[:, None]], n)
-            else:
-                y = data.y.select((k, k + 1))
-            if data.y.width > first:
-                y = Table([*y.parts, *data.y.select((first + k, first + k + 1)).parts], n)
-            yield (data if by_class else self._weighted(data, y)).with_columns(data.X, y)
+            own = data.map(functools.partial(self._one, k, first), k=1 + (data.y.width > first))
+            yield own if by_class else self._weighted(own)
+
+    def _one(self, k: int, first: int, data: Dataset) -> Dataset:
+        """For score k, whose offset is any column `first` + k."""
+        if self.coupling == "ovr":
+            parts: list[Part] = [(data.y.column(0) == k)[:, None]]
+        else:
+            parts = list(data.y.select((k, k + 1)).parts)
+        if data.y.width > first:
+            parts += data.y.select((first + k, first + k + 1)).parts
+        return data.with_columns(data.X, Table(parts, data.X.n_rows))
 
     def require_both_values(self, data: Dataset) -> None:
         """Of each label in a multi-label y."""
         if self.coupling != "multilabel":
             return
-        values = data.y.select((0, self.width)).read(0, data.y.n_rows)[0]
-        values = values if data.kept is None else values[:, data.kept]
-        for k in np.flatnonzero(values.min(axis=1) == values.max(axis=1))[:1].tolist():
+
+        def ones(part: Dataset) -> Array:
+            values = part.y.select((0, self.width)).read(0, part.y.n_rows)[0]
+            return (values if part.kept is None else values[:, part.kept]).sum(axis=1)
+
+        shares = data.fold(ones) / data.count
+        for k in np.flatnonzero(shares % 1 == 0)[:1].tolist():
             raise ValueError(
-                f"Column {data.schema.y.label(k)} of y holds only one class, {values[k, 0]:g}, in "
+                f"Column {data.schema.y.label(k)} of y holds only one class, {shares[k]:g}, in "
                 "the rows that count. Leave it out."
             )
 
-    def _weighted(self, data: Dataset, y: Table) -> Dataset:
+    def _weighted(self, data: Dataset) -> Dataset:
         if self.class_weight is None:
             return data
-        codes = y.column(0)
-        codes = (codes if data.weights is None else np.where(data.weights > 0, codes, 0)).astype(
-            np.intp
-        )
+        size = max(2, len(self.classes))
         if isinstance(self.class_weight, dict):
-            factors = np.array([self.class_weight.get(k, 1.0) for k in range(codes.max() + 1)])
+            factors = np.array([self.class_weight.get(k, 1.0) for k in range(size)])
         else:
-            totals = np.bincount(codes, data.weights)
+            totals = data.fold(lambda part: np.bincount(_codes(part), part.weights, size))
             factors = totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, 1)
-        return data.reweighted(factors[codes] * (1.0 if data.weights is None else data.weights))
+        return data.reweigh(
+            lambda x: x.reweighted(factors[_codes(x)] * (1.0 if x.weights is None else x.weights))
+        )
+
+
+def _codes(data: Dataset) -> Array:
+    codes = data.y.column(0)
+    return (codes if data.weights is None else np.where(data.weights > 0, codes, 0)).astype(np.intp)

@@ -23,7 +23,8 @@ from .._solvers.sums import Sums
 from .._solvers.wide import WideDesign
 from .._typing import Array
 from .base import LinearRegressor
-from .selection import read_splits, warn_at_edge
+from .partitioned import fits_partitions
+from .selection import fold_count, read_splits, warn_at_edge
 
 
 @public
@@ -84,6 +85,17 @@ class RidgeCV(LinearRegressor):
         self.missing = missing
         self.n_jobs = n_jobs
 
+    def _first_pass_folds(self) -> int:
+        if self.store_cv_results:
+            raise ValueError(
+                "store_cv_results keeps numbers for every row, so it needs X in memory."
+            )
+        return 1 if self.cv is None else fold_count(self.cv)
+
+    def _repeats(self, clustered: bool) -> str | None:
+        return "Unlike cv=5, leave-one-out takes" if self.cv is None else None
+
+    @fits_partitions
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
         """Choose the penalty, then fit all rows. `groups` goes to the splitter."""
         data = self._read(X, y, sample_weight)

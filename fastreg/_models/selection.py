@@ -7,14 +7,27 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import StratifiedKFold, check_cv
 
+from .._data.chunked import Chunked
 from .._data.dataset import Dataset
 from .._solvers.folds import Split, consecutive_splits, simplified
 from .._solvers.search import Curve
 from ..exceptions import GridEdgeWarning, caller_level
 
 
+def fold_count(cv: Any) -> int:
+    """For rows in chunks, where fold j has the rows whose number is j modulo this count."""
+    if cv is not None and not (isinstance(cv, numbers.Integral) and int(cv) >= 2):
+        raise ValueError(
+            "For streams and Dask, cv must be a number of folds from 2 up: a row's fold is its "
+            f"number modulo that. Got {cv!r:.60}."
+        )
+    return int(cv or 5)
+
+
 def read_splits(cv: Any, data: Dataset, X: Any, y: Any, groups: Any) -> list[Split]:
     n = data.X.n_rows
+    if isinstance(data, Chunked):
+        return [(None, slice(j, None, fold_count(cv))) for j in range(fold_count(cv))]
     if cv is None or isinstance(cv, numbers.Integral):
         count = 5 if cv is None else int(cv)
         if not 2 <= count <= n:

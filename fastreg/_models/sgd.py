@@ -15,12 +15,18 @@ from .base import LinearRegressor, one_target
 from .classifier import LinearClassifier
 from .descent import DescentModel
 from .parameters import Missing
+from .partitioned import fits_partitions
 from .responses import Responses
 
 _NO_ERRORS = (
     "Gradient descent gives approximate, and by default penalised, coefficients, so there are no "
     "errors. For p-values use {}; for intervals under a penalty, fastreg.bootstrap with it."
 )
+
+
+def _heaviest_y(data: Dataset) -> float:
+    row = 0 if data.weights is None else int(data.weights.argmax())
+    return data.y.read(row, row + 1)[0, 0, 0]
 
 
 @public
@@ -119,6 +125,7 @@ class SGDRegressor(DescentModel, LinearRegressor):
     ) -> None:
         self._keep(locals())
 
+    @fits_partitions
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit y, of shape (rows,), on X."""
         return self._learn(self._read(X, y, sample_weight), partial=False)
@@ -140,8 +147,7 @@ class SGDRegressor(DescentModel, LinearRegressor):
     def _unit(self, data: Dataset, responses: Responses) -> float:
         if responses.family is HUBER:
             return float(self.epsilon)
-        row = 0 if data.weights is None else int(data.weights.argmax())
-        exponent = int(np.frexp(data.y.read(row, row + 1)[0, 0, 0])[1])
+        exponent = int(np.frexp(data.first(_heaviest_y))[1])
         return 2.0 ** min(exponent, 1000) if abs(exponent) > 100 else 1.0
 
     def __sklearn_tags__(self) -> Any:
@@ -193,6 +199,7 @@ class SGDClassifier(LinearClassifier, DescentModel):
     ) -> None:
         self._keep(locals())
 
+    @fits_partitions
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Fit labels of any type, or a matrix of 0 and 1."""
         check_choice(self.loss, "loss", "log_loss")

@@ -16,7 +16,7 @@ from .._solvers.dependence import Rank
 from .._solvers.predict import Predictor
 from .._solvers.sums import Sums
 
-FORMAT = 1
+FORMAT = 2
 
 
 class Memory(NamedTuple):

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .._data.chunked import Chunked
 from .._data.dataset import Dataset
 from .._data.table import Table
 from .._kernels import moments
@@ -20,6 +21,8 @@ from .sums import Sums
 
 Rows = slice | Array
 Split = tuple[Rows | None, Rows]  # (train, test); None trains on all other rows
+
+_EMPTY_FOLD = "cv leaves a fold with no rows of positive weight to train or test on."
 
 
 @dataclass(frozen=True)
@@ -80,12 +83,17 @@ def simplified(splits: Sequence[tuple[Array, Array]], n: int) -> list[Split]:
 
 def make_folds(data: Dataset, splits: list[Split], by_sums: bool) -> tuple[list[Fold], Sums | None]:
     """The folds that hold out any weight, and if `by_sums` the sums of all rows."""
+    if isinstance(data, Chunked):
+        if len(data.fold_sums) < 2:
+            raise ValueError(_EMPTY_FOLD)
+        others, total = sums_of_others(data.fold_sums)
+        return list(map(Fold, others, data.fold_sums)), total
     tests = [(train, rows, data.subset(rows)) for train, rows in splits]
     tests = [(train, rows, test) for train, rows, test in tests if test.count]
     trains = [None if train is None else data.subset(train) for train, _, _ in tests]
     shared = all(train is None for train in trains)
     if len(tests) < 1 + shared or not all(train is None or train.count for train in trains):
-        raise ValueError("cv leaves a fold with no rows of positive weight to train or test on.")
+        raise ValueError(_EMPTY_FOLD)
     try:
         if not by_sums:
             sums = None

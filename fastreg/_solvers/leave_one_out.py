@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
 from .._data.dataset import Dataset
@@ -14,7 +16,6 @@ from .._typing import Array
 from .folds import Fold, sums_of_others
 from .gather import gather
 from .least_squares import Problem, factor_of, penalty_units
-from .products import weight_exponent
 from .ridge_folds import ridge_errors
 from .sums import Sums
 from .svd import left_vectors
@@ -59,6 +60,13 @@ class Spectrum:
         return np.logspace(top, bottom, count or int(np.clip(4 * (top - bottom), 2, 100)))
 
 
+class _Single(NamedTuple):
+    """A row whose leverage is too near one for the closed form."""
+
+    row: int
+    sums: Sums
+
+
 class LeaveOneOut:
     """Each row's error under the fit that leaves it out."""
 
@@ -67,39 +75,50 @@ class LeaveOneOut:
         self.problem = problem._replace(
             units=problem.units or penalty_units(sums, sums.d - 1, problem.standardize)
         )
-        self.keep = keep
+        self.keep, self._weight = keep, sums.total_weight
         self.squares: dict[float, Array] = {}  # (rows, targets) for each alpha, if kept
         self.spread: dict[float, Array] = {}  # the standard error of each target's mean
 
     def errors(self, alphas: Array) -> Array:
         """The weighted mean squared errors for decreasing `alphas`, as (alphas, 1, targets)."""
-        data, system = self.data, self.spectrum.system
-        n, k, count = data.X.n_rows, data.y.width, len(alphas)
-        require_memory(8 * n * k * count * self.keep, "Storing every leave-one-out error")
-        weights = np.ones(n) if data.weights is None else data.weights
-        weights = np.ldexp(weights, -2 * (exponent := weight_exponent(weights)))
-        kept, doubtful = np.zeros((n * self.keep, k, count)), np.zeros(n, bool)
-        sums = np.stack(
-            [
-                self._closed_form(target, alphas, weights, exponent, doubtful, kept[:, target])
-                for target in range(k)
-            ],
-            axis=2,
-        )
-        # In the solver's units until here, so that fourth powers stay in range.
+        system, keep = self.spectrum.system, self.keep
+        size = 8 * self.data.X.n_rows * self.data.y.width * len(alphas)
+        require_memory(size * keep, "Storing every leave-one-out error")
+        # In the solver's units until the end, so that fourth powers stay in range.
+        exponent = int(system.exponent[0])
         unit = np.ldexp(1.0, 2 * (system.exponent[system.d :] - exponent))
-        rows = np.flatnonzero(doubtful)
-        for row, squares in zip(rows, self._refits(rows, alphas), strict=True):
-            sums += weights[row] * np.array([squares / unit, (squares / unit) ** 2])
-            kept[row : row + 1] = squares.T / unit[:, None]
-        second, fourth = sums / weights.sum()
-        spread = np.sqrt(np.maximum(fourth - second**2, 0) / max(data.count - 1, 1)) * unit
+        sums, kept, singles = self.data.fold(lambda part: self._of_part(part, alphas, exponent))
+        squares = np.concatenate(kept)
+        for single, own in zip(singles, self._refits(singles, alphas), strict=True):
+            weight = np.ldexp(single.sums.total_weight, -2 * exponent)
+            sums += weight * np.array([own / unit, (own / unit) ** 2])
+            squares[single.row : single.row + 1] = own.T / unit[:, None]
+        second, fourth = sums / np.ldexp(self._weight, -2 * exponent)
+        spread = np.sqrt(np.maximum(fourth - second**2, 0) / max(self.data.count - 1, 1)) * unit
         for at, alpha in enumerate(alphas.tolist()):
-            self.spread[alpha], self.squares[alpha] = spread[at], kept[:, :, at] * unit
+            self.spread[alpha], self.squares[alpha] = spread[at], squares[:, :, at] * unit
         return (second * unit)[:, None]
+
+    def _of_part(
+        self, data: Dataset, alphas: Array, exponent: int
+    ) -> tuple[Array, list[Array], list[_Single]]:
+        """The sums of `_closed_form`, any squares to keep, and the rows that it leaves out."""
+        n, k = data.X.n_rows, data.y.width
+        weights = np.ldexp(np.ones(n) if data.weights is None else data.weights, -2 * exponent)
+        kept, doubtful = np.zeros((n * self.keep, k, len(alphas))), np.zeros(n, bool)
+        sums = [
+            self._closed_form(data, t, alphas, weights, exponent, doubtful, kept[:, t])
+            for t in range(k)
+        ]
+        singles = [
+            _Single(data.start + row, gather(data.subset(slice(row, row + 1)), exact=True)[0])
+            for row in np.flatnonzero(doubtful).tolist()
+        ]
+        return np.stack(sums, axis=2), [kept], singles
 
     def _closed_form(
         self,
+        data: Dataset,
         target: int,
         alphas: Array,
         weights: Array,
@@ -124,7 +143,7 @@ class LeaveOneOut:
         )
         to_leverage[:count, :rank] = -taken if saturated else left
         limits = (0.0, -np.inf) if saturated else (1.0, _LEAST_COMPLEMENT)
-        table = self.data.table().select((0, d), (d + target, d + target + 1))
+        table = data.table().select((0, d), (d + target, d + target + 1))
         columns = np.append(np.arange(d), d + target)
         scale = np.ldexp(1.0, exponent - system.exponent[columns])
         shift = system.shift[columns] * scale
@@ -141,20 +160,20 @@ class LeaveOneOut:
             return sums.sum(axis=2).T
 
         size = DEPTH * max(1, _TASK_WORK // (DEPTH * (rank + 8) * (d + 2 * count)))
-        parts = map_tasks(task, spans(table.n_rows, size), self.data.threads)
+        parts = map_tasks(task, spans(table.n_rows, size), data.threads)
         kept[:] = squares
         return np.sum(parts, axis=0)
 
-    def _refits(self, rows: Array, alphas: Array) -> list[Array]:
-        """For each of `rows`, its squared errors (alphas, targets) under fits without it."""
-        if not len(rows):
+    def _refits(self, singles: list[_Single], alphas: Array) -> list[Array]:
+        """For each row, its squared errors (alphas, targets) under fits without it."""
+        if not singles:
             return []
-        data = self.data
-        rest = data.without(rows)
-        singles = [data.subset(slice(row, row + 1)) for row in rows.tolist()]
-        parts = [gather(part, exact=True)[0] for part in [*singles, rest] if part.count]
-        others, _ = sums_of_others(parts)
+        rows, tests = np.array([x.row for x in singles]), [x.sums for x in singles]
+        rest = self.data.reweigh(
+            lambda part: part.without(np.isin(part.start + np.arange(part.X.n_rows), rows))
+        )
+        others, _ = sums_of_others(tests + ([gather(rest, exact=True)[0]] if rest.count else []))
         return [
-            ridge_errors(Fold(train, test), self.problem, alphas, data.threads)
-            for train, test in zip(others, singles, strict=False)
+            ridge_errors(Fold(train, test), self.problem, alphas, rest.threads)
+            for train, test in zip(others, tests, strict=False)
         ]

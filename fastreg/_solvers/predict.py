@@ -113,6 +113,40 @@ class ErrorSums(NamedTuple):
     absolute: Array
     unit: Array
     weight_unit: float
+    origin: Array  # in the user's units
+    mean: Array  # of y, from the origin
+    lean: Array  # the sum of the predictions about that mean
+
+    def _parts(self, like: "ErrorSums") -> Array:
+        """As `_pooled` takes them, in the frame of `like`."""
+        size, share = self.unit / like.unit, self.weight_unit / like.weight_unit
+        mean = self.mean * size + (self.origin / like.unit - like.origin / like.unit)
+        once, twice = size * share, size * size * share
+        return np.array(
+            [
+                np.full(len(mean), self.weight * share), mean, self.total * twice,
+                self.lean * once, self.model * twice, self.residual * twice, self.absolute * once,
+            ]
+        )  # fmt: skip
+
+
+def pooled(parts: Sequence[ErrorSums]) -> ErrorSums:
+    """Of several sets of rows together."""
+    unit, weight_unit = np.max([x.unit for x in parts], axis=0), max(x.weight_unit for x in parts)
+    like = parts[0]._replace(unit=unit, weight_unit=weight_unit)
+    return _pooled(
+        np.stack([x._parts(like) for x in parts], axis=1), unit, weight_unit, like.origin
+    )
+
+
+def _pooled(parts: Array, unit: Array, weight_unit: float, origin: Array) -> ErrorSums:
+    weight, means, squares, fitted, fitted_squares, residual, absolute = parts
+    mean = (weight * means).sum(axis=0) / weight.sum(axis=0)
+    gap = means - mean
+    total, model = squares + weight * gap**2, fitted_squares + gap * (2 * fitted + weight * gap)
+    sums = (values.sum(axis=0) for values in (total, model, residual, absolute))
+    lean = (fitted + weight * gap).sum(axis=0)
+    return ErrorSums(weight[:, 0].sum(), *sums, unit, weight_unit, origin, mean, lean)  # type: ignore[call-arg]
 
 
 def error_sums(data: Dataset, predictor: Predictor) -> ErrorSums:
@@ -150,8 +184,4 @@ def error_sums(data: Dataset, predictor: Predictor) -> ErrorSums:
     parts = np.stack(map_tasks(task, _task_spans(data.X, k), data.threads), axis=1)
     if not np.isfinite(parts).all():
         data.require_finite()
-    weight, mean, squares, fitted, fitted_squares, residual, absolute = parts
-    gap = mean - (weight * mean).sum(axis=0) / weight.sum(axis=0)
-    total, model = squares + weight * gap**2, fitted_squares + gap * (2 * fitted + weight * gap)
-    sums = (values.sum(axis=0) for values in (total, model, residual, absolute))
-    return ErrorSums(weight[:, 0].sum(), *sums, unit, weight_unit)  # type: ignore[call-arg]
+    return _pooled(parts, unit, weight_unit, origin)

@@ -1,5 +1,6 @@
 """Which way a least-squares fit on rows goes."""
 
+from .._data.chunked import Chunked
 from .._data.dataset import Dataset
 from .gather import gather
 from .least_squares import Problem, Solution, solve
@@ -13,7 +14,7 @@ _SPARSE_SIDE = 2048  # larger sparse problems are solved by iteration
 
 
 def is_wide(data: Dataset) -> bool:
-    return data.X.width > max(data.X.n_rows, _WIDE_COLUMNS)
+    return data.X.width > max(data.X.n_rows, _WIDE_COLUMNS) and not isinstance(data, Chunked)
 
 
 def has_moments(data: Dataset) -> bool:

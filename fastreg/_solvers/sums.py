@@ -62,6 +62,10 @@ class Sums:
         """Whether every column is finite, in range, well centred and not constant."""
         return self._description[1]
 
+    @property
+    def total_weight(self) -> float:
+        return float(np.ldexp(self.squares[0], 2 * self.exponent[0]))
+
     def deviations(self) -> Array:
         """Each column's weighted standard deviation; exactly zero if it is only rounding."""
         spread = np.where(self.centred_squares > self.floor, self.centred_squares, 0.0)
@@ -90,6 +94,20 @@ class Sums:
             values[:, len(design) :] = self.values[:, self.d + targets[:, None], [*design, -1]]
         frame = self.shift[kept], self.exponent[kept], self.rounding[kept]
         return Sums(values, *frame, self.count, self.dropped, self.log_weights)
+
+    def placed(self, places: Array, p: int, targets: Array) -> Sums:
+        """With X's columns at `places` among p, the others being zero, and targets reordered."""
+        if p == self.d - 1 and (places == np.arange(p)).all() and (np.diff(targets) == 1).all():
+            return self
+        # One column of zeros goes after the design, and stands for all that are new.
+        values = np.insert(np.insert(self.values, self.d, 0.0, axis=1), self.d, 0.0, axis=2)
+        shift, exponent, rounding = (
+            np.insert(x, self.d, 0) for x in (self.shift, self.exponent, self.rounding)
+        )
+        design = np.append(0, np.full(p, self.d))
+        design[1 + places] = np.arange(1, self.d)
+        padded = replace(self, values=values, shift=shift, exponent=exponent, rounding=rounding)
+        return padded.take(design, targets)
 
     def tallied(self, data: Dataset) -> Sums:
         """With the dropped rows and the weights of `data` noted."""

@@ -6,8 +6,8 @@ from scipy import sparse, special
 
 from fastreg._data.dataset import read_dataset
 from fastreg._kernels import elementary, newton, simd
+from fastreg._solvers.glm.chunked_rows import read_rows
 from fastreg._solvers.glm.families import FAMILIES, probabilities
-from fastreg._solvers.glm.sparse_rows import read_rows
 
 from ..reference import likelihood, responses
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..._data.chunked import Chunked
 from ..._data.dataset import Dataset
 from ..._machine import require_memory
 from ..._typing import Array
@@ -36,17 +37,18 @@ class Path(NamedTuple):
 
 def suits_moments(data: Dataset) -> bool:
     n, p = data.count, data.X.width
-    return p <= _FEW_COLUMNS or (p <= n and n * p * p <= _SMALL_JOB)
+    return p <= _FEW_COLUMNS or (p <= n and n * p * p <= _SMALL_JOB) or isinstance(data, Chunked)
 
 
 def choose_design(
     data: Dataset, centred: bool, dense_path: bool, keep: bool = True
 ) -> tuple[Design, Sums | None]:
-    """The design, and its sums if they are fit to keep. `dense_path`: most columns may enter."""
-    if not keep and suits_moments(data):
-        return GramDesign(gather_plainly(data), centred), None
+    """The design, and any sums, which are fit to `keep` if asked.
+
+    `dense_path`: most columns may enter.
+    """
     if suits_moments(data):
-        sums = gather(data)[0]
+        sums = gather(data)[0] if keep else gather_plainly(data)
         return GramDesign(sums, centred), sums
     X, p = data.X.sparse, data.X.width
     if X is not None and p * p > 4 * X.nnz:

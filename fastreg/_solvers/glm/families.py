@@ -22,6 +22,10 @@ class Family(NamedTuple):
     link: Callable[[Array], Array]
     classifies: bool
 
+    def __reduce__(self) -> str:
+        """A worker in another process gets its own constant, so families compare by identity."""
+        return {"squared_error": "SQUARED"}.get(self.name, self.name.upper())
+
 
 def _exp(scores: Array) -> Array:
     return np.exp(np.minimum(scores, LARGEST_POWER))

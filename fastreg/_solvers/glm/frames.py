@@ -41,7 +41,7 @@ class Frame(NamedTuple):
 
 
 def design_of(data: Dataset) -> Dataset:
-    return data.with_columns(data.X, Table([], data.X.n_rows))
+    return data.map(lambda part: part.with_columns(part.X, Table([], part.X.n_rows)), k=0)
 
 
 def _frame(shift: Array, exponent: Array, fit_intercept: bool, penalised: bool) -> Frame:
@@ -52,8 +52,7 @@ def _frame(shift: Array, exponent: Array, fit_intercept: bool, penalised: bool) 
     return Frame(shift, scale)
 
 
-def dense_frame(data: Dataset, fit_intercept: bool, penalised: bool) -> Frame:
-    """Shift by the median of a sample, which an outlier cannot drag away from the other rows."""
+def _middle_and_reach(data: Dataset, centred: bool) -> tuple[Array, Array]:
     table, kept = design_of(data).table(), data.kept
     if kept is None:
         sample = table.sample(_SAMPLE_ROWS)[0]
@@ -64,9 +63,14 @@ def dense_frame(data: Dataset, fit_intercept: bool, penalised: bool) -> Frame:
     if not np.isfinite(block).all():
         data.require_finite()
     middle = block.shape[1] // 2
-    shift = np.sort(block, axis=1)[:, middle] * fit_intercept
+    shift = np.sort(block, axis=1)[:, middle] * centred
     shift[0] = 0.0
-    peak = np.abs(block / 2 - shift[:, None] / 2).max(axis=1)
+    return shift, np.abs(block / 2 - shift[:, None] / 2).max(axis=1)
+
+
+def dense_frame(data: Dataset, fit_intercept: bool, penalised: bool) -> Frame:
+    """Shift by the median of a sample, which an outlier cannot drag away from the other rows."""
+    shift, peak = data.first(lambda part: _middle_and_reach(part, fit_intercept))
     exponent = np.frexp(peak)[1]
     if not peak.all():  # the sample says nothing about a rare column
         magnitude = gather_columns(design_of(data)).magnitude(shift)

@@ -16,11 +16,12 @@ from ..least_squares import penalised
 from ..products import outer_sum
 from ..sparse_sums import is_worthwhile
 from ..sums import Sums
+from .chunked_rows import ChunkedRows
 from .objective import Objective
 from .rows import Rows
 
 LARGEST_SIDE = 4096  # of a Hessian that is formed
-_LEAST_CURVATURE = 1e-3  # over the slope
+_READING = 4  # a pass over chunks, over one in memory
 _DAMPING = 1e-13
 
 
@@ -56,28 +57,25 @@ def costs(rows: Rows) -> dict[Kind, float]:
         found[Kind.EXACT] = (
             gram + 3e7 + (m * d) ** 2 * (n + m * d) / 2 + 100 * n * m * d
         ) / one_pass
+    if isinstance(rows, ChunkedRows):
+        found = {kind: max(1.0, cost / _READING) for kind, cost in found.items()}
+        return {Kind.EXACT: 0.0} if rows.fuses else found
     return found
 
 
 def make_metric(kind: Kind, objective: Objective, beta: Array) -> Metric:
     rows, l2 = objective.rows, objective.penalty.l2
-    slopes, curvature, probabilities = rows.derivatives(beta)
-    # A row that is confidently wrong has a slope but no curvature, and would ask for a leap.
-    least = np.abs(slopes, out=slopes)[0] if rows.m == 1 else np.abs(slopes).mean(axis=0)
-    np.maximum(curvature, np.multiply(least, _LEAST_CURVATURE, out=least), out=curvature)
-    del slopes, least
     if kind == Kind.DIAGONAL:
-        return Metric(kind, _diagonal(*rows.column_sums(curvature), l2))
-    factor = _factor(rows, curvature, l2[1:])
+        sums = rows.fold(lambda part: part.column_sums(part.safe_curvature(beta)))
+        return Metric(kind, _diagonal(*sums, l2))
+    factor = _factor(rows, beta, l2[1:])
     if isinstance(factor, DoubleFactor) and (rows.m == 1 or kind == Kind.SHARED):
         return Metric(kind, factor.solve)
     rank = len(factor.order)
     if not rank:
         return Metric(kind, np.zeros_like)
     root = factor.combine(np.stack([np.eye(rank), np.zeros((rank, rank))]))[0]
-    joint = (
-        _joint_solver(rows, root, probabilities, l2) if rows.m > 1 and kind == Kind.EXACT else None
-    )
+    joint = _joint_solver(rows, root, beta, l2) if rows.m > 1 and kind == Kind.EXACT else None
 
     def solve(gradient: Array) -> Array:
         with quiet_blas(0):
@@ -101,9 +99,9 @@ def _diagonal(products: Array, squares: Array, l2: Array) -> Callable[[Array], A
     return solve
 
 
-def _factor(rows: Rows, curvature: Array, l2: Array) -> DoubleFactor | ExtendedFactor:
+def _factor(rows: Rows, beta: Array, l2: Array) -> DoubleFactor | ExtendedFactor:
     def system(exact: bool) -> Sums:
-        sums = rows.sums(curvature, exact)
+        sums = rows.curved_sums(beta, exact)
         return penalised(sums, l2) if l2.any() else sums
 
     return DoubleFactor.of(system(exact=False)) or ExtendedFactor.of(system(exact=True))
@@ -129,16 +127,17 @@ def softmax_hessian(
     return hessian
 
 
-def _joint_solver(
-    rows: Rows, root: Array, probabilities: Array, l2: Array
-) -> Callable[[Array], Array]:
+def _joint_solver(rows: Rows, root: Array, beta: Array, l2: Array) -> Callable[[Array], Array]:
     """Solves with all classes coupled, in the basis `root`, for steps that sum to zero."""
     m, rank = rows.m, len(root)
 
-    def functions(start: int, stop: int) -> Array:
-        return root @ rows.design.read(start, stop, *rows.frame[:2])[0]
+    def task(part: Rows) -> Array:
+        return softmax_hessian(
+            lambda start, stop: root @ part.design.read(start, stop, *part.frame[:2])[0],
+            rank, part.weights, part.derivatives(beta).probabilities, part.data.threads,
+        )  # fmt: skip
 
-    hessian = softmax_hessian(functions, rank, rows.weights, probabilities, rows.data.threads)
+    hessian = rows.fold(task)
     with quiet_blas(m * rank):
         # Measured from the first class, which takes out the shift that changes no probability.
         matrix = hessian[1:, :, 1:].reshape((m - 1) * rank, -1)

@@ -50,11 +50,10 @@ class _Memory:
 
 class Newton:
     def __init__(self, objective: Objective, metric: Metric | None = None) -> None:
+        objective.rows.expect_metric()
         self.objective, self.metric, self._costs = objective, metric, costs(objective.rows)
         self._memory = _Memory()
         self._decrements: list[float] = []  # under this metric
-        if objective.rows.m == 1:
-            objective.rows.keep_scores()
 
     def refresh(self, kind: Kind, beta: Array) -> Metric:
         self.metric, self._decrements = make_metric(kind, self.objective, beta), []
@@ -65,6 +64,8 @@ class Newton:
     def _better_kind(self, metric: Metric, steps: int, goal: float) -> Kind | None:
         """A metric is bought once the steps since the last have cost half its price."""
         age, recent = len(self._decrements) - 1, self._decrements[-6:]
+        if age and self._costs.get(Kind.EXACT) == 0:
+            return Kind.EXACT
         if age < 1 or not goal * _CRAWL < min(recent) <= max(recent) < math.inf:
             return None
         rate = math.log(recent[0] / recent[-1]) / (len(recent) - 1)

@@ -6,6 +6,7 @@ import itertools
 
 import numpy as np
 
+from ..._data.dataset import Dataset
 from ..._data.table import Table
 from ..._kernels.newton import FAST
 from ..._typing import Array
@@ -14,6 +15,7 @@ from ..elastic_net.path import choose_design, solve_path
 from ..elastic_net.scaling import Penalty, Settings, reciprocal
 from .metrics import LARGEST_SIDE, softmax_hessian
 from .objective import Objective, Outcome, Point, inner
+from .rows import Rows
 from .scaling import Scaling
 from .spectral import spectral_steps
 
@@ -26,18 +28,22 @@ _DOUBT = 1e-3  # the factor by which a gradient step may understate what is left
 def _single_step(objective: Objective, point: Point, tol: float) -> Array:
     """The step for a model with one score."""
     rows, beta, (l1, l2) = objective.rows, point.beta, objective.penalty
-    data, frame = rows.data, rows.frame
-    slopes, weights, _ = rows.derivatives(beta)
-    weights = np.maximum(weights, _LEAST_CURVATURE * np.abs(slopes[0]))
-    total = weights.sum()
-    if not total > 0:
+    frame = rows.frame
+
+    def working_problem(part: Dataset) -> Dataset:
+        own = rows.on(part)
+        slopes, weights, _ = own.derivatives(beta)
+        weights = np.maximum(weights, _LEAST_CURVATURE * np.abs(slopes[0]))
+        working = own.scores(beta)[0] - slopes[0] * reciprocal(weights)
+        if part.y.width > 1:
+            working -= part.y.column(1)
+        return part.with_columns(part.X, Table([working[:, None]], own.n)).reweighted(weights)
+
+    if not (point.mass > 0 or (point.gradient != l2 * beta).any()):
         return np.zeros(beta.shape)
-    working = rows.scores(beta)[0] - slopes[0] * reciprocal(weights)
-    if data.y.width > 1:
-        working -= data.y.column(1)
-    problem = data.with_columns(data.X, Table([working[:, None]], rows.n)).reweighted(weights)
-    centred = bool(frame.scale[0])
-    design = choose_design(problem, centred, dense_path=False, keep=False)[0]
+    problem = rows.data.map(working_problem, k=1)
+    design, sums = choose_design(problem, bool(frame.scale[0]), dense_path=False, keep=False)
+    total = (sums or problem).total_weight
     halves = design.scaling.penalties(Settings(0.5), 0)
     with np.errstate(over="ignore"):
         units = Penalty(
@@ -56,12 +62,16 @@ def _used_columns(objective: Objective, point: Point) -> Array:
 def _joint_step(objective: Objective, point: Point, used: Array, tol: float) -> Array:
     """The step for all classes at once, on the `used` columns."""
     rows, m, (l1, l2) = objective.rows, objective.rows.m, objective.penalty
-    table, shift, scale = rows.design.take(used), rows.frame.shift[used], rows.frame.scale[used]
-    probabilities = rows.derivatives(point.beta).probabilities
-    hessian = softmax_hessian(
-        lambda start, stop: table.read(start, stop, shift, scale)[0],
-        len(used), rows.weights, probabilities, rows.data.threads,
-    ).reshape(m * len(used), -1)  # fmt: skip
+    shift, scale = rows.frame.shift[used], rows.frame.scale[used]
+
+    def task(part: Rows) -> Array:
+        table = part.design.take(used)
+        return softmax_hessian(
+            lambda start, stop: table.read(start, stop, shift, scale)[0],
+            len(used), part.weights, part.derivatives(point.beta).probabilities, part.data.threads,
+        )  # fmt: skip
+
+    hessian = rows.fold(task).reshape(m * len(used), -1)
     hessian.flat[:: len(hessian) + 1] *= 1 + 1e-10  # a shift of all classes has no curvature
     norms = np.sqrt(hessian.diagonal())
     inverse, beta = reciprocal(norms), point.beta[:, used]
@@ -87,7 +97,7 @@ def _gradient_steps(objective: Objective, point: Point, tol: float, most: int) -
     rows, count = objective.rows, objective.rows.data.count
 
     def scaling_at(beta: Array) -> Scaling:
-        products, squares = rows.column_sums(rows.derivatives(beta).curvature)
+        products, squares = rows.fold(lambda own: own.column_sums(own.derivatives(beta).curvature))
         return Scaling.of(
             products / count, squares / count, objective.penalty.l2 / count, True, True
         )

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..._data.dataset import Dataset
+from ..._data.sources import Result
 from ..._data.table import Table, spans
 from ..._kernels import gradient as kernels
 from ..._kernels.losses import respond_to_rows
@@ -24,6 +25,7 @@ from .frames import Frame, design_of
 _SAMPLE_SHARE = 8  # a sample takes at most one row in this many
 _TASK_WORK = 2**21  # numbers read in one task
 _TASK_ROWS = 2**14
+_LEAST_CURVATURE = 1e-3  # over the slope
 NOTHING = np.empty((0, 0))
 
 
@@ -45,7 +47,7 @@ def with_weights(data: Dataset) -> Table:
 def weight_unit(data: Dataset) -> float:
     """The factor that makes the mean weight one."""
     if data.weights is None:
-        return 1.0
+        return data.count / data.total_weight
     top = data.weights.max()
     return float(data.count / (data.weights / top).sum() / top)
 
@@ -53,14 +55,26 @@ def weight_unit(data: Dataset) -> float:
 class Rows:
     """`data.y` holds y, then an offset for each of the m scores or none. Weights average one."""
 
-    def __init__(self, data: Dataset, family: Family, m: int, frame: Frame) -> None:
+    is_sparse = False
+
+    def __init__(
+        self, data: Dataset, family: Family, m: int, frame: Frame, unit: float | None = None
+    ) -> None:
         self.data, self.family, self.m, self.frame = data, family, m, frame
-        self.d, self.n, self.unit = 1 + data.X.width, data.X.n_rows, weight_unit(data)
+        self.d, self.n, self.unit = 1 + data.X.width, data.X.n_rows, unit or weight_unit(data)
         self.design, self.entries = design_of(data).table(), self.n * self.d
         self.table, extra = with_weights(data), np.zeros(1 + data.y.width)
         self.scale = np.concatenate([frame.scale, [self.unit], extra[1:] + 1 / frame.unit])
         self.shift = np.concatenate([frame.shift * frame.scale, extra])
         self._scores, self._scored = NOTHING, NOTHING
+
+    def on(self, part: Dataset) -> Rows:
+        """The rows of one part of `data`."""
+        return self
+
+    def fold(self, task: Callable[[Rows], Result]) -> Result:
+        """As `Dataset.fold`."""
+        return self.data.fold(lambda part: task(self.on(part)))
 
     def with_response(self, data: Dataset) -> Rows:
         """The same design, with another y."""
@@ -130,6 +144,11 @@ class Rows:
             require_memory(32 * self.m * self.n, f"The scores of {self.m:,} classes")
             self._scores = np.zeros((self.m, self.n + LINE))
 
+    def expect_metric(self) -> None:
+        """Prepare for `curved_sums` at the points that are evaluated."""
+        if self.m == 1:
+            self.keep_scores()
+
     def scores(self, beta: Array) -> Array:
         """(m, rows), with their offsets. They last until the next pass."""
         if self._scored is not beta:
@@ -169,11 +188,18 @@ class Rows:
         values *= 4.0 ** weight_exponent(weights)
         return values
 
-    def sums(self, weights: Array, exact: bool) -> Sums:
-        """Of the design under other weights, in this frame."""
+    def safe_curvature(self, beta: Array) -> Array:
+        """A confidently wrong row has a slope but no curvature, and would ask for a leap."""
+        slopes, curvature, _ = self.derivatives(beta)
+        least = np.abs(slopes, out=slopes)[0] if self.m == 1 else np.abs(slopes).mean(axis=0)
+        return np.maximum(curvature, np.multiply(least, _LEAST_CURVATURE, out=least), out=curvature)
+
+    def curved_sums(self, beta: Array, exact: bool) -> Sums:
+        """Of the design under the `safe_curvature`, in this frame."""
         require_memory(48 * self.d**2, f"A Newton step on {self.d - 1:,} columns")
         exponent = np.where(self.frame.scale > 0, 1 - np.frexp(self.frame.scale)[1], 0)
-        values, rounding = self._products(weights, self.d, exact), self.design.rounding()
+        values = self._products(self.safe_curvature(beta), self.d, exact)
+        rounding = self.design.rounding()
         return Sums(values, self.frame.shift, exponent.astype(np.int64), rounding, self.data.count)
 
     def column_sums(self, weights: Array) -> tuple[Array, Array]:

@@ -15,7 +15,7 @@ from ..._machine import map_tasks
 from ..._typing import Array
 from ..sparse_sums import Compressed, is_worthwhile, row_products
 from .families import Family
-from .frames import Frame, dense_frame, sparse_frame
+from .frames import Frame
 from .rows import Rows
 
 _TASK_ENTRIES = 2**18
@@ -24,14 +24,29 @@ _TASK_ENTRIES = 2**18
 class SparseRows(Rows):
     """`matrix` is X by rows, in the frame. The table holds the other columns."""
 
+    is_sparse = True
+
     def __init__(
-        self, data: Dataset, family: Family, m: int, frame: Frame, matrix: Compressed
-    ) -> None:
-        super().__init__(data, family, m, frame)
+        self, data: Dataset, family: Family, m: int, frame: Frame, matrix: Compressed,
+        unit: float | None = None,
+    ) -> None:  # fmt: skip
+        super().__init__(data, family, m, frame, unit)
         self.matrix, self.entries = matrix, len(matrix.values) + self.n
         others = np.append(0, np.arange(self.d, self.table.width))
         self.table = Table([self.table.take(others).read(0, self.n)[0].T], self.n)
         self.shift, self.scale = self.shift[others], self.scale[others]
+
+    @classmethod
+    def of(
+        cls, data: Dataset, family: Family, m: int, frame: Frame, matrix: Compressed,
+        unit: float | None = None,
+    ) -> SparseRows:  # fmt: skip
+        """From a `matrix` that is not yet in the frame."""
+        if frame.shift.any() or (frame.scale[1:] != 1).any():
+            _, columns, values = matrix
+            framed = (values - frame.shift[1:][columns]) * frame.scale[1:][columns]
+            matrix = matrix._replace(values=frozen(framed))
+        return cls(data, family, m, frame, matrix, unit)
 
     def with_response(self, data: Dataset) -> Rows:
         return SparseRows(data, self.family, self.m, self.frame, self.matrix)
@@ -73,22 +88,8 @@ class SparseRows(Rows):
         return products * self.frame.scale[0], squares
 
 
-def read_rows(
-    data: Dataset, family: Family, m: int, fit_intercept: bool, penalised: bool,
-    unit: float = 1.0, plain: bool = False,
-) -> Rows:  # fmt: skip
-    """The rows of a dense or sparse X. `unit` is that of y; a `plain` frame leaves X as it is."""
-    d, X = 1 + data.X.width, data.X.sparse
-    frame = Frame(np.zeros(d), np.append(float(fit_intercept), np.ones(d - 1)))
-    if X is None:
-        frame = frame if plain else dense_frame(data, fit_intercept, penalised)
-        return Rows(data, family, m, frame._replace(unit=unit))
-    X = X.tocsr()
+def by_rows(data: Dataset) -> Compressed:
+    X = data.X.sparse.tocsr()
     columns = np.ascontiguousarray(X.indices[: X.nnz], np.int32).view(np.uint32)
     values = np.ascontiguousarray(X.data[: X.nnz], np.float64)
-    matrix = Compressed(*map(frozen, (X.indptr.astype(np.uint64), columns, values)))
-    frame = frame if plain else sparse_frame(matrix, d - 1, fit_intercept, penalised)
-    if frame.shift.any() or (frame.scale[1:] != 1).any():
-        framed = (values - frame.shift[1:][columns]) * frame.scale[1:][columns]
-        matrix = matrix._replace(values=frozen(framed))
-    return SparseRows(data, family, m, frame._replace(unit=unit), matrix)
+    return Compressed(*map(frozen, (X.indptr.astype(np.uint64), columns, values)))

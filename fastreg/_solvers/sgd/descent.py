@@ -10,11 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._typing import Array
+from ..glm.chunked_rows import ChunkedRows
 from ..glm.families import SQUARED
 from ..glm.objective import Objective, Point, inner
+from ..glm.rows import Rows
 from ..glm.scaling import Scaling, largest_curvature
-from ..glm.sparse_rows import SparseRows
 from ..glm.spectral import spectral_steps
+from .chunks import run_chunks
 from .epoch import Pass, Plan, is_lazy, run_epoch
 
 _SAMPLE_ROWS = 4096
@@ -77,27 +79,23 @@ class Descent:
         if size is None or not isinstance(size, str):
             return min(int(size or rows.n), rows.n)
         # A sparse batch holds about an entry for each column, so moving them all costs no more.
-        size = (
-            256 * max(1, rows.d * rows.n // (256 * rows.entries))
-            if isinstance(rows, SparseRows)
-            else 256
-        )
+        size = 256 * max(1, rows.d * rows.n // (256 * rows.entries)) if rows.is_sparse else 256
         return size if rows.n >= 64 * 256 and size < rows.n else min(max(32, size // 8), rows.n)
 
     def scaling(self, beta: Array, curved: bool = True) -> Scaling:
         """For the loss's curvature at `beta`, or for a curvature of one."""
-        rows = self._probe.rows
-        weights = (
-            rows.derivatives(beta).curvature
-            if curved and rows.family is not SQUARED
-            else rows.weights
-        )
-        if not curved and rows.family.classifies and self.schedule.is_automatic:
-            weights = weights / (2 * max(rows.m, 2))
-        if self.moments is None:
-            products, squares = (x / rows.data.count for x in rows.column_sums(weights))
-        else:
-            products, squares = (x * weights.sum() / rows.data.count for x in self.moments)
+        rows, moments = self._probe.rows, self.moments
+        gentle = not curved and rows.family.classifies and self.schedule.is_automatic
+
+        def sums(part: Rows) -> tuple[Array, Array]:
+            bends = curved and part.family is not SQUARED
+            weights = part.derivatives(beta).curvature if bends else part.weights
+            weights = weights / (2 * max(part.m, 2)) if gentle else weights
+            if moments is None:
+                return part.column_sums(weights)
+            return moments[0] * weights.sum(), moments[1] * weights.sum()
+
+        products, squares = (x / rows.data.count for x in rows.fold(sums))
         l2 = self._probe.penalty.l2 / rows.data.count
         return Scaling.of(
             products, squares, l2, not is_lazy(self.rows, self.batch), self.schedule.rescale
@@ -117,7 +115,8 @@ class Descent:
 
     def _epoch(self, scaling: Scaling, plan: Plan) -> Pass:
         if plan.batch < self.rows.n:
-            return run_epoch(self.objective, scaling, plan, self.iterate, self.velocity, self.rng)
+            run = run_chunks if isinstance(self.rows, ChunkedRows) else run_epoch
+            return run(self.objective, scaling, plan, self.iterate, self.velocity, self.rng)
         # One step, from a threaded pass. It is the kernels' step.
         beta, count, (l1, l2) = self.iterate, self.rows.data.count, self.objective.penalty
         loss, mass, gradient = self.rows.evaluate(beta)
@@ -216,7 +215,7 @@ class Descent:
                 scaling = self.scaling(self.beta)
                 # With few rows for each coefficient, any part of an epoch misleads.
                 crowded = grows and scaling.trace * rows.m > _CROWDED * count
-                if crowded and isinstance(rows, SparseRows):
+                if crowded and rows.is_sparse:
                     break
                 rate = self.safe_rate(self.beta, scaling)
             self.iterate, self.velocity = self.beta, np.zeros(self.beta.shape)
@@ -266,13 +265,10 @@ class Descent:
         Once a classifier is sure of such a row, the row no longer holds its column back.
         """
         rows, objective = self.rows, self.objective
-        if not (rows.family.classifies and self.schedule.is_automatic) or isinstance(
-            rows, SparseRows
-        ):
+        if not (rows.family.classifies and self.schedule.is_automatic) or rows.is_sparse:
             return False
-        sample = rows.design.sample(256)[0]
-        sizes = np.sort(np.abs(sample.read(0, sample.n_rows, *rows.frame[:2])[0]), axis=1)
-        usual, start = sizes[:, sample.n_rows * 9 // 10], objective.at(self.beta)
+        usual = rows.data.first(lambda part: _usual_sizes(rows.on(part)))
+        start = objective.at(self.beta)
         stiff = self.scaling(self.beta).factor * usual**2 * start.mass < _STIFF * rows.data.count
         best, penalised = start, objective.penalty.l2 * _STIFF > usual**2 * start.mass
         for j in np.flatnonzero(stiff & ~penalised & (usual > 0))[:_MOST_STIFF]:
@@ -282,3 +278,9 @@ class Descent:
                 best = min(best, objective.at(beta), key=lambda point: point.value)
         self.beta = best.beta
         return best.value < start.value * (1 - (self.schedule.tol or 0.0) / 10)
+
+
+def _usual_sizes(rows: Rows) -> Array:
+    sample = rows.design.sample(256)[0]
+    sizes = np.sort(np.abs(sample.read(0, sample.n_rows, *rows.frame[:2])[0]), axis=1)
+    return sizes[:, sample.n_rows * 9 // 10]

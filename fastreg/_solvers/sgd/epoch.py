@@ -44,7 +44,9 @@ class Pass(NamedTuple):
 
 def is_lazy(rows: Rows, batch: int) -> bool:
     """Whether moving every column would cost far more than a batch's own entries."""
-    return isinstance(rows, SparseRows) and 8 * rows.entries * batch < rows.d * rows.n
+    if not isinstance(rows, SparseRows):
+        return rows.is_sparse  # in chunks, any of which may be
+    return 8 * rows.entries * batch < rows.d * rows.n
 
 
 def _run_length(rows: Rows, batch: int, shuffled: bool) -> int:

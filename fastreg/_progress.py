@@ -16,8 +16,9 @@ class Abandoned(Exception):
 class Progress:
     """`verbose` is True to show the bar at once, False never to, and None after a wait."""
 
-    def __init__(self, total: int | None, unit: str, verbose: bool | None) -> None:
-        self._total, self._unit, self._done = total, unit, 0.0
+    def __init__(self, total: int | None, unit: str, verbose: bool | None, title: str = "") -> None:
+        self._options = {"total": total, "unit": unit, "desc": title, "unit_scale": bool(title)}
+        self._done = 0.0
         wait = _PATIENCE if verbose is None else 0.0 if verbose else float("inf")
         self._due = time.monotonic() + wait
         self._lock, self._closed = threading.Lock(), False
@@ -36,7 +37,7 @@ class Progress:
                 class Bar(tqdm):
                     monitor_interval = 0  # its monitor is a thread that would outlive the job
 
-                self._bar = Bar(total=self._total, initial=round(self._done), unit=self._unit)
+                self._bar = Bar(initial=round(self._done), **self._options)
 
     def __enter__(self) -> Progress:
         return self

@@ -1,0 +1,81 @@
+"""Groups whose rows lie in many chunks. Each travels as at most q + 1 rows with its moments."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import linalg
+
+from .._data.dataset import Dataset
+from .._data.groups import Groups, arranged, sorted_keys
+from .._data.labels import LabelColumns, concatenated
+from .._data.table import BLOCK_SIZE, Table, spans
+from .._kernels.condense import condense
+from .._typing import Array
+
+
+@dataclass(frozen=True)
+class Condensed:
+    """For one target. The rows are in the order of their groups' sorted keys."""
+
+    keys: list[Array]
+    counts: Array  # of each group's original rows with weight
+    bounds: Array
+    rows: Array  # [X, y] in double-double, (2, q, rows)
+    weights: Array
+
+    @classmethod
+    def of(cls, data: Dataset, groups: Groups, keys: list[Array], p: int) -> Condensed:
+        n = data.X.n_rows
+        weights = np.ones(n) if data.weights is None else data.weights
+        kept = np.arange(n)[groups.rows(0, groups.size)]
+        bounds = groups.bounds
+        if data.dropped:
+            counted = weights[kept] > 0
+            kept, bounds = kept[counted], np.append(0, counted.cumsum())[bounds]
+        table = Table([*data.X.parts, *data.y.parts] if len(kept) else [np.empty((n, p + 1))], n)
+        result = cls(keys, np.diff(bounds), *_condensed(table.addressable(), weights, kept, bounds))
+        if not np.isfinite(result.rows).all():
+            data.require_finite()
+        return result
+
+    def __add__(self, other: Condensed) -> Condensed:
+        columns = (LabelColumns(x, "groups") for x in map(concatenated, self.keys, other.keys))
+        keys, codes = sorted_keys([column.in_order(0, None, "groups") for column in columns])
+        counts = np.zeros(len(keys[0]), np.int64)
+        np.add.at(counts, codes, np.append(self.counts, other.counts))
+        sizes = np.append(np.diff(self.bounds), np.diff(other.bounds))
+        groups = arranged(codes.repeat(sizes), len(counts))
+        rows, weights = np.dstack([self.rows, other.rows]), np.append(self.weights, other.weights)
+        table, order = Table([rows.swapaxes(1, 2)], len(weights)), np.arange(len(weights))
+        order = order[groups.rows(0, groups.size)]
+        return Condensed(keys, counts, *_condensed(table, weights, order, groups.bounds))
+
+    def as_rows(self, like: Dataset, counted: bool) -> Dataset:
+        """If `counted`, each group's weights add up to its count, as frequencies would."""
+        rows, weights, sizes = self.rows.swapaxes(1, 2), self.weights, np.diff(self.bounds)
+        if counted:
+            codes = np.arange(len(sizes)).repeat(sizes)
+            weights = weights / np.bincount(codes, weights)[codes] * self.counts[codes]
+        X, y = (Table([part], len(weights)) for part in np.split(rows, [like.X.width], axis=2))
+        return Dataset(X, y, like.schema, weights, len(weights), like.threads)
+
+
+def _condensed(
+    table: Table, weights: Array, order: Array, bounds: Array
+) -> tuple[Array, Array, Array]:
+    """A block of rows at a time, so a group that spans several keeps q + 1 rows from each."""
+    q = table.width
+    corners, size = linalg.helmert(q + 1) * (q + 1) ** 0.5, max(BLOCK_SIZE // q, 8 * q)
+    sizes, work = np.zeros(len(bounds) - 1, np.int64), np.empty((q + 1, min(size, len(order))))
+    blocks, shares = [np.empty((2, q, 0))], [np.empty(0)]
+    for start, stop in spans(len(order), size):
+        first, last = bounds.searchsorted(start, "right") - 1, bounds.searchsorted(stop)
+        edges, own = bounds[first : last + 1].clip(start, stop) - start, order[start:stop]
+        sizes[first:last] += (kept := np.minimum(np.diff(edges), q + 1))
+        blocks.append(np.empty((2, q, kept.sum())))
+        shares.append(np.empty(kept.sum()))
+        rows = table.local(own).read_padded(np.ones(q), exact=True)
+        condense(rows, weights[own], edges, corners, work, np.empty(q + 1), blocks[-1], shares[-1])
+    return np.append(0, sizes.cumsum()), np.dstack(blocks), np.concatenate(shares)

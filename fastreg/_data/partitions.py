@@ -1,0 +1,155 @@
+"""Dask collections as a source. Dask schedules the tasks, and repeats any that a worker loses."""
+
+from __future__ import annotations
+
+import functools
+import math
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from .sources import Chunk, Merge, Result, Source, length, merged, naming, run_on
+
+_FAN_IN = 8
+
+
+def is_dask(values: Any) -> bool:
+    return type(values).__module__.startswith("dask.") and hasattr(values, "npartitions")
+
+
+def _is_array(values: Any) -> bool:
+    return is_dask(values) and hasattr(values, "chunks")
+
+
+class Partitions(Source):
+    """The arguments of a fit, with X a Dask array or frame, cut at the same rows."""
+
+    def __init__(self, arguments: dict[str, Any]) -> None:
+        arguments = {name: values for name, values in arguments.items() if values is not None}
+        self.clustered = "clusters" in arguments
+        self._names, self._parts = list(arguments), _aligned(arguments)
+
+    def _tasks(self, task: Callable[[Chunk], Any], numbers: Sequence[int]) -> list[Any]:
+        from dask import delayed
+
+        # As a node of its own, what the task holds goes to each worker once.
+        shared = delayed([functools.partial(_run, task, self._names)], traverse=False, pure=False)
+        call = delayed(_call, name="fastreg-chunk", pure=False)
+        return [call(shared, number, *self._parts[number]) for number in numbers]
+
+    def fold(self, task: Callable[[Chunk], Result | None], merge: Merge[Result]) -> Result | None:
+        from dask import delayed
+
+        results = self._tasks(task, range(len(self._parts)))
+        combine = delayed(functools.partial(merged, merge), name="fastreg-merge", pure=False)
+        while len(results) > 1:
+            results = [
+                combine(*results[at : at + _FAN_IN]) for at in range(0, len(results), _FAN_IN)
+            ]
+        return results[0].compute()
+
+    def find(self, task: Callable[[Chunk], Result | None], first: int = 0) -> Result | None:
+        results = (self._tasks(task, [at])[0].compute() for at in range(first, len(self._parts)))
+        return next((result for result in results if result is not None), None)
+
+
+def _call(shared: list[Any], *arguments: Any) -> Any:
+    return shared[0](*arguments)
+
+
+def _run(task: Callable[[Chunk], Any], names: list[str], number: int, *parts: Any) -> Any:
+    parts = parts[0].parts if isinstance(parts[0], _Bundle) else parts
+    return run_on(task, Chunk(number, None, **dict(zip(names, parts, strict=True))))
+
+
+class _Bundle:
+    """One partition of each of several frames."""
+
+    def __init__(self, *parts: Any) -> None:
+        self.parts = parts
+
+
+def _row_blocks(arguments: dict[str, Any]) -> list[Any]:
+    """Each argument as a collection with the partitions of X, or as a number."""
+    import dask.array as da
+
+    X, result = arguments["X"], []
+    known = _is_array(X) and not math.isnan(X.shape[0])
+    for name, values in arguments.items():
+        if not (np.isscalar(values) or is_dask(values)):
+            if not known:
+                raise TypeError(
+                    f"X has partitions of unknown length, so {name} must be Dask's too."
+                )
+            values = da.from_array(np.asanyarray(values), chunks=-1, name=False, asarray=False)
+        if _is_array(values):
+            chunks: dict[int, Any] = dict.fromkeys(range(1, values.ndim), -1)
+            if known and not math.isnan(length_of := values.shape[0]):
+                if length_of != length(X):
+                    raise ValueError(f"X has {length(X):,} rows but {name} has {length_of:,}.")
+                chunks[0] = X.chunks[0]
+            values = values.rechunk(chunks)
+        result.append(values)
+    return result
+
+
+def _aligned(arguments: dict[str, Any]) -> list[tuple[Any, ...]]:
+    blocks = _row_blocks(arguments)
+    for name, values in zip(arguments, blocks, strict=True):
+        if is_dask(values) and values.npartitions != blocks[0].npartitions:
+            raise ValueError(
+                f"X has {blocks[0].npartitions:,} partitions but {name} has "
+                f"{values.npartitions:,}. Take both from one frame, or partition them alike."
+            )
+    if not any(map(_is_array, blocks)):
+        # Optimised together, frames share their reading and keep matching partitions.
+        bundles = _over_partitions(_Bundle, blocks, blocks[0]._meta)
+        return [(bundle,) for bundle in bundles.to_delayed()]
+    columns = [
+        x.to_delayed().ravel().tolist()
+        if _is_array(x)
+        else x.to_delayed(optimize_graph=False)
+        if is_dask(x)
+        else [x] * blocks[0].npartitions
+        for x in blocks
+    ]
+    return list(zip(*columns, strict=True))
+
+
+def _over_partitions(function: Callable[..., Any], frames: list[Any], meta: Any) -> Any:
+    return sys.modules["dask.dataframe"].map_partitions(
+        function, *frames, meta=meta, align_dataframes=False, enforce_metadata=False
+    )
+
+
+def map_rows(function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
+    """What `function` gives for each partition: a lazy array, or for frames a series or frame."""
+    import dask.array as da
+
+    arguments = {name: values for name, values in arguments.items() if values is not None}
+    names, X = list(arguments), arguments["X"]
+    empty = function(X=np.empty((0, *X.shape[1:]), X.dtype) if _is_array(X) else X._meta)
+
+    def apply(number: int, *parts: Any) -> Any:
+        with naming(number):
+            return function(**dict(zip(names, parts, strict=True))) if length(parts[0]) else empty
+
+    if not any(map(_is_array, blocks := _row_blocks(arguments))):
+        pandas = sys.modules["pandas"]
+        indexed = pandas.Series if empty.ndim == 1 else pandas.DataFrame
+
+        def labelled(*parts: Any, partition_info: dict[str, Any]) -> Any:
+            return indexed(apply(partition_info["number"], *parts), parts[0].index)
+
+        return _over_partitions(labelled, blocks, indexed(empty, X._meta.index))
+    call = sys.modules["dask"].delayed(apply, name="fastreg-predict", pure=False)
+    parts = _aligned(arguments)
+    sizes = X.chunks[0] if _is_array(X) else [math.nan] * len(parts)
+    return da.concatenate(
+        [
+            da.from_delayed(call(number, *own), (size, *empty.shape[1:]), meta=empty)
+            for number, (own, size) in enumerate(zip(parts, sizes, strict=True))
+        ]
+    )

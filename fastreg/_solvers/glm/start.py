@@ -1,0 +1,137 @@
+"""Where a likelihood's maximisation starts."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ..._data.chunked import Chunked
+from ..._data.dataset import Dataset
+from ..._typing import Array
+from ..elastic_net.scaling import Penalty
+from ..predict import Predictor
+from . import proximal
+from .families import GAMMA, SOFTMAX, Family
+from .metrics import Metric, costs
+from .newton import Newton
+from .objective import Objective
+from .rows import Rows, weight_unit
+
+_SAMPLE_ROWS = 300  # for each column of the design
+_RARE_ROWS = 15  # of the rarest class, for each column
+_TYPICAL = 0.25  # how far all rows' loss may exceed a chunk's own, in mean curvatures
+
+
+def centred(beta: Array) -> Array:
+    return beta - beta.mean(axis=0) if len(beta) > 1 else beta
+
+
+def _means(data: Dataset, family: Family, m: int) -> Array:
+    """The weighted mean of y, or each class's share."""
+    unit = weight_unit(data)
+
+    def totals(part: Dataset) -> Array:
+        y, weights = part.y.column(0), None if part.weights is None else part.weights * unit
+        if weights is not None and part.dropped:
+            y, weights = y[weights > 0], weights[weights > 0]
+        factor = unit if weights is None else 1.0
+        if family is SOFTMAX:
+            return np.bincount(y.astype(np.int64), weights, m) * factor
+        return np.array([(y if weights is None else y * weights).sum() * factor])
+
+    return data.fold(totals) / data.count
+
+
+def lacks_a_class(data: Dataset, family: Family, m: int) -> bool:
+    """Then an intercept has no finite estimate, whatever the penalty."""
+    shares = _means(data, family, m)
+    return not shares.all() or (family.classifies and shares.max() > 1 - 1e-14)
+
+
+def _offsets(part: Dataset) -> list[tuple[Array, float, float]]:
+    """Their sums, the least and the largest."""
+    offsets = part.y.select((1, part.y.width)).read(0, part.y.n_rows)[0]
+    offsets = offsets[:, slice(None) if part.kept is None else part.kept]
+    return [(offsets.sum(axis=1), offsets.min(), offsets.max())]
+
+
+def null_model(data: Dataset, family: Family, m: int, fit_intercept: bool) -> Array:
+    """The best intercepts, apart from the spread of any offsets."""
+    beta = np.zeros((m, 1 + data.X.width))
+    if fit_intercept:
+        with np.errstate(all="ignore"):
+            level = family.link(_means(data, family, m))
+            if data.y.width > 1:
+                sums, least, most = zip(*data.fold(_offsets), strict=True)
+                if family.classifies:
+                    level -= sum(sums) / data.count
+                else:  # start where the exponential is small, which is its gentle side
+                    level -= min(least) if family is GAMMA else max(most)
+        beta[:, 0] = np.where(np.isfinite(level), level, 0.0)
+    return beta
+
+
+def _null(rows: Rows) -> Array:
+    return null_model(rows.data, rows.family, rows.m, bool(rows.frame.scale[0]))
+
+
+def starting_point(objective: Objective, given: Predictor | None) -> tuple[Array, Metric | None]:
+    """And a metric, if finding the point gave one."""
+    rows = objective.rows
+    if given is not None:
+        beta = rows.frame.to_solver(given)
+        beta = centred(beta) if objective.smooth else beta
+    elif isinstance(rows.data, Chunked):
+        beta, typical = rows.data.first(lambda part: _from_chunk(objective, rows.on(part)))
+        if objective.at(beta).value <= typical * rows.data.count:
+            return beta, None
+    elif sample := _sample(rows):
+        return _from_sample(objective, sample, _null(rows))
+    else:
+        return _null(rows), None
+    null = objective.at(_null(rows))
+    return beta if objective.at(beta).value < null.value else null.beta, None
+
+
+def _from_chunk(objective: Objective, rows: Rows) -> tuple[Array, float]:
+    """A rough fit to one chunk, and the mean loss that all rows have if it is typical of them."""
+    sample = _sample(rows) or rows
+    beta = _from_sample(objective, sample, _null(sample))[0]
+    loss, mass, _ = sample.evaluate(beta)
+    return beta, (loss + _TYPICAL * mass) / sample.weights.sum()
+
+
+def _sample(rows: Rows) -> Rows | None:
+    """Enough rows to place the start and shape the metric, if they are a small share."""
+    sample = rows.sample(_SAMPLE_ROWS * rows.d)
+    if sample is None:
+        return None
+    if rows.family.classifies:
+        shares = _means(sample.data, rows.family, rows.m)
+        if min(
+            shares.min(), 1 - shares.max()
+        ) * sample.data.count < _RARE_ROWS * rows.d / math.sqrt(rows.m):
+            return None
+    return sample
+
+
+def _from_sample(objective: Objective, sample: Rows, beta: Array) -> tuple[Array, Metric | None]:
+    share = sample.data.count / objective.rows.data.count
+    l1, l2 = objective.penalty.times(share)
+    # One row's worth of ridge keeps a column that is rare in the sample from running away.
+    products, squares = sample.column_sums(sample.weights)
+    ridge = np.maximum(squares - products**2 / sample.data.count, 0.0) / sample.data.count
+    ridge[0] = 0.0
+    small = Objective(sample, Penalty(l1, l2 + 0.1 * ridge))
+    tol = math.sqrt(sample.m * sample.d)  # about the sample's own error
+    if not objective.smooth:
+        return proximal.minimise(small, beta, tol, 10).beta, None
+    solver = Newton(small)
+    outcome = solver.minimise(beta, tol, 30)
+    if not outcome.converged:
+        return beta, None
+    # Rare columns are misjudged by a sample, and absent ones would never move.
+    if not (ridge[1:] > 0).all():
+        return outcome.beta, None
+    return outcome.beta, solver.refresh(max(costs(sample)), outcome.beta).scaled(1 / share)

@@ -1,0 +1,185 @@
+"""The first pass over a source: its size, levels and classes, and its sums if they are wanted."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from .._data import terms
+from .._data.chunked import Chunked, Piece, absent_table
+from .._data.dataset import Dataset, Schema, require_rows
+from .._data.labels import places_among, sorted_union
+from .._data.sources import Chunk, Result, Source, merged, naming
+from .._data.table import Table
+from .._machine import require_memory
+from .gather import gather
+from .recombine import combined
+from .sums import Sums
+
+Reader = Callable[[Chunk, Schema | None], Piece]  # without a schema, its factors are open
+Folds = Sequence[Sums | None]  # None where no row has weight
+
+
+def joined(a: Schema, ours: Folds, b: Schema, theirs: Folds) -> tuple[Schema, Folds]:
+    """The sums of two sets of rows, whose columns may differ in order and in their levels."""
+    x, first, second = terms.joined(a.x, b.x)
+    if a.y.width != b.y.width:
+        raise ValueError(f"y has {b.y.width:,} columns, where earlier rows had {a.y.width:,}.")
+    targets = np.array(a.y.positions_in(b.y, "y", "the model") or range(a.y.width))
+    require_memory(64 * len(ours) * x.width**2, f"A fit on the moments of {x.width:,} columns")
+    return a._replace(x=x), [
+        merged(
+            Sums.__add__,
+            own and own.placed(first, x.width, np.arange(a.y.width)),
+            other and other.placed(second, x.width, targets),
+        )
+        for own, other in zip(ours, theirs, strict=True)
+    ]
+
+
+def closed(schema: Schema, folds: Folds, intercept: bool, rows: int) -> tuple[Schema, Folds]:
+    """With the dummies that a fit on all the rows at once would have."""
+    if schema.x.terms is None or schema.x.source is None:
+        return schema, folds
+    own = terms.closed(schema.x.terms, intercept, rows)
+    matrix = sparse.block_diag([np.ones((1, 1)), terms.closing_matrix(own)], "csc")
+    x = terms.with_terms(schema.x.source, own, schema.x.state)
+    return schema._replace(x=x), [sums and combined(sums, matrix) for sums in folds]
+
+
+def reopened(schema: Schema, sums: Sums) -> tuple[Schema, Sums]:
+    """The reverse of `closed`, for terms of one factor: a first dummy is one less the others."""
+    if schema.x.terms is None or schema.x.source is None:
+        return schema, sums
+    identity, columns, at = np.eye(sums.d), [], 1
+    for (factor,) in schema.x.terms:
+        own = identity[at : at + len(factor.levels or [""]) - terms.first_dummy(factor)]
+        columns += [*[identity[0] - own.sum(axis=0)] * terms.first_dummy(factor), *own]
+        at += len(own)
+    opened = [[f._replace(full=bool(f.levels), order=f.levels)] for (f,) in schema.x.terms]
+    x = terms.with_terms(schema.x.source, opened, schema.x.state)
+    return schema._replace(x=x), combined(sums, sparse.csc_array([identity[0], *columns]).T.tocsc())
+
+
+def require_any(result: Result | None) -> Result:
+    """Of a pass in which some row must have weight."""
+    if result is None:
+        require_rows(1, 0)
+    assert result is not None
+    return result
+
+
+@dataclass(frozen=True)
+class _Survey:
+    """Of neighbouring chunks. Fold j has their rows j, j + k, j + 2k and so on."""
+
+    rows: int
+    weight: float
+    sizes: list[tuple[int, int, int]]  # each chunk's number, rows, and rows with weight
+    folds: Folds
+    # The rest is that of the first chunk with weight, and holds the others' levels and classes.
+    number: int = 0
+    schema: Schema | None = None
+    shape: tuple[int, int] = (0, 0)  # the columns of y with any offsets, and of the clusters
+    is_sparse: bool = False
+    classes: Any = None
+
+    @classmethod
+    def of(cls, part: Piece, k: int) -> _Survey:
+        n, number = part.X.n_rows, part.chunk.number
+        survey = cls(n, part.total_weight, [(number, n, part.count)], [None] * k, number)
+        if not part.count:
+            return survey
+        return replace(
+            survey,
+            folds=_fold_sums(part, k),
+            schema=part.schema,
+            shape=(part.y.width, len(part.clusters or ())),
+            is_sparse=part.X.sparse is not None,
+            classes=part.classes,
+        )
+
+    def __add__(self, other: _Survey) -> _Survey:
+        k = len(self.folds)
+        theirs = [other.folds[(j - self.rows) % k] for j in range(k)]
+        result = replace(other, folds=theirs) if self.schema is None else self
+        if self.schema is not None and other.schema is not None:
+            with naming(other.number):
+                schema, folds = joined(self.schema, self.folds, other.schema, theirs)
+                if self.shape != other.shape or (self.classes is None) != (other.classes is None):
+                    raise ValueError("y, offset or clusters differ in form from earlier chunks'.")
+                classes = (
+                    None if self.classes is None else sorted_union(self.classes, other.classes)
+                )
+            result = replace(self, schema=schema, folds=folds, classes=classes)
+        rows, weight = self.rows + other.rows, self.weight + other.weight
+        return replace(result, rows=rows, weight=weight, sizes=self.sizes + other.sizes)
+
+
+def _fold_sums(part: Dataset, k: int) -> Folds:
+    n, folds = part.X.n_rows, [part][:k]
+    if k > 1 and part.X.sparse is not None:
+        folds = [part.subset(slice(j, None, k)) for j in range(k)]
+    elif k > 1:
+        whole = part.with_columns(part.X.addressable(), part.y.addressable())
+        direct = whole.X.is_direct and whole.y.is_direct
+        folds = [whole.local(slice(j, n, k) if direct else np.arange(j, n, k)) for j in range(k)]
+    try:
+        return [gather(fold)[0].tallied(fold) if fold.count else None for fold in folds]
+    except ValueError:
+        part.require_finite()  # names the row by its place in the chunk
+        raise
+
+
+def survey(
+    source: Source, read: Reader, like: Schema | None, intercept: bool, k: int, threads: int
+) -> Chunked:
+    """Read every chunk once, and keep the sums of `k` folds."""
+    first = _piece_reader(read, like)
+    found = source.fold(lambda chunk: _Survey.of(first(chunk), k), _Survey.__add__)
+    require_rows(found.rows if found else 0, 1)
+    assert found is not None
+    schema, folds = require_any(found.schema), found.folds
+    if like is None:
+        schema, folds = closed(schema, folds, intercept, found.rows)
+    numbers, lengths, counts = zip(*found.sizes, strict=True)
+    starts = dict(zip(numbers, itertools.accumulate(lengths, initial=0), strict=False))
+    again, classes, count = _piece_reader(read, schema), found.classes, sum(counts)
+    starts, half = {} if source.in_order else starts, max(counts) / 2
+
+    def reread(chunk: Chunk) -> Piece:
+        part = again(chunk._replace(start=starts.get(chunk.number, chunk.start)))
+        return part if classes is None or not part.count else _renumbered(part, classes)
+
+    # Rows without weight belong to no fold in particular, so the first takes them all.
+    dropped = itertools.chain([found.rows - count], itertools.repeat(0))
+    return Chunked(
+        absent_table(found.rows, schema.x.width), absent_table(found.rows, found.shape[0]), schema,
+        None, count, threads, source, reread, found.weight,
+        next(number for number, _, own in found.sizes if own >= half), found.is_sparse,
+        found.shape[1], classes, [replace(sums, dropped=next(dropped)) for sums in folds if sums],
+    )  # fmt: skip
+
+
+def _piece_reader(read: Reader, like: Schema | None) -> Callable[[Chunk], Piece]:
+    def piece(chunk: Chunk) -> Piece:
+        try:
+            return read(chunk, like)
+        except ValueError:
+            # A chunk without weight has no say in the levels, so it may hold any.
+            if like is None or (part := read(chunk, None)).count:
+                raise
+            return part
+
+    return piece
+
+
+def _renumbered(part: Piece, classes: Any) -> Piece:
+    assert part.classes is not None
+    codes = places_among(part.classes, classes).take(part.y.parts[0])  # type: ignore[arg-type]
+    return replace(part, y=Table([codes, *part.y.parts[1:]], len(codes)), classes=classes)

@@ -1,0 +1,46 @@
+"""Every released format opens, and says what it said when it was written."""
+
+import gzip
+import pickle
+import pickletools
+from pathlib import Path
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import fastreg as fr
+from fastreg._models.storage import FORMAT
+
+from .objects import answers, make, table
+
+
+def fixture(number):
+    path = Path(__file__).with_name(f"format-{number}.pickle.gz")
+    return pickle.loads(gzip.decompress(path.read_bytes()))
+
+
+@pytest.mark.parametrize("number", range(1, FORMAT + 1))
+def test_stored_objects_open(number):
+    for name, (stored, expected) in fixture(number).items():
+        for now, then in zip(answers(pickle.loads(stored)), expected, strict=True):
+            assert_allclose(now, then, rtol=1e-8, atol=1e-10, err_msg=name)
+
+
+@pytest.mark.parametrize("number", range(1, FORMAT + 1))
+def test_stored_fits_go_on(number):
+    stored, (X, y) = fixture(number), table()
+    more = X.assign(g=X.g.replace("u", "x"))
+    moments = pickle.loads(stored["Moments with levels"][0]).update(more, y)
+    whole = fr.LinearRegression().fit(X.iloc[[*range(90)] * 2].assign(g=[*X.g, *more.g]), [*y, *y])
+    assert_allclose(fr.LinearRegression().fit_moments(moments).coef_, whole.coef_, 1e-11, 1e-14)
+    for name in ("Ridge", "Lasso", "BayesianRidge", "PolynomialRegression", "SGDRegressor"):
+        model = pickle.loads(stored[name][0])
+        assert np.isfinite(model.partial_fit(X, y).coef_).all()
+        assert model.fit(X[["a", "b"]], y).n_features_in_ == 2
+
+
+def test_pickles_name_only_public_classes():
+    for name, stored in make().items():
+        words = [x for _, x, _ in pickletools.genops(pickle.dumps(stored)) if isinstance(x, str)]
+        assert not [word for word in words if word.startswith(("fastreg.", "formulaic"))], name
