@@ -97,6 +97,12 @@ def _is_missing(label: Any) -> bool:
     return label is None or type(label).__name__ == "NAType" or bool(label != label)
 
 
+def _as_integers(values: Array) -> Array | None:
+    with np.errstate(invalid="ignore"):
+        whole = values.astype(np.int32)
+    return whole.astype(np.int64) if (whole == values).all() else None
+
+
 def _array_keys(values: Array, argument: str) -> tuple[Array, Array | None]:
     """An integer for each row that tells labels apart, and which rows have no label."""
     missing = np.ma.getmaskarray(values) if np.ma.isMaskedArray(values) else None
@@ -106,6 +112,8 @@ def _array_keys(values: Array, argument: str) -> tuple[Array, Array | None]:
         return values.astype(np.int64, copy=False), missing
     if kind == "c":
         raise ValueError(f"Complex data not supported: {argument} holds complex numbers.")
+    if kind == "f" and (whole := _as_integers(values)) is not None:
+        return whole, missing  # which number faster, being close together
     if kind == "f":  # adding zero turns -0.0 into 0.0
         keys, absent = np.add(values, 0.0, dtype=np.float64).view(np.int64), np.isnan(values)
     elif kind in "mM":

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import itertools
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -30,7 +31,7 @@ from .sources import (
     run_on,
 )
 
-_BATCH_NUMBERS = 2**21  # asked of a lazy table at a time
+_BATCH_NUMBERS = 2**23  # asked of a lazy table at a time
 _TRIAL_CHUNKS = 3  # that must lie in memory of their own before reading runs ahead
 _FORMS = (
     "Each chunk must be a data frame, a tuple (X, y) or (X, y, sample_weight), or a dict of the "
@@ -195,6 +196,12 @@ def open_stream(chunks: Any, selection: Selection, verbose: bool | None) -> Sour
     if datasets is not None and isinstance(chunks, datasets.Dataset):
         needed = selection.among(chunks.schema.names)[1]
         options = {"batch_size": _batch_rows(needed), "batch_readahead": 2, "fragment_readahead": 1}
+        if isinstance(getattr(chunks, "format", None), datasets.ParquetFileFormat):
+            # By default Arrow keeps all that it has read of a file until the file's end.
+            options["fragment_scan_options"] = own = copy.copy(
+                chunks.format.default_fragment_scan_options
+            )
+            own.pre_buffer = False
         return Stream(lambda: chunks.to_batches(needed, **options), selection, verbose, True, False)
     if nw.dependencies.is_polars_lazyframe(chunks):
         needed = selection.among(chunks.collect_schema().names())[1]

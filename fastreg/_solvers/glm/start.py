@@ -96,10 +96,11 @@ def starting_point(objective: Objective, given: Predictor | None) -> tuple[Array
 
 def _from_chunk(objective: Objective, rows: Rows) -> tuple[Array, float]:
     """A rough fit to one chunk, and the mean loss that all rows have if it is typical of them."""
-    sample = _sample(rows) or rows
-    beta = _from_sample(objective, sample, _null(sample))[0]
-    loss, mass, _ = sample.evaluate(beta)
-    return beta, (loss + _TYPICAL * mass) / sample.weights.sum()
+    beta = _null(rows)
+    for own in filter(None, (_sample(rows), rows)):
+        beta = _from_sample(objective, own, beta)[0]
+    loss, mass, _ = rows.evaluate(beta)
+    return beta, (loss + _TYPICAL * mass) / rows.weights.sum()
 
 
 def _sample(rows: Rows) -> Rows | None:
