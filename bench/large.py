@@ -91,8 +91,8 @@ def on_cluster():
                 theirs, peer = timed(lambda: peer.fit(X, target), 2)  # noqa: B023
                 excess = loss(peer, target) / best - 1
                 print(
-                    f"{name}: {ours:.3f} s; dask-ml {solver} {theirs:.2f} s ({theirs / ours:.1f}x), "
-                    f"loss higher by {excess:.1e}"
+                    f"{name}: {ours:.3f} s; dask-ml {solver} {theirs:.2f} s "
+                    f"({theirs / ours:.1f}x), loss higher by {excess:.1e}"
                 )
             if target is y:
                 theirs = timed(lambda: da.linalg.lstsq(X, y)[0].compute())[0]
@@ -118,8 +118,8 @@ if __name__ == "__main__":
             for library in ("pyarrow", "polars"):
                 ours, reading, peak = alone(fit_parquet, path, library)
                 print(
-                    f"Parquet, {compression}, {library}: {ours:.2f} s; reading alone {reading:.2f} s "
-                    f"({ours / reading:.2f}); peak {peak:.0f} MB"
+                    f"Parquet, {compression}, {library}: {ours:.2f} s; reading alone "
+                    f"{reading:.2f} s ({ours / reading:.2f}); peak {peak:.0f} MB"
                 )
     warnings.simplefilter("ignore", FutureWarning)
     on_cluster()

@@ -16,7 +16,7 @@ from .workloads import JOBS
 
 ROOT = Path(__file__).parents[1]
 # The first two slow OpenBLAS, which would flatter us.
-_UNSET = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "PYTHONDONTWRITEBYTECODE")
+UNSET = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE", "PYTHONDONTWRITEBYTECODE")
 
 
 def _interpreter(peer):
@@ -29,7 +29,7 @@ def _run(job, peer, digits_of):
     """The peer's best run, a word on why it has none, or None if the job is not for it."""
     if not hasattr(importlib.import_module(f"{__package__}.peers.{peer}"), job.task):
         return None
-    environment = {name: value for name, value in os.environ.items() if name not in _UNSET}
+    environment = {name: value for name, value in os.environ.items() if name not in UNSET}
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "runs")
         command = [_interpreter(peer), "-m", "bench.worker", job.name, peer, path]

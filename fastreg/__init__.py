@@ -17,6 +17,7 @@ from ._models.logistic import LogisticRegression
 from ._models.logistic_cv import LogisticRegressionCV
 from ._models.moments import Moments
 from ._models.polynomial import PolynomialRegression
+from ._models.precompile import precompile
 from ._models.resamples import Bootstrap
 from ._models.ridge_cv import RidgeCV
 from ._models.sgd import SGDClassifier, SGDRegressor
@@ -65,4 +66,5 @@ __all__ = [
     "fit_rolling",
     "lasso_path",
     "plot",
+    "precompile",
 ]

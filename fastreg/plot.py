@@ -9,10 +9,10 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import special
 
+from ._curves import sweep_array, sweep_frame
 from ._data.frames import as_frame
 from ._drawing import ACCENT, MAIN, axes_for, cloud, label, legend, panels, thinned
 from ._inference.results import term_names
-from ._sweep import sweep_array, sweep_frame
 from ._typing import Array
 
 __all__ = [

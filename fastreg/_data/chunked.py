@@ -100,6 +100,7 @@ class Chunked(Dataset):
 
     def _keeping(self, rows: slice | Array, inside: bool) -> Chunked:
         assert isinstance(rows, slice)
+        self.source.require_fixed_order()
         return self.reweigh(
             lambda part: part.without(
                 ((part.start + np.arange(part.X.n_rows)) % rows.step == rows.start) != inside

@@ -14,7 +14,7 @@ import numpy as np
 
 from .._typing import Array
 from .columns import Columns, Factor
-from .expressions import evaluate
+from .expressions import evaluate, variables
 from .factors import (
     Categories,
     categories,
@@ -57,15 +57,26 @@ class Encoder:
         self._known: dict[tuple[str, bool], Any] = {}
 
     def _values(self, factor: Factor) -> Any:
-        key = name, is_code = factor[:2]
+        key = factor[:2]
         if key not in self._known:
-            if is_code:
-                self._known[key] = evaluate(name, self.frame, self._positions, self.state)
+            if factor.is_code:
+                self._known[key] = self._evaluated(factor)
             elif factor.levels is not None or self._holds_categories(factor):
                 self._known[key] = categories(self.frame[:, self._position(factor)])
             else:
                 self._known[key] = None
         return self._known[key]
+
+    def _evaluated(self, factor: Factor) -> Any:
+        try:
+            return evaluate(factor.expression, self.frame, self._positions, self.state)
+        except ValueError:
+            read = (x for x in variables(factor.expression) if x in self._positions)
+            if not any(self._is_blank(Factor(name, False)) for name in read):
+                raise
+        if factor.levels is not None:
+            return Categories([], np.full(len(self.frame), -1, np.int32))
+        return dict.fromkeys(factor.labels or [""], np.full(len(self.frame), np.nan))
 
     def _holds_categories(self, factor: Factor) -> bool:
         return is_categorical(self._dtypes[self._position(factor)]) and not self._is_blank(factor)

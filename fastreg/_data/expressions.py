@@ -24,7 +24,7 @@ from .factors import (
 from .frames import is_temporal
 
 _FUNCTIONS = "abs sqrt sin cos tan arcsin arccos arctan sinh cosh tanh log1p expm1 minimum maximum"
-_LEARNERS = "bs cc cr cs center poly scale standardize"
+LEARNERS = "bs cc cr cs center poly scale standardize"
 
 
 def rewritten(expression: str) -> ast.Expression:
@@ -172,7 +172,7 @@ def evaluate(
         np.zeros(len(frame), bool),
     )
     functions = TRANSFORMS | {name: getattr(np, name) for name in _FUNCTIONS.split()}
-    functions |= {name: _skipping_gaps(TRANSFORMS[name]) for name in _LEARNERS.split()}
+    functions |= {name: _skipping_gaps(TRANSFORMS[name]) for name in LEARNERS.split()}
     functions |= {"C": _as_categories, "pi": np.pi}
 
     def column(at: int, labels: bool = False) -> Any:

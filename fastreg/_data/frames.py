@@ -37,6 +37,8 @@ def as_frame(data: Any, argument: str) -> tuple[Any, bool] | None:
     """`data` as a narwhals frame and whether it was a lone series, or None if it is neither."""
     if nw.dependencies.is_narwhals_dataframe(data) or nw.dependencies.is_narwhals_series(data):
         data = data.to_native()
+    if nw.dependencies.is_dask_dataframe(data):
+        raise TypeError(f"{argument} is a Dask frame, which this call does not take. Compute it.")
     arrow = nw.dependencies.get_pyarrow()
     if arrow is not None and isinstance(data, arrow.RecordBatch):
         data = arrow.Table.from_batches([data])
@@ -47,7 +49,7 @@ def as_frame(data: Any, argument: str) -> tuple[Any, bool] | None:
     except nw.exceptions.DuplicateError as error:
         raise ValueError(f"{argument} repeats column names; rename them. {error}") from None
     if isinstance(wrapped, nw.LazyFrame):
-        raise TypeError(f"{argument} is a lazy frame. Collect it first, or use fit_stream.")
+        raise TypeError(f"{argument} is a lazy frame. Collect it first; only fit_stream reads one.")
     if isinstance(wrapped, nw.Series):
         return wrapped.alias(argument).to_frame(), True
     return (wrapped, False) if isinstance(wrapped, nw.DataFrame) else None

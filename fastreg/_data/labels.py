@@ -36,6 +36,11 @@ class Labels(NamedTuple):
 
 def concatenated(a: Array, b: Array) -> Array:
     """As objects if their kinds differ, so that NumPy rounds no integer and makes no text."""
+    if "U" in (kinds := {a.dtype.kind, b.dtype.kind}) and kinds & set("biuf") and a.size * b.size:
+        raise TypeError(
+            f"A column mixes labels of two types, such as {a[:1].item()!r} in one chunk and "
+            f"{b[:1].item()!r} in another. Give it one type when you read it."
+        )
     return np.concatenate([a, b], dtype=None if a.dtype.kind == b.dtype.kind else object)
 
 

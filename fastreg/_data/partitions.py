@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+import re
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -13,6 +14,7 @@ import numpy as np
 from .sources import Chunk, Merge, Result, Source, length, merged, naming, run_on
 
 _FAN_IN = 8
+_SHUFFLE = re.compile("diskshuffle-|shuffle-transfer-|hash-join-transfer-")
 
 
 def is_dask(values: Any) -> bool:
@@ -30,6 +32,13 @@ class Partitions(Source):
         arguments = {name: values for name, values in arguments.items() if values is not None}
         self.clustered = "clusters" in arguments
         self._names, self._parts = list(arguments), _aligned(arguments)
+
+    def require_fixed_order(self) -> None:
+        if _shuffles(self._parts[0][0]):
+            raise ValueError(
+                "This fit tells rows by their position in each of several passes, but a shuffle or "
+                "merge puts them in a new order each time. Call persist() on the frame first."
+            )
 
     def _tasks(self, task: Callable[[Chunk], Any], numbers: Sequence[int]) -> list[Any]:
         from dask import delayed
@@ -55,12 +64,25 @@ class Partitions(Source):
         return next((result for result in results if result is not None), None)
 
 
+def _shuffles(collection: Any) -> set[str]:
+    """The steps in a graph that leave rows in an order which may differ from run to run."""
+    names = {str(key[0] if isinstance(key, tuple) else key) for key in collection.__dask_graph__()}
+    return set(filter(_SHUFFLE.search, names))
+
+
 def _call(shared: list[Any], *arguments: Any) -> Any:
     return shared[0](*arguments)
 
 
 def _run(task: Callable[[Chunk], Any], names: list[str], number: int, *parts: Any) -> Any:
-    parts = parts[0].parts if isinstance(parts[0], _Bundle) else parts
+    if isinstance(parts[0], _Bundle):
+        parts = parts[0].parts
+        for name, part in zip(names, parts, strict=True):
+            if not (np.isscalar(part) or part.index.equals(parts[0].index)):
+                raise ValueError(
+                    f"In chunk {number:,}, X and {name} have different index labels. Take both "
+                    f"from one frame, or pass {name}.values to pair them by position."
+                )
     return run_on(task, Chunk(number, None, **dict(zip(names, parts, strict=True))))
 
 
@@ -81,7 +103,8 @@ def _row_blocks(arguments: dict[str, Any]) -> list[Any]:
         if not (np.isscalar(values) or is_dask(values)):
             if not known:
                 raise TypeError(
-                    f"X has partitions of unknown length, so {name} must be Dask's too."
+                    f"X has partitions of unknown length, so {name} must be one Dask collection "
+                    'too, such as frame["a"] or frame[["a", "b"]].'
                 )
             values = da.from_array(np.asanyarray(values), chunks=-1, name=False, asarray=False)
         if _is_array(values):
@@ -115,6 +138,12 @@ def _aligned(arguments: dict[str, Any]) -> list[tuple[Any, ...]]:
         else [x] * blocks[0].npartitions
         for x in blocks
     ]
+    firsts = [own[0] for own, values in zip(columns, blocks, strict=True) if is_dask(values)]
+    if len({frozenset(_shuffles(first)) for first in firsts} - {frozenset()}) > 1:
+        raise ValueError(
+            "These arrays come from a frame that Dask would shuffle or merge once for each, so "
+            "their rows would not match. Pass the frame's columns, or call persist() on it first."
+        )
     return list(zip(*columns, strict=True))
 
 

@@ -7,15 +7,16 @@ import itertools
 
 import numpy as np
 
-from .expressions import rewritten, variables
+from .expressions import LEARNERS, rewritten, variables
 from .formulas import parse
 
 # Besides NumPy's ufuncs.
-_FUNCTIONS = "C I exp10 where clip round around select nan_to_num isin digitize interp polyval"
+_FUNCTIONS = "C I exp10 where clip round around select nan_to_num isin digitize interp"
 _METHODS = (
     "abs astype between clip dt str fillna isin isna isnull notna notnull map mask replace round "
     "where add sub mul div truediv floordiv mod pow eq ne lt le gt ge"
 )
+_STATISTICS = "mean average median std var min max sum quantile percentile"
 _MODULES = ("np", "contr", "pi")
 _SPLINE = {"knots", "lower_bound", "upper_bound"}
 _FIXED_BY = {"poly": {"raw"}} | dict.fromkeys(("bs", "cc", "cr", "cs"), _SPLINE)
@@ -32,15 +33,30 @@ def needed_columns(formula: str, names: list[str], reserved: list[str]) -> list[
     return [name for name in names if name in used]
 
 
-def require_rowwise(formula: str) -> None:
+def require_rowwise(formula: str, fitted: bool = False) -> None:
+    """A `fitted` model has kept what its transforms learnt, and any means, medians and the like."""
     targets, terms, _ = parse(formula, ())
     for factor in itertools.chain(targets, *terms):
-        if factor.is_code and not _is_rowwise(rewritten(factor.expression)):
+        if not factor.is_code:
+            continue
+        tree = rewritten(factor.expression)
+        if not _is_rowwise(_Learnt().visit(tree) if fitted else tree):
             raise ValueError(
                 f"{factor.expression} may depend on the whole column, and a chunk holds only part "
                 "of it. Use fixed numbers, as in I((x - 50) / 10), poly(x, 3, raw=True) or "
                 "bs(x, knots=..., lower_bound=..., upper_bound=...), or compute it beforehand."
             )
+
+
+class _Learnt(ast.NodeTransformer):
+    """Leaves of an expression only what a fitted model evaluates afresh."""
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        name = getattr(node.func, "id", None) or getattr(node.func, "attr", "")
+        if name.removeprefix("nan") in _STATISTICS.split():
+            return ast.Constant(0)
+        learns = name in LEARNERS.split() and node.args
+        return self.visit(node.args[0]) if learns else self.generic_visit(node)
 
 
 def _reads_columns(node: ast.AST) -> bool:
@@ -63,6 +79,7 @@ def _is_rowwise(node: ast.AST) -> bool:
             return False
     elif isinstance(node, ast.Attribute | ast.Subscript):
         by_value = getattr(node.value, "attr", "") in ("dt", "str")
+        by_value &= getattr(node, "attr", "") not in ("get_dummies", "cat")
         if not (by_value or getattr(node, "attr", "") in _METHODS.split()):
             return False
     elif isinstance(getattr(node, "op", node), ast.MatMult | ast.comprehension | ast.Lambda):

@@ -54,6 +54,9 @@ class Source:
         """The first result from chunk `first` onwards, without reading the rest."""
         raise NotImplementedError
 
+    def require_fixed_order(self) -> None:
+        """Refuse if the rows are known to come in another order in each pass."""
+
 
 def needs_rereading(reason: str) -> ValueError:
     return ValueError(

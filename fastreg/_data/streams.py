@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import copy
 import itertools
-import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from typing import Any, NamedTuple
 
-import narwhals.stable.v2 as nw
 import numpy as np
 
 from .._machine import in_background
@@ -19,6 +16,7 @@ from .factors import position_of
 from .frames import as_frame
 from .partitions import Partitions, is_dask
 from .rowwise import needed_columns
+from .scans import batches, column_names
 from .sources import (
     ARGUMENTS,
     Chunk,
@@ -31,7 +29,6 @@ from .sources import (
     run_on,
 )
 
-_BATCH_NUMBERS = 2**23  # asked of a lazy table at a time
 _TRIAL_CHUNKS = 3  # that must lie in memory of their own before reading runs ahead
 _FORMS = (
     "Each chunk must be a data frame, a tuple (X, y) or (X, y, sample_weight), or a dict of the "
@@ -189,29 +186,12 @@ def _heads(values: Any) -> list[Any]:
 
 
 def open_stream(chunks: Any, selection: Selection, verbose: bool | None) -> Source:
-    datasets = sys.modules.get("pyarrow.dataset")
     if is_dask(chunks) and hasattr(chunks, "columns"):
         names = {"X": selection.among(chunks.columns)[0], **selection.roles}
         return Partitions({role: chunks[own] for role, own in names.items()})
-    if datasets is not None and isinstance(chunks, datasets.Dataset):
-        needed = selection.among(chunks.schema.names)[1]
-        options = {"batch_size": _batch_rows(needed), "batch_readahead": 2, "fragment_readahead": 1}
-        if isinstance(getattr(chunks, "format", None), datasets.ParquetFileFormat):
-            # By default Arrow keeps all that it has read of a file until the file's end.
-            options["fragment_scan_options"] = own = copy.copy(
-                chunks.format.default_fragment_scan_options
-            )
-            own.pre_buffer = False
-        return Stream(lambda: chunks.to_batches(needed, **options), selection, verbose, True, False)
-    if nw.dependencies.is_polars_lazyframe(chunks):
-        needed = selection.among(chunks.collect_schema().names())[1]
-        query, size = (
-            chunks.select(map(nw.dependencies.get_polars().col, needed)),
-            _batch_rows(needed),
-        )
-        return Stream(
-            lambda: query.collect_batches(chunk_size=size), selection, verbose, True, False
-        )
+    if (known := column_names(chunks)) is not None:
+        needed = selection.among(known)[1]
+        return Stream(lambda: batches(chunks, needed), selection, verbose, foreign=False)
     if callable(chunks):
         return Stream(chunks, selection, verbose)
     items = chunks if as_frame(chunks, "chunks") is None else [chunks]
@@ -222,7 +202,3 @@ def open_stream(chunks: Any, selection: Selection, verbose: bool | None) -> Sour
         )
     stored = isinstance(items, list | tuple)
     return Stream(lambda: items, selection, verbose, not isinstance(items, Iterator), not stored)
-
-
-def _batch_rows(columns: Sequence[Any]) -> int:
-    return max(4096, _BATCH_NUMBERS // len(columns))

@@ -120,6 +120,8 @@ def _kind(factor: Factor) -> str:
 
 
 def _joined_factor(a: Factor, b: Factor) -> Factor:
+    if a.labels != b.labels and not (a.levels or b.levels):
+        raise ValueError(f"{a.expression} gives other columns than it gave for earlier rows.")
     if _kind(a) != _kind(b):
         raise ValueError(
             f"X holds {_kind(b)} in {a.expression!r}, where earlier rows had {_kind(a)}. "

@@ -63,7 +63,7 @@ class Draws(NamedTuple):
         """The centred residuals as (target, unit, place), and each row's place."""
         centred, places = residuals - residuals.mean(axis=1, keepdims=True), self.places()
         if self.clusters is None:
-            return centred[:, :, None], places
+            return centred[:, :, None].copy(), places
         pools = np.empty((len(centred), self.clusters.size, self.count // self.clusters.size))
         pools[:, self.clusters.codes, places] = centred
         return pools, places

@@ -249,7 +249,7 @@ def _sums(
     advance: Callable[[float], None],
 ) -> Array:  # fmt: skip
     """Each resample's sums of products of the `pairs`, (tiles, pairs and padding, TILE)."""
-    pairs = np.vstack([pairs, np.zeros((-len(pairs) % HEIGHT, 2), np.int64)])
+    pairs = np.vstack([pairs, np.zeros((-len(pairs) % HEIGHT, 2), np.int64)]).copy()
     sums, work = aligned((len(keys), len(pairs), TILE)), aligned((HEIGHT * kernels.STRIDE,))
     sums.fill(0.0)
     for start, stop, multipliers in draws.multipliers(keys, pool):

@@ -88,6 +88,8 @@ def bootstrap(
     n, units = data.count if copies is None else int(copies.sum()), labels[0] if labels else None
     if isinstance(data, Chunked):
         n, units, copies = _chunked_units(data, getattr(model, "weight_type", None) == "frequency")
+        if responses and not units:
+            data.source.require_fixed_order()
     _check_method(method, n, units, copies)
 
     fitter = fitter_for(model, data, responses)

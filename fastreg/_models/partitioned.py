@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from .._data.dataset import NoRows
 from .._data.partitions import Partitions, is_dask, map_rows
-from .._data.rowwise import needed_columns
+from .._data.rowwise import needed_columns, require_rowwise
 from .._data.sources import ARGUMENTS, Chunk
 from .._solvers.survey import require_any
 
@@ -57,10 +57,16 @@ def lazily(predict: Method) -> Method:
     def wrapper(self: Any, X: Any, *others: Any, **named: Any) -> Any:
         if not is_dask(X):
             return predict(self, X, *others, **named)
+        _require_rowwise(self)
         arguments = _arguments(predict, self, X, *others, **named)
         return map_rows(functools.partial(_call, for_workers(self), predict.__name__), arguments)
 
     return wrapper  # type: ignore[return-value]
+
+
+def _require_rowwise(model: Any) -> None:
+    if model.formula is not None:
+        require_rowwise(model.formula, fitted=True)
 
 
 def _call(model: Any, method: str, /, **arguments: Any) -> Any:
@@ -72,6 +78,7 @@ def by_partition(model: Any, measure: Callable[..., Record], **arguments: Any) -
     model._require_fitted()
     if not is_dask(arguments["X"]):
         return [measure(model, **arguments)]
+    _require_rowwise(model)
     own, names = for_workers(model), list(arguments)
 
     def task(chunk: Chunk) -> list[Record] | None:

@@ -1,6 +1,7 @@
 """What the cross-validated estimators share: reading `cv`, and the warning about a grid's edge."""
 
 import numbers
+import reprlib
 import warnings
 from typing import Any
 
@@ -19,15 +20,13 @@ def fold_count(cv: Any) -> int:
     if cv is not None and not (isinstance(cv, numbers.Integral) and int(cv) >= 2):
         raise ValueError(
             "For streams and Dask, cv must be a number of folds from 2 up: a row's fold is its "
-            f"number modulo that. Got {cv!r:.60}."
+            f"number modulo that. Got {reprlib.repr(cv)}."
         )
     return int(cv or 5)
 
 
 def read_splits(cv: Any, data: Dataset, X: Any, y: Any, groups: Any) -> list[Split]:
     n = data.X.n_rows
-    if isinstance(data, Chunked):
-        return [(None, slice(j, None, fold_count(cv))) for j in range(fold_count(cv))]
     if cv is None or isinstance(cv, numbers.Integral):
         count = 5 if cv is None else int(cv)
         if not 2 <= count <= n:
@@ -36,6 +35,8 @@ def read_splits(cv: Any, data: Dataset, X: Any, y: Any, groups: Any) -> list[Spl
             )
         if groups is not None:
             raise ValueError("groups needs a splitter that uses them, such as cv=GroupKFold(5).")
+        if isinstance(data, Chunked):
+            return [(None, slice(j, None, count)) for j in range(count)]
         return consecutive_splits(n, count)
     rows = np.arange(n)
     y = data.y.read(0, n)[0, 0] if y is None else y  # a formula took it from X

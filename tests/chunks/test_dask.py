@@ -79,7 +79,8 @@ def test_bad_collections(rng):
         (lambda: fr.Ridge().fit(X[:99], y[:99]).predict(lazy["X"]).compute(), "chunk 5.*row 7"),
         (lambda: fr.fit_groups(fr.Ridge(), **lazy, groups=y > 0), "chunk 5.*row 7"),
         (lambda: fr.Ridge().fit(lazy["X"], y[1:]), "600 rows but y has 599"),
-        (lambda: fr.Ridge().fit(frame, y), "must be Dask's too"),
+        (lambda: fr.Ridge().fit(frame, y), "one Dask collection"),
+        (lambda: fr.Ridge().fit(frame, dask_frame(pd.Series(y)[::-1])), "different index"),
         (lambda: fr.Ridge().fit(frame, lazy["y"]), "7 partitions but y has 6"),
         (lambda: fr.bootstrap(fr.Ridge(), **lazy, method="wild"), 'Use method="pairs"'),
         (lambda: fr.fit_groups(fr.LogisticRegression(), **lazy, groups=y), "shuffle the frame"),
@@ -195,3 +196,31 @@ def test_a_cluster_that_loses_a_worker(rng, tmp_path):
         assert_array_equal(model.predict(lazy).compute(), model.predict(X))
         pools = client.run(lambda: len(fr._machine._state.pool._threads))
         assert set(pools.values()) == {0}
+
+
+@pytest.mark.parametrize("method", ["disk", "p2p"])
+def test_rows_that_a_shuffle_may_reorder(rng, method):
+    frame = late_levels(rng)
+    loopback = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": None}
+    with Client(processes=False, silence_logs=50, threads_per_worker=2, **loopback):
+        lazy = dask_frame(frame).shuffle("k", shuffle_method=method)
+        X, expected = lazy[["x", "z"]], fr.Ridge().fit(frame[["x", "z"]], frame.y)
+        assert_allclose(fr.Ridge().fit(X, lazy.y).coef_, expected.coef_)
+        with pytest.raises(ValueError, match="would not match"):
+            fr.Ridge().fit(X.values, lazy.y.values)
+        with pytest.raises(ValueError, match="new order each time"):
+            fr.LogisticRegressionCV().fit(X, lazy.y > 1)
+        lazy = lazy.persist()
+        assert_allclose(
+            fr.Ridge().fit(lazy[["x", "z"]].values, lazy.y.values).coef_, expected.coef_
+        )
+
+
+def test_predictions_need_terms_that_a_partition_can_make(rng):
+    frame = late_levels(rng)
+    model = fr.Ridge(formula="y ~ center(x) + bs(z, df=4) + I(k / k.mean())").fit(frame)
+    assert_allclose(model.score(dask_frame(frame)), model.score(frame))
+    model = fr.Ridge(formula="y ~ center(x.rank())").fit(frame)
+    for method in (model.predict, model.score):
+        with pytest.raises(ValueError, match="whole column"):
+            method(dask_frame(frame))

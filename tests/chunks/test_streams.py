@@ -85,7 +85,7 @@ def test_formulas_with_late_levels(rng, formula, way):
         "center(x)", "scale(x)", "poly(x, 2)", "poly(x, 2, raw=False)", "bs(x, df=4)", "lag(x)",
         "cr(x, knots=[1])", "I(x - x.mean())", "I(x / np.max(x))", "x.rank()", "np.cumsum(x)",
         "I(x - x[0])", "I(x / x.size)", "x.isin(z)", "log(x.shift(1))", "I(x @ z)",
-        "np.add.accumulate(x)", "np.interp(x, z, z)", "I(x / len(x))",
+        "np.add.accumulate(x)", "np.interp(x, z, z)", "I(x / len(x))", "g.str.get_dummies()",
     ],
 )  # fmt: skip
 def test_transforms_of_whole_columns_are_refused(rng, code):
@@ -130,8 +130,8 @@ def test_dtypes_that_drift_and_chunks_without_weight(rng, model):
     chunks[1] = chunks[1].astype({"k": float, "y": float, "b": object, "g": "category"})
     chunks[2] = chunks[2].astype({"k": "Int8", "y": "uint8", "size": chunks[2]["size"].dtype})
     junk = chunks[3].assign(g="unseen", x=np.inf, w=0.0)
-    gaps = [chunks[4].assign(**{name: None}) for name in ("g", "x", "t")]
-    model = clone(model).set_params(formula="y ~ x + g + C(k) + b + t", missing="drop")
+    gaps = [chunks[4].assign(**gap) for gap in ({"g": np.nan}, {"x": None}, {"t": None})]
+    model = clone(model).set_params(formula="y ~ x + g.str.upper() + C(k) + b + t", missing="drop")
     fitted = clone(model).fit_stream([junk, pd.DataFrame(), *chunks, *gaps], sample_weight="w")
     expected = model.fit(frame).summary()
     assert_allclose(fitted.summary().estimate, expected.estimate, rtol=1e-6)
@@ -216,6 +216,7 @@ def test_errors_name_the_chunk_and_leave_the_model(rng):
 def test_bad_streams(rng):
     frame, (X, targets) = late_levels(rng), problem(rng)
     y, once = targets["real"], iter(frames(frame))
+    drifting = {"y": "y", "columns": ["x"], "clusters": "k"}
     robust = fr.LinearRegression(cov_type="HC0")
     for model, chunks, names, message in [
         (fr.Ridge(), [], {}, "no rows"),
@@ -235,6 +236,8 @@ def test_bad_streams(rng):
         (fr.Ridge(), frames(frame.assign(g=frame.z.astype(str))), {"y": "y"}, "numbers as text"),
         (fr.LassoCV(cv=[([0], [1])]), [(X, y)], {}, "number of folds"),
         (fr.LinearRegression(), iter([{"X": X, "y": y, "clusters": y}]), {}, "only once"),
+        (fr.RidgeCV(cv=5), [(X[:3], y[:3])], {}, "cv must be from 2"),
+        (fr.LinearRegression(), [frame, frame.astype({"k": str})], drifting, "one type"),
         (robust, lambda: once, {"y": "y"}, "same rows each time"),
         (fr.PoissonRegressor(), [(X, y * y), (X, -y * y)], {}, "chunk 1.*in row 0"),
         (fr.LogisticRegression(), [(X, y > 0), (X, targets["binary"])], {}, "mixes labels"),
@@ -306,3 +309,15 @@ def test_progress(rng, capsys):
     assert "pass 2: 100%" in capsys.readouterr().err
     fr.LinearRegression().fit_stream(chunks, "y")
     assert not capsys.readouterr().err
+
+
+@pytest.mark.parametrize("group_rows", [100, 5000, 30_000])
+def test_arrow_datasets_are_read_in_bounded_pieces(rng, tmp_path, monkeypatch, group_rows):
+    monkeypatch.setattr("fastreg._data.scans._BATCH_NUMBERS", 1)
+    frame = late_levels(rng, 60_000).sort_values("k", kind="stable")
+    frame.to_parquet(tmp_path, partition_cols="k", row_group_size=group_rows, index=False)
+    dataset, model = ds.dataset(tmp_path, partitioning="hive"), fr.Ridge(formula="y ~ x + C(k) + g")
+    assert max(map(len, fr._data.scans.batches(dataset, ["x"]))) <= 4 * 4096
+    assert_same_fit(clone(model).fit_stream(dataset), model.fit(frame), frame)
+    filtered = clone(model).fit_stream(dataset.filter(ds.field("z") > 1.5))
+    assert_same_fit(filtered, model.fit(frame[frame.z > 1.5]), frame)

@@ -181,7 +181,7 @@ def test_bad_calls():
         (lambda: model.wald_test([0, np.nan]), "finite"),
         (lambda: fit("HC3", K, U).partial_fit(K, U), "second pass"),
         (lambda: fr.LinearRegression(cov_type="HC3").partial_fit(K, U), "second pass"),
-        (lambda: fr.LinearRegression().fit(K, U, clusters=D).partial_fit(K, U), "all rows"),
+        (lambda: fr.LinearRegression().fit(K, U, clusters=D).partial_fit(K, U), "second pass"),
         (lambda: fr.LinearRegression().summary(), "not fitted"),
         (lambda: fr.Ridge().fit(K, U).predict_interval(K), "bootstrap"),
     ]:

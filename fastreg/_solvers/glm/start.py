@@ -82,6 +82,8 @@ def starting_point(objective: Objective, given: Predictor | None) -> tuple[Array
     if given is not None:
         beta = rows.frame.to_solver(given)
         beta = centred(beta) if objective.smooth else beta
+        if isinstance(rows.data, Chunked) and np.isfinite(objective.at(beta).value):
+            return beta, None  # comparing it with the null model would take two passes
     elif isinstance(rows.data, Chunked):
         beta, typical = rows.data.first(lambda part: _from_chunk(objective, rows.on(part)))
         if objective.at(beta).value <= typical * rows.data.count:

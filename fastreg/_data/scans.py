@@ -1,0 +1,53 @@
+"""Lazy tables as batches of their needed columns, read no faster than they are used."""
+
+from __future__ import annotations
+
+import itertools
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+import narwhals.stable.v2 as nw
+
+_BATCH_NUMBERS = 2**23
+_WHOLE = 4  # batches' worth of rows that are still read at once
+
+
+def column_names(table: Any) -> list[str] | None:
+    """None unless it is a pyarrow Dataset or a polars LazyFrame."""
+    if nw.dependencies.is_polars_lazyframe(table):
+        return table.collect_schema().names()
+    datasets = sys.modules.get("pyarrow.dataset")
+    return table.schema.names if datasets and isinstance(table, datasets.Dataset) else None
+
+
+def batches(table: Any, columns: list[str]) -> Iterator[Any]:
+    rows = max(4096, _BATCH_NUMBERS // len(columns))
+    if nw.dependencies.is_polars_lazyframe(table):
+        return table.select(columns).collect_batches(chunk_size=rows)
+    return _arrow_batches(table, columns, rows)
+
+
+def _arrow_batches(dataset: Any, columns: list[str], rows: int) -> Iterator[Any]:
+    """Arrow's threaded scan never waits for its consumer, so it gets only bounded jobs."""
+    datasets = sys.modules["pyarrow.dataset"]
+    options = {"batch_size": rows, "batch_readahead": 2, "fragment_readahead": 1}
+    try:
+        fragments = list(dataset.get_fragments())
+    except ValueError:  # it has a filter, which its fragments do not know
+        fragments = []
+    if not (fragments and all(isinstance(x, datasets.ParquetFileFragment) for x in fragments)):
+        yield from dataset.to_batches(columns, use_threads=False, **options)
+        return
+    for fragment in fragments:
+        groups = fragment.row_groups
+        ends = itertools.accumulate(group.num_rows for group in groups)
+        for _, run in itertools.groupby(
+            zip(ends, groups, strict=True), lambda x: (x[0] - 1) // rows
+        ):
+            own = [group for _, group in run]
+            piece = fragment.subset(row_group_ids=[group.id for group in own])
+            if sum(group.num_rows for group in own) <= _WHOLE * rows:
+                yield piece.to_table(dataset.schema, columns, batch_size=_WHOLE * rows)
+            else:
+                yield from piece.to_batches(dataset.schema, columns, use_threads=False, **options)
