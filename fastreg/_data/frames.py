@@ -14,6 +14,8 @@ from .table import BLOCK_SIZE, Deferred, Part, unit_roundoff
 
 # Below this many rows in a chunk, finding each column's address costs more than copying a block.
 _LONG_CHUNK = 4096
+_MOST_COPIED = 2**23  # numbers in such short columns that are copied at once
+_PACKED = (nw.Boolean, nw.Float16)
 _WIDE_NUMBERS = (nw.Decimal, nw.Int128, nw.UInt128)
 
 
@@ -55,18 +57,43 @@ def as_frame(data: Any, argument: str) -> tuple[Any, bool] | None:
     return (wrapped, False) if isinstance(wrapped, nw.DataFrame) else None
 
 
+def _native_dtypes(frame: Any) -> list[Any]:
+    """Equal only for columns of one type. What a pandas column of objects holds is not known."""
+    native = frame.to_native()
+    if frame.implementation.is_pandas():
+        return [
+            kind
+            if isinstance(kind, np.dtype) and kind.kind in "fiub"
+            else (str(kind), at * (kind == "O"))
+            for at, kind in enumerate(native.dtypes.tolist())
+        ]
+    return native.dtypes if frame.implementation.is_polars() else native.schema.types
+
+
+_NUMERIC: dict[tuple[type, Any], Any] = {}  # narwhals' dtype for each native one seen so far
+
+
+def _dtype_of(frame: Any, position: int, native: Any) -> Any:
+    if (dtype := _NUMERIC.get(key := (type(native), native))) is None:
+        dtype = frame[:, position].dtype
+        if dtype.is_numeric():
+            _NUMERIC[key] = dtype
+    return dtype
+
+
 def frame_parts(frame: Any, positions: Sequence[int], argument: str) -> Iterator[Part]:
     """The columns at `positions`, taken in runs of neighbours that share a dtype."""
     if len(frame) == 0:
         yield np.empty((0, len(positions)))
         return
-    dtypes = frame.schema.dtypes()
-    runs = itertools.groupby(enumerate(positions), lambda at: (at[1] - at[0], dtypes[at[1]]))
-    for (_, dtype), members in runs:
+    # narwhals takes microseconds for each column's dtype, so it is asked once for each run.
+    kinds = _native_dtypes(frame)
+    for _, members in itertools.groupby(enumerate(positions), lambda x: (x[1] - x[0], kinds[x[1]])):
         run = [position for _, position in members]
-        columns = frame if len(run) == len(dtypes) else frame[:, run[0] : run[-1] + 1]
+        columns = frame if len(run) == len(kinds) else frame[:, run[0] : run[-1] + 1]
+        dtype = _dtype_of(frame, run[0], kinds[run[0]])
         if dtype.is_numeric() or dtype == nw.Boolean:
-            yield from _numeric_parts(columns, dtype)
+            yield from _numeric_parts(columns, dtype, kinds[run[0]])
         elif dtype in (nw.Object, nw.Unknown) and not any(map(is_temporal, columns.iter_columns())):
             for series in columns.iter_columns():
                 name = repr(series.name)
@@ -82,43 +109,59 @@ def frame_parts(frame: Any, positions: Sequence[int], argument: str) -> Iterator
             )
 
 
-def _numeric_parts(frame: Any, dtype: Any) -> Iterator[Part]:
+def _numeric_parts(frame: Any, dtype: Any, kind: Any = None) -> Iterator[Part]:
     (rows, width), native = frame.shape, frame.to_native()
     if dtype in _WIDE_NUMBERS:
         yield from (_wide_numbers(series) for series in frame.iter_columns())
-    elif frame.implementation.is_pandas():
-        yield from _pandas_parts(native, dtype)
+        return
+    if frame.implementation.is_pandas():
+        yield from _pandas_parts(native, dtype, isinstance(kind, np.dtype))
+        return
+    polars, exact = frame.implementation.is_polars(), dtype in (nw.Float32, nw.Float64)
+    if _is_short(rows, width) and exact:  # nulls become NaN
+        yield native.to_numpy() if polars else _arrow_matrix(native)
+        return
+    columns, plain = native.get_columns() if polars else native.columns, dtype not in _PACKED
+    if rows >= _LONG_CHUNK and plain and all(chunks := [_views(x, polars) for x in columns]):
+        yield from map(_chunked_part, chunks)
     else:
-        polars = frame.implementation.is_polars()
-        columns = native.get_columns() if polars else native.columns
-        if rows >= _LONG_CHUNK and all(chunks := [_views(c, polars, dtype) for c in columns]):
-            yield from map(_chunked_part, chunks)
-        else:
-            yield _copied(lambda r, c: _columnar_block(columns[c], r, polars), rows, width, dtype)
+        yield _copied(lambda r, c: _columnar_block(columns[c], r, polars), rows, width, dtype)
+
+
+def _is_short(rows: int, width: int) -> bool:
+    return rows < _LONG_CHUNK and rows * width <= _MOST_COPIED
+
+
+def _arrow_matrix(table: Any) -> Array:
+    batch = table.combine_chunks().to_batches()[0]
+    return np.asarray(batch.to_tensor(null_to_nan=True, row_major=False))
 
 
 def _copied(fetch: Any, rows: int, width: int, dtype: Any) -> Part:
-    """Columns that are converted a block at a time, or at once if they are one block."""
-    if rows * width <= BLOCK_SIZE and dtype in (nw.Float32, nw.Float64):
-        return fetch(slice(0, rows), slice(0, width))
+    """Columns that are converted a block at a time, or at once if they are few or short."""
     rounding = unit_roundoff(np.dtype(str(dtype).lower())) if dtype.is_float() else 0.0
+    if rows * width <= BLOCK_SIZE or _is_short(rows, width):
+        block = fetch(slice(0, rows), slice(0, width))
+        if unit_roundoff(block.dtype) == rounding:
+            return block
     return Deferred(fetch, range(width), rounding)
 
 
-def _pandas_parts(frame: Any, dtype: Any) -> Iterator[Part]:
-    (rows, width), kinds = frame.shape, set(frame.dtypes)
-    if all(isinstance(kind, np.dtype) for kind in kinds):
-        head = frame.iloc[:1]
-        small = rows * width <= BLOCK_SIZE
-        if small or np.may_share_memory(head.to_numpy(), head.iloc[:, 0].to_numpy()):
-            yield array_part(frame.to_numpy(), "", str)  # they are one array already
+def _pandas_parts(frame: Any, dtype: Any, in_numpy: bool) -> Iterator[Part]:
+    rows, width = frame.shape
+    if in_numpy:
+        if (
+            width == 1
+            or rows * width <= BLOCK_SIZE
+            or _is_short(rows, width)
+            or _is_one_array(frame)
+        ):
+            yield array_part(frame.to_numpy(), "", str)
         else:
-            yield from (
-                array_part(series.to_numpy()[:, None], "", str) for _, series in frame.items()
-            )
+            yield from (array_part(x.to_numpy()[:, None], "", str) for _, x in frame.items())
         return
     arrays = [series.array for _, series in frame.items()]
-    if all(hasattr(kind, "pyarrow_dtype") for kind in kinds):
+    if hasattr(arrays[0].dtype, "pyarrow_dtype"):
         arrow = nw.dependencies.get_pyarrow()
         table = arrow.table(list(map(arrow.array, arrays)), names=list(map(str, range(width))))
         yield from _numeric_parts(nw.from_native(table), dtype)
@@ -133,16 +176,21 @@ def _pandas_parts(frame: Any, dtype: Any) -> Iterator[Part]:
     yield _copied(fetch, rows, width, dtype)
 
 
-def _views(column: Any, polars: bool, dtype: Any) -> list[Array]:
+def _is_one_array(frame: Any) -> bool:
+    head = frame.iloc[:1]
+    return np.may_share_memory(head.to_numpy(), head.iloc[:, 0].to_numpy())
+
+
+def _views(column: Any, polars: bool) -> list[Array]:
     """A column's chunks as arrays, or nothing unless they are long and need no copy."""
     nulls, count = (
         (column.null_count(), column.n_chunks())
         if polars
         else (column.null_count, column.num_chunks)
     )
-    if nulls or dtype in (nw.Boolean, nw.Float16) or count * _LONG_CHUNK > len(column):
+    if nulls or count * _LONG_CHUNK > len(column):
         return []
-    chunks = column.get_chunks() if polars else column.chunks
+    chunks = column.chunks if not polars else column.get_chunks() if count > 1 else [column]
     return [chunk.to_numpy()[:, None] for chunk in chunks if len(chunk)]
 
 

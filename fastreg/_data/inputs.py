@@ -45,7 +45,7 @@ def read_input(
     columns = Columns(
         width=1 if flat else shape[1],
         names=None if labels is None else list(map(str, labels)),
-        numbered=labels is not None and not all(isinstance(label, str) for label in labels),
+        numbered=labels is not None and not all(issubclass(x, str) for x in set(map(type, labels))),
         flat=flat,
     )
     if recipe is not None and (recipe.formula is not None or recipe.terms):

@@ -6,7 +6,6 @@ import functools
 import itertools
 import math
 from collections import Counter
-from fractions import Fraction
 
 import numpy as np
 
@@ -61,11 +60,13 @@ def expanded(table: Table, expansion: Expansion) -> Table:
     """The monomials of the centred and scaled columns, in double-double."""
     parents = monomials(table.width, expansion.degree, expansion.interaction_only)[1]
 
-    def fetch(rows: slice, columns: slice) -> Array:
-        block = products(table, rows, parents[: columns.stop], expansion[2:4], exact=True)
-        return block[:, columns].swapaxes(1, 2)
+    def fetch(rows: slice, columns: slice, exact: bool = True) -> Array:
+        block = products(table, rows, parents[: columns.stop], expansion[2:4], exact)
+        return block[slice(None) if exact else 0, columns].swapaxes(-1, -2)
 
-    return Table([Deferred(fetch, range(len(parents)), table.rounding().max())], table.n_rows)
+    rough = functools.partial(fetch, exact=False)
+    part = Deferred(fetch, range(len(parents)), table.rounding().max(), rough=rough)
+    return Table([part], table.n_rows)
 
 
 def with_expansion(source: Columns, expansion: Expansion) -> Columns:
@@ -75,18 +76,19 @@ def with_expansion(source: Columns, expansion: Expansion) -> Columns:
     )
 
 
-def raw_terms(expansion: Expansion) -> dict[tuple[int, int], Fraction]:
-    """How much of each raw monomial, the first index, each centred one holds. Index 0 is one."""
-    terms = [(), *monomials(len(expansion.centre), expansion.degree, expansion.interaction_only)[0]]
-    places = {term: place for place, term in enumerate(terms)}
-    # A constant column's terms are zero once centred, and must lend nothing to the others.
-    centre = [Fraction(x) for x in np.where(expansion.varies, -expansion.centre, 0.0).tolist()]
-    scale, expansions = list(map(Fraction, expansion.scale.tolist())), {(): {(): Fraction(1)}}
-    known: dict[Monomial, dict[Monomial, Fraction]] = expansions  # type: ignore[assignment]
-    for term in terms[1:]:
-        j, own = term[-1], known.setdefault(term, {})
-        for lower, value in known[term[:-1]].items():
-            own[(*lower, j)] = own.get((*lower, j), 0) + value * scale[j]
-            if centre[j]:
-                own[lower] = own.get(lower, 0) + value * scale[j] * centre[j]
-    return {(places[raw], places[term]): x for term, own in known.items() for raw, x in own.items()}
+@functools.lru_cache(maxsize=16)
+def binomial_terms(p: int, degree: int, interaction_only: bool) -> tuple[Array, Array]:
+    """How each monomial of x + u splits into monomials of x and of u. Index 0 is the constant.
+
+    A row of the first array holds the indices of the whole, of its x and of its u; the second
+    holds the coefficients.
+    """
+    terms = [(), *monomials(p, degree, interaction_only)[0]]
+    places, rows, counts = {term: place for place, term in enumerate(terms)}, [], []
+    for term in terms:
+        powers = Counter(term)
+        for taken in itertools.product(*(range(power + 1) for power in powers.values())):
+            own = Counter(dict(zip(powers, taken, strict=True)))
+            rows.append([places[tuple(x.elements())] for x in (powers, own, powers - own)])
+            counts.append(math.prod(map(math.comb, powers.values(), taken)))
+    return np.array(rows), np.array(counts, np.float64)

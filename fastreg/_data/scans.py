@@ -24,8 +24,20 @@ def column_names(table: Any) -> list[str] | None:
 def batches(table: Any, columns: list[str]) -> Iterator[Any]:
     rows = max(4096, _BATCH_NUMBERS // len(columns))
     if nw.dependencies.is_polars_lazyframe(table):
-        return table.select(columns).collect_batches(chunk_size=rows)
+        return _polars_batches(table.select(columns), rows)
     return _arrow_batches(table, columns, rows)
+
+
+def _polars_batches(query: Any, rows: int) -> Iterator[Any]:
+    """Asking polars for a size would make it copy them."""
+    concat, held = nw.dependencies.get_polars().concat, []
+    for frame in query.collect_batches():
+        held.append(frame)
+        if sum(map(len, held)) >= rows:
+            yield concat(held, rechunk=False)
+            held = []
+    if held:
+        yield concat(held, rechunk=False)
 
 
 def _arrow_batches(dataset: Any, columns: list[str], rows: int) -> Iterator[Any]:

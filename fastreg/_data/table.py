@@ -31,6 +31,7 @@ class Deferred:
     matrix: Any = None  # the scipy.sparse matrix behind it, if any
     scattered: bool = False  # whether `fetch` also takes an array of rows
     codes: Array | None = None  # for dummies: the column of each row's one, if it has any
+    rough: Callable[[Any, slice], Array] | None = None  # a cheaper `fetch`, without low parts
 
 
 # An array part has shape (rows, columns), or (2, rows, columns) for double-double numbers.
@@ -102,6 +103,11 @@ class Table:
             deferred = isinstance(part, Deferred)
             result[start:stop] = part.rounding if deferred else unit_roundoff(part.dtype)  # type: ignore[union-attr]
         return result
+
+    def rough(self) -> Table:
+        """The same numbers to about float64's precision, where that is cheaper."""
+        cheap = {i: replace(x, fetch=x.rough) for i, x in self._deferred.items() if x.rough}
+        return Table([cheap.get(*x) for x in enumerate(self.parts)], self.n_rows) if cheap else self
 
     def _slice(self, start: int, stop: int) -> Iterator[Part]:
         index = bisect.bisect_right(self._edges, start) - 1

@@ -4,7 +4,7 @@ from typing import Any
 
 from . import face
 from .jit import kernel
-from .penalty import PULL_NOISE, duality_gap, minimiser
+from .penalty import HUGE, PULL_NOISE, duality_gap, minimiser
 from .vectors import add_multiple, dot
 
 SIZE, CREDIT, STEPS, GAP, WANTED = STATE = range(5)
@@ -89,3 +89,41 @@ def descend(
         spent += 4 * updating + (1 + stop - size) * stop * stop
         state[CREDIT] = 0.0 if afresh else state[CREDIT]
         current, polished = False, True
+
+
+@kernel
+def guess(thetas: Any, alphas: Any, i: int) -> None:
+    """A Lasso path is linear in alpha between the points where a coefficient meets zero."""
+    step, before = alphas[i - 1] - alphas[i], alphas[i - 2] - alphas[i - 1]
+    reach = step / before if i >= 2 and 0 < step <= 2 * before else 0.0
+    for j in range(thetas.shape[1]):
+        last = thetas[i - 1, j]
+        new = last + (last - thetas[i - 2, j]) * reach
+        thetas[i, j] = new if new * last > 0 else 0.0
+
+
+@kernel
+def follow(
+    gram: Any, target: Any, thetas: Any, units: Any, alphas: Any, first: int, positive: bool,
+    tolerance: float, most_steps: int, lower: Any, members: Any, ridge: Any, work: Any, state: Any,
+    penalty: Any, results: Any,
+) -> int:  # fmt: skip
+    """`descend` for each alpha from `first`, which has its guess. Returns the one to resume at.
+
+    `units` holds l1 and l2 for an alpha of one, and `results` takes each gap and count of steps.
+    """
+    m, spent = thetas.shape[1], 0.0
+    for i in range(first, len(alphas)):
+        for j in range(m):
+            l1, l2 = alphas[i] * units[0, j], alphas[i] * units[1, j]
+            penalty[0, j], penalty[1, j] = l1 if l1 < HUGE else HUGE, l2 if l2 < HUGE else HUGE
+        if spent > _CALL_WORK or not descend(
+            gram, target, thetas[i], penalty[0], penalty[1], positive, tolerance, most_steps,
+            lower, members, ridge, work, state,
+        ):  # fmt: skip
+            return i
+        results[0, i], results[1, i] = state[GAP], state[STEPS]
+        spent, state[STEPS] = spent + (1 + state[STEPS]) * m * m, 0
+        if i + 1 < len(alphas):
+            guess(thetas, alphas, i + 1)
+    return len(alphas)

@@ -12,6 +12,7 @@ from .simd import select, traced
 
 # The rounding error of a pull, for each unit of 1 + sum(|theta|).
 PULL_NOISE = 1e-14
+HUGE = 1e100  # a penalty that holds any coefficient at zero, and keeps products finite
 
 
 @traced(1)

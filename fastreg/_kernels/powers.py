@@ -1,8 +1,8 @@
-"""Products of columns, each from an earlier product and one more column."""
+"""Products of columns, each from an earlier product and one more column, and their coefficients."""
 
 from typing import Any
 
-from .extended import multiply
+from .extended import add_product, multiply
 from .jit import kernel
 
 
@@ -26,3 +26,30 @@ def expand(columns: Any, parents: Any, out: Any) -> None:
         else:
             for i in range(rows):
                 high[i], low[i] = multiply(earlier[i], earlier_low[i], x[i], x_low[i])
+
+
+@kernel
+def to_raw(splits: Any, counts: Any, powers: Any, coef: Any, out: Any) -> None:
+    """Add to `out` the coefficients of x that the rows of `coef` give to monomials of x + u.
+
+    `splits` and `counts` are the `binomial_terms`, and `powers` holds the monomials of u. All
+    numbers are double-double.
+    """
+    for i in range(len(splits)):
+        whole, own, rest = splits[i, 0], splits[i, 1], splits[i, 2]
+        x, x_low = multiply(powers[0, rest], powers[1, rest], counts[i], 0.0)
+        for t in range(coef.shape[1]):
+            out[0, t, own], out[1, t, own] = add_product(
+                out[0, t, own], out[1, t, own], x, x_low, coef[0, t, whole], coef[1, t, whole]
+            )
+
+
+@kernel
+def add_constants(shift: Any, coef: Any) -> None:
+    """Turn each row of `coef` from a function of z - shift, for y - shift, into one of z for y."""
+    d = coef.shape[2]
+    for t in range(coef.shape[1]):
+        total, low = add_product(coef[0, t, 0], coef[1, t, 0], shift[d + t], 0.0, 1.0, 0.0)
+        for j in range(1, d):
+            total, low = add_product(total, low, -shift[j], 0.0, coef[0, t, j], coef[1, t, j])
+        coef[0, t, 0], coef[1, t, 0] = total, low

@@ -213,10 +213,9 @@ class PolynomialRegression(LinearRegression):
         self, schema: Schema, rows: Dataset | Sums, sums: Sums | None, solution: Solution,
         problem: Problem, extensible: bool, robust: Sandwich | None = None,
     ) -> Self:  # fmt: skip
-        assert sums is not None
+        assert sums is not None and solution.raw is not None
         schema = _seen_to_vary(schema, sums)
-        expansion = _expansion(schema)
-        raw = polynomial.raw_coefficients(sums, expansion, self._has_intercept, float(self.alpha))
+        expansion, raw = _expansion(schema), solution.raw
         super()._finish(schema, rows, sums, solution, problem, extensible, robust)
         self.coef_, self.intercept_ = (x[0] if schema.y.flat else x for x in raw[:2])
         self.coef_.flags.writeable = False  # predictions come from the centred powers

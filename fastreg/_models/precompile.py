@@ -12,6 +12,7 @@ from .._inference.draws import Draws
 from .._kernels.clusters import add_level_sums
 from .._kernels.pack import reader
 from .batch import fit_groups, fit_rolling
+from .bayesian import BayesianRidge
 from .bootstrap import bootstrap
 from .elastic_net import Lasso, lasso_path
 from .elastic_net_cv import LassoCV
@@ -39,7 +40,7 @@ def _fit_everything() -> None:
     X, y, rows = rng.random((300, 3)), rng.random(300), np.arange(300)
     labels, thin = rows % 2, sparse.random_array((300, 3000), density=0.01, format="csr", rng=rng)
     plain = LinearRegression()
-    for model in (LassoCV(), RidgeCV(), PolynomialRegression(), SGDRegressor()):
+    for model in (BayesianRidge(), LassoCV(), RidgeCV(), PolynomialRegression(), SGDRegressor()):
         model.fit(X, y).predict(X)
     LinearRegression(cov_type="HAC").fit(X, y).summary()
     plain.fit(X, y, clusters=np.column_stack([rows % 7 / 3, rows * 1e10])).summary()

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import fields
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -70,6 +70,11 @@ def _rebuild(value: Any) -> Any:
 
 class Stored:
     """A base for classes that users may pickle."""
+
+    def __copy__(self) -> Self:
+        result = object.__new__(type(self))
+        vars(result).update(vars(self))
+        return result
 
     def __getstate__(self) -> dict[str, Any]:
         return {"format": FORMAT} | {name: _flatten(value) for name, value in vars(self).items()}

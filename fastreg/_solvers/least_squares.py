@@ -36,6 +36,7 @@ class Problem(NamedTuple):
 class Solution(NamedTuple):
     predictor: Predictor
     rank: Rank | None  # None if solving did not reveal it
+    raw: Predictor | None = None  # for a polynomial: the same function of the raw powers
 
 
 def solve(sums: Sums, problem: Problem, threads: int, factor: Factor | None = None) -> Solution:
@@ -43,8 +44,8 @@ def solve(sums: Sums, problem: Problem, threads: int, factor: Factor | None = No
     system = sums if problem.fit_intercept else sums.through_origin()
     if problem.alpha is None:
         reusable = factor if system is sums and sums.d > _SMALL_DESIGN else None
-        beta, rank = _solve_system(system, problem, threads, reusable)
-        return Solution(_to_predictor(system, beta), rank)
+        beta, rank = solve_system(system, problem, threads, reusable)
+        return Solution(to_predictor(system, beta), rank)
 
     variance, exponent = problem.units or penalty_units(sums, sums.d - 1, problem.standardize)
     # Make room for a penalty that dwarfs a tiny column.
@@ -61,8 +62,8 @@ def solve(sums: Sums, problem: Problem, threads: int, factor: Factor | None = No
             size, power = np.frexp(alpha)
             power = power + 2 * (exponent - system.exponent[1 : sums.d])
             own = penalised(own, np.ldexp(size * variance, power))
-        beta[:, targets], ranks[alpha] = _solve_system(own, problem, threads)
-    return Solution(_to_predictor(system, beta), ranks.get(0.0))
+        beta[:, targets], ranks[alpha] = solve_system(own, problem, threads)
+    return Solution(to_predictor(system, beta), ranks.get(0.0))
 
 
 def penalty_units(sums: Sums, p: int, standardize: bool) -> tuple[Array, Array]:
@@ -91,7 +92,7 @@ def factor_of(sums: Sums) -> Factor:
     return (sums.d > _SMALL_DESIGN and DoubleFactor.of(sums)) or ExtendedFactor.of(sums)
 
 
-def _solve_system(
+def solve_system(
     sums: Sums, problem: Problem, threads: int, factor: Factor | None = None
 ) -> tuple[Array, Rank]:
     if problem.positive:
@@ -154,7 +155,7 @@ def _solve_positive(factor: ExtendedFactor, threads: int) -> Array:
     return beta
 
 
-def _to_predictor(sums: Sums, beta: Array) -> Predictor:
+def to_predictor(sums: Sums, beta: Array) -> Predictor:
     k, p = sums.n_targets, sums.d - 1
     predictor = Predictor(np.empty((k, p)), np.empty(k), np.empty(p), np.empty(k))
     if not moments.to_user_units(beta, sums.squares, sums.shift, sums.exponent, *predictor):

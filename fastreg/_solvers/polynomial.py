@@ -1,27 +1,23 @@
-"""Fits on powers of centred columns, and their exact translation into raw powers."""
+"""Fits on powers of centred columns, and their translation into raw powers."""
 
 from __future__ import annotations
 
 from dataclasses import replace
-from fractions import Fraction
 
 import numpy as np
 
 from .._data.columns import Expansion
 from .._data.dataset import Dataset
-from .._data.polynomials import raw_terms
+from .._data.polynomials import binomial_terms, monomials, products, term_count
 from .._data.table import Table
 from .._kernels.extended import add_block
+from .._kernels.powers import add_constants, to_raw
 from .._typing import Array
-from . import least_squares
-from .dependence import Dependence
 from .gather import gather_columns
-from .least_squares import Problem, Solution, factor_of
+from .least_squares import Problem, Solution, solve_system, to_predictor
 from .predict import Predictor
 from .products import sum_products
 from .sums import Sums, whole_exponent
-
-_TOO_LARGE = "The coefficients of the raw powers are too large for float64. Rescale X."
 
 
 def choose_frame(data: Dataset, centred: bool) -> tuple[Array, Array, Array]:
@@ -33,18 +29,32 @@ def choose_frame(data: Dataset, centred: bool) -> tuple[Array, Array, Array]:
     return centre[own], np.ldexp(1.0, -exponent.clip(-1000, 1000)), varies
 
 
+def _in_raw_powers(coef: Array, expansion: Expansion) -> Array:
+    """Double-double rows of coefficients, from those of the centred powers. Both cancel heavily."""
+    degree, interaction_only, centre, scale, varies = expansion
+    parents = monomials(len(centre), degree, interaction_only)[1]
+    # A constant column's terms are zero once centred, and must lend nothing to the others.
+    offsets = np.where(varies, -centre * scale, 0.0)
+    powers = products(Table([offsets[None]], 1), slice(0, 1), parents, (), exact=True)[:, :, 0]
+    out, own = np.zeros(coef.shape), np.frexp(scale)[1].tolist()
+    splits, counts = binomial_terms(len(centre), degree, interaction_only)
+    to_raw(splits, counts, np.hstack([[[1.0], [0.0]], powers]), coef, out)
+    exponents = [0]
+    for parent, j in parents.tolist():
+        exponents.append(exponents[1 + parent] + own[j] - 1)
+    with np.errstate(over="ignore"):
+        out = np.ldexp(out, exponents)
+    if not np.isfinite(out).all():
+        raise ValueError("The coefficients of the raw powers are too large for float64. Rescale X.")
+    return out
+
+
 def _parts(expansion: Expansion) -> Array:
-    """`raw_terms` as a double-double matrix."""
-    entries = raw_terms(expansion)
-    size = 1 + max(column for _, column in entries)
-    matrix = np.zeros((2, size, size))
-    try:
-        for place, value in entries.items():
-            matrix[(0, *place)] = high = float(value)
-            matrix[(1, *place)] = value - Fraction(high)
-    except OverflowError:
-        raise ValueError(_TOO_LARGE) from None
-    return matrix
+    """How much of each raw monomial, the first index, each centred one holds."""
+    size = 1 + term_count(len(expansion.centre), *expansion[:2])
+    return _in_raw_powers(np.stack([np.eye(size), np.zeros((size, size))]), expansion).swapaxes(
+        1, 2
+    )
 
 
 def raw_matrix(expansion: Expansion) -> Array:
@@ -80,32 +90,14 @@ def _system(sums: Sums, expansion: Expansion, centred: bool, alpha: float) -> Su
 
 
 def solve(sums: Sums, expansion: Expansion, centred: bool, alpha: float, threads: int) -> Solution:
-    """For the centred powers."""
-    solution = least_squares.solve(_system(sums, expansion, centred, alpha), Problem(), threads)
-    return solution._replace(rank=None) if alpha else solution
-
-
-def raw_coefficients(sums: Sums, expansion: Expansion, centred: bool, alpha: float) -> Predictor:
-    """In exact arithmetic from the double-double solution, since its terms cancel heavily."""
+    """For the centred powers, and for the raw ones."""
     system = _system(sums, expansion, centred, alpha)
-    factor, d, entries = factor_of(system), system.d, raw_terms(expansion)
-    beta = factor.coefficients(1)
-    Dependence(factor).minimise_norm(beta)
-    shift, exponent = list(map(Fraction, system.shift.tolist())), system.exponent.tolist()
-    result = np.empty((system.n_targets, d))
-    for t, (high, low) in enumerate(zip(*beta.tolist(), strict=True)):
-        own = [
-            (Fraction(high[j]) + Fraction(low[j])) * Fraction(2) ** (exponent[d + t] - exponent[j])
-            for j in range(d)
-        ]
-        own[0] += shift[d + t] - sum(x * origin for x, origin in zip(own, shift, strict=False))
-        raw = [Fraction(0)] * d
-        for (row, column), value in entries.items():
-            raw[row] += value * own[column]
-        try:
-            result[t] = list(map(float, raw))
-        except OverflowError:
-            raise ValueError(_TOO_LARGE) from None
-    return Predictor(
-        result[:, 1:].copy(), result[:, 0].copy(), np.zeros(d - 1), result[:, 0].copy()
+    beta, rank = solve_system(system, Problem(), threads)
+    solution, d = Solution(to_predictor(system, beta), None if alpha else rank), system.d
+    coef = np.ldexp(beta, system.exponent[d:, None] - system.exponent[:d])
+    add_constants(system.shift, coef)
+    raw = _in_raw_powers(coef, expansion)[0]
+    intercept = raw[:, 0].copy()
+    return solution._replace(
+        raw=Predictor(raw[:, 1:].copy(), intercept, np.zeros(d - 1), intercept)
     )

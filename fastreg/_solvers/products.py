@@ -98,7 +98,7 @@ def sum_products(
 
     Weights are divided by 4 ** weight_exponent(weights). Rows before `first` are left at zero.
     """
-    blocks = _blocks(table, d, shift * scale, scale, first)
+    blocks = _blocks(table if exact else table.rough(), d, shift * scale, scale, first)
     weight_scale = 4.0 ** -weight_exponent(weights)
     address = 0 if weights is None else weights.ctypes.data
     values = np.zeros((2, table.width, d + 1))

@@ -25,6 +25,7 @@ from .products import cross_products, sum_products, weight_exponent
 from .sums import Sums, whole_exponent
 
 _BAND_BITS = 12
+_SPANNING_BITS = 18
 _PROBES = 2
 
 
@@ -35,6 +36,14 @@ class _Band:
     weights: Array
     exponent: int  # the factor times 2 ** exponent is in the units of the penalty
     factor: Factor
+
+    def spans(self, rank: int) -> bool:
+        """Whether it has that rank, with digits to spare in every direction."""
+        factor, order = self.factor, self.factor.order
+        if len(order) != rank or isinstance(factor, DoubleFactor):
+            return len(order) == rank
+        pivots = factor.lower[0, order, np.arange(rank)] ** 2
+        return bool((pivots > 1e-14 * factor.sums.squares[order]).all())
 
     def columns(self) -> Array:
         return np.ldexp(self.factor.components()[..., 1:, :], self.exponent)
@@ -125,7 +134,7 @@ class WideDesign:
         data, units, *_ = stand_in = self.stand_in(y, allowed, probing)
         sums, factor = gather(data, exact=self.problem.svd)
         problem = self.problem._replace(alpha=alpha, positive=False, units=units)
-        small, rank = solve(sums, problem, data.threads, factor)
+        small, rank, _ = solve(sums, problem, data.threads, factor)
         return self.expand(stand_in, small), rank, sums
 
     def expand(self, stand_in: StandIn, small: Predictor) -> Predictor:
@@ -149,20 +158,32 @@ class WideDesign:
         """The bands that have more columns than X has rows, and the other columns."""
         variance, power = units
         size = self.exponent - power - np.log2(variance) / 2
-        typical = np.median(size[allowed]) if allowed.any() else 0.0
-        number = np.round((size - typical) / _BAND_BITS)
-        bands, direct = [], allowed.copy()
-        for value, count in zip(*np.unique(number[allowed], return_counts=True), strict=True):
-            if count > self.data.X.n_rows:
-                members = allowed & (number == value)
-                top = int(np.ceil(size[members].max())) - 1
-                relative = np.where(members, self.exponent - power - top, 0)
-                weights = np.ldexp(members / variance, 2 * relative)
-                shift = weight_exponent(weights)
-                weights = np.ldexp(weights, -2 * shift)
-                bands.append(_Band(weights, top + shift, self._factor(weights, rounded)))
-                direct &= ~members
-        return bands, np.flatnonzero(direct)
+        n = self.data.X.n_rows
+
+        def band_of(members: Array) -> _Band:
+            top = int(np.ceil(size[members].max())) - 1
+            relative = np.where(members, self.exponent - power - top, 0)
+            weights = np.ldexp(members / variance, 2 * relative)
+            shift = weight_exponent(weights)
+            weights = np.ldexp(weights, -2 * shift)
+            return _Band(weights, top + shift, self._factor(weights, rounded))
+
+        sizes = -np.sort(-size[allowed])
+        number = np.round((size - (np.median(sizes) if len(sizes) else 0.0)) / _BAND_BITS)
+        values, counts = np.unique(number[allowed], return_counts=True)
+        # If the larger columns span all rows, the smaller ones lose nothing in their band.
+        if (
+            len(values) > 1
+            and len(sizes) > n
+            and sizes[0] - sizes[n] <= _SPANNING_BITS
+            and sizes[0] - sizes[-1] < 200
+        ):
+            whole = band_of(allowed)
+            if whole.spans(self.data.count - self.problem.fit_intercept):
+                return [whole], np.empty(0, np.int64)
+        full = values[counts > n]
+        bands = [band_of(allowed & (number == value)) for value in full]
+        return bands, np.flatnonzero(allowed & ~np.isin(number, full))
 
     def _factor(self, weights: Array, rounded: bool) -> Factor:
         n, members = self.data.X.n_rows, weights > 0

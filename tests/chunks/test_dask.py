@@ -16,6 +16,12 @@ import fastreg as fr
 
 from .common import as_dask, assert_same_fit, dask_frame, late_levels, problem
 
+# The scheduler has an HTTP port even so: it gets any free one, on loopback.
+NO_DASHBOARD = {
+    "dashboard_address": None,
+    "scheduler_kwargs": {"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+}
+
 
 def explode(block):
     raise AssertionError("It was computed.")
@@ -177,7 +183,7 @@ def test_a_cluster_that_loses_a_worker(rng, tmp_path):
 
     options = {"n_workers": 2, "threads_per_worker": 1, "silence_logs": 50}
     with (
-        LocalCluster(host="127.0.0.1", dashboard_address=None, **options) as cluster,
+        LocalCluster(host="127.0.0.1", **NO_DASHBOARD, **options) as cluster,
         Client(cluster) as client,
     ):
         lazy, labels = da.from_array(X, 500), da.from_array(y, 500)
@@ -201,7 +207,7 @@ def test_a_cluster_that_loses_a_worker(rng, tmp_path):
 @pytest.mark.parametrize("method", ["disk", "p2p"])
 def test_rows_that_a_shuffle_may_reorder(rng, method):
     frame = late_levels(rng)
-    loopback = {"host": "127.0.0.1", "protocol": "tcp://", "dashboard_address": None}
+    loopback = {"host": "127.0.0.1", "protocol": "tcp://", **NO_DASHBOARD}
     with Client(processes=False, silence_logs=50, threads_per_worker=2, **loopback):
         lazy = dask_frame(frame).shuffle("k", shuffle_method=method)
         X, expected = lazy[["x", "z"]], fr.Ridge().fit(frame[["x", "z"]], frame.y)

@@ -29,19 +29,27 @@ class GramDescent:
         self.lower, self.state = other.lower, other.state
 
     def solve(self, theta: Array, units: Penalty, alpha: float) -> tuple[float, int]:
-        settings, state, penalty = self.settings, self.state, units.times(alpha)
+        gaps, steps = self.follow(theta[None], units, np.array([alpha]))
+        return gaps[0], int(steps[0])
+
+    def follow(self, thetas: Array, units: Penalty, alphas: Array) -> tuple[Array, Array]:
+        """Fill `thetas` from a guess at the first. Returns the gaps and the steps."""
+        settings, state, at, alphas = self.settings, self.state, 0, np.array(alphas, np.float64)
+        sizes, results = np.array(units), np.empty((2, len(alphas)))
         state[descent.STEPS] = 0
-        while not descent.descend(
-            self.gram, self.target, theta, *penalty, settings.positive, settings.tol / 2,
-            settings.max_iter, self.lower, self.members, self.ridge, self.work, state,
-        ):  # fmt: skip
+        while at < len(alphas):
             wanted, old = int(state[descent.WANTED]) + face.SPARE_ROWS, self.lower
             if wanted > len(old):
                 room = min(2 * wanted + 64, len(self.gram) + face.SPARE_ROWS) | 8  # odd in lines
                 require_memory(8 * room * room, f"A fit with {wanted:,} active columns")
                 self.lower = np.zeros((room, room))
                 self.lower[: len(old), : len(old)] = old
-        return state[descent.GAP], int(state[descent.STEPS])
+            at = descent.follow(
+                self.gram, self.target, thetas, sizes, alphas, at, settings.positive,
+                settings.tol / 2, settings.max_iter, self.lower, self.members, self.ridge,
+                self.work, state, np.empty(sizes.shape), results,
+            )  # fmt: skip
+        return results[0], results[1].astype(np.int64)
 
     def pull(self, theta: Array) -> Array:
         active = np.flatnonzero(theta)

@@ -8,16 +8,17 @@ import numpy as np
 
 from ..._data.chunked import Chunked
 from ..._data.dataset import Dataset
+from ..._kernels.descent import guess
 from ..._machine import require_memory
 from ..._typing import Array
 from ..gather import gather, gather_plainly
 from ..predict import Predictor
 from ..sums import Sums
 from .dense import DenseDesign
-from .gram import GramDesign
+from .gram import GramDescent, GramDesign
 from .scaling import Penalty, Settings, reciprocal
 from .sparse import SparseDesign
-from .working_set import Descent, WorkingSet
+from .working_set import WorkingSet
 
 Design = GramDesign | DenseDesign | SparseDesign
 
@@ -92,22 +93,21 @@ def solve_path(
 
 
 def _follow(
-    descent: Descent, units: Penalty, alphas: Array, start: Array
+    descent: GramDescent | WorkingSet, units: Penalty, alphas: Array, start: Array
 ) -> tuple[Array, Array, Array]:
     count = len(alphas)
     thetas, gaps, steps = np.zeros((count, len(start))), np.zeros(count), np.zeros(count, np.int64)
-    thetas[0] = start
+    thetas[0], alphas = start, np.array(alphas, np.float64)
+    if not isinstance(descent, WorkingSet):
+        gaps, steps = descent.follow(thetas, units, alphas)
+        return thetas, gaps, np.maximum(steps, 1)
 
     def solve(i: int) -> None:
         if i and not steps[i]:
-            _guess(thetas, alphas, i)
+            guess(thetas, alphas, i)
         gaps[i], taken = descent.solve(thetas[i], units, alphas[i])
         steps[i] += max(taken, 1)
 
-    if not isinstance(descent, WorkingSet):
-        for i in range(count):
-            solve(i)
-        return thetas, gaps, steps
     pending = list(range(count))
     while pending:
         batch = pending[:_BATCH]
@@ -119,16 +119,6 @@ def _follow(
         closed = descent.is_closed([thetas[i] for i in batch], units, alphas[batch])
         pending[:_BATCH] = [i for i, done in zip(batch, closed, strict=True) if not done]
     return thetas, gaps, steps
-
-
-def _guess(thetas: Array, alphas: Array, i: int) -> None:
-    """A Lasso path is linear in alpha between the points where a coefficient meets zero."""
-    active = np.flatnonzero(thetas[i - 1] != 0)
-    guess = last = thetas[i - 1, active]
-    step, before = alphas[i - 1] - alphas[i], alphas[i - 2] - alphas[i - 1]
-    if i >= 2 and 0 < step <= 2 * before:
-        guess = last + (last - thetas[i - 2, active]) * (step / before)
-    thetas[i, active] = np.where(guess * last > 0, guess, 0.0)
 
 
 def default_grid(design: Design, settings: Settings, count: int, eps: float) -> Array:

@@ -7,11 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..._kernels.penalty import HUGE
 from ..._typing import Array
 from ..predict import Predictor
 from ..sums import Sums
-
-_HUGE = 1e100  # a penalty that holds any coefficient at zero, and keeps products finite
 
 
 class Settings(NamedTuple):
@@ -95,7 +94,7 @@ class Penalty(NamedTuple):
 
     def times(self, alpha: float) -> Penalty:
         with np.errstate(over="ignore"):
-            return Penalty(np.minimum(alpha * self.l1, _HUGE), np.minimum(alpha * self.l2, _HUGE))
+            return Penalty(np.minimum(alpha * self.l1, HUGE), np.minimum(alpha * self.l2, HUGE))
 
     def take(self, columns: Array) -> Penalty:
         return Penalty(self.l1[columns], self.l2[columns])

@@ -16,7 +16,7 @@ from .scaling import Settings
 
 # A default grid reaches the alpha at which any column with this correlation would enter.
 _LEAST_CORRELATION = 0.03
-_THREADED_COLUMNS = 100  # below this a path is mostly Python, which threads only slow down
+_THREADED_COLUMNS = 40  # below this a path is mostly Python, which threads only slow down
 
 
 class Validation:

@@ -23,7 +23,7 @@ from .families import Family
 from .frames import Frame, design_of
 
 _SAMPLE_SHARE = 8  # a sample takes at most one row in this many
-_TASK_WORK = 2**21  # numbers read in one task
+_TASK_WORK = 2**20  # numbers read in one task
 _TASK_ROWS = 2**14
 _LEAST_CURVATURE = 1e-3  # over the slope
 NOTHING = np.empty((0, 0))
