@@ -93,7 +93,8 @@ def _logistic(
     d, side = len(columns) - 1, gradient.padded(len(columns) - 1)
     room = (
         np.zeros(gradient.work_size(len(scale), 1, hessian=True)), np.zeros(len(scale)),
-        np.zeros((gradient.padded(1), d)), np.zeros(d), np.zeros((side + 3, side)), np.zeros(d),
+        np.zeros((gradient.padded(1), d)), np.zeros(d * bool(setting.l1)), np.zeros(d),
+        np.zeros((side + 4, side)), np.zeros(d),
     )  # fmt: skip
     limits = setting.tol, setting.max_iter
     kernels.logistic(layout, bounds, weights, scale.copy(), columns, model, *limits, room, *out)

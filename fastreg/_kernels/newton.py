@@ -5,9 +5,11 @@ from typing import Any
 
 from .gradient import add_gradient
 from .jit import kernel
+from .vectors import add_multiple
 
 MOST_STEPS = 25
 _LEAST_PIVOT = 1e-7  # of the Hessian scaled to a unit diagonal
+_MOST_SWEEPS = 500
 _LEAST_SHARE = 1e-5
 # A step must shrink the decrement this much to be the last: separated data only crawl.
 FAST = 0.1
@@ -39,17 +41,50 @@ def solve_in_place(matrix: Any, first: int, least: float, vector: Any) -> bool:
 
 
 @kernel
+def _soft_step(
+    hessian: Any, first: int, b: Any, l1: Any, least: float, pull: Any, step: Any
+) -> bool:
+    """Minus the step that minimises the quadratic plus the L1 penalty, unless sweeps are slow.
+
+    `pull` comes as the gradient. The intercept is taken out first, which centres the columns.
+    """
+    d, level = len(b), pull[0]
+    for i in range(1, d):
+        mean = 0.0 if first else hessian[i, 0] / hessian[0, 0]
+        if not hessian[i, i] - mean * hessian[i, 0] >= _LEAST_PIVOT * hessian[i, i]:
+            return False
+        pull[i], step[i] = pull[i] - mean * level, 0.0
+        for j in range(1, i + 1):
+            hessian[j, i] = hessian[i, j] = hessian[i, j] - mean * hessian[j, 0]
+    for _ in range(_MOST_SWEEPS):
+        gain = 0.0
+        for j in range(1, d):
+            square, old = hessian[j, j], b[j] - step[j]
+            free = square * old - pull[j]
+            new = math.copysign(abs(free) - l1[j], free) / square if abs(free) > l1[j] else 0.0
+            if new != old:
+                add_multiple(pull, new - old, hessian[j], d)
+                step[j], gain = b[j] - new, gain + square * (new - old) ** 2
+        if gain <= least:
+            for j in range(1, d):
+                level -= hessian[j, 0] * step[j]
+            step[0] = 0.0 if first else level / hessian[0, 0]
+            return True
+    return False
+
+
+@kernel
 def newton(
     layout: Any, start: int, rows: int, count: int, shift: Any, scale: Any, family: int,
-    l2: Any, tol: float, most_steps: int, beta: Any, work: Any, sums: Any,
+    l1: Any, l2: Any, tol: float, most_steps: int, beta: Any, work: Any, sums: Any,
 ) -> int:  # fmt: skip
     """Minimise from beta[0], as `_solvers.glm.newton` does. Returns the steps, or 0 to decline.
 
     `count` rows have weight, and scale[0] is zero if there is no intercept. `sums` has room for
-    the padded Hessian and three more rows.
+    the padded Hessian and four more rows. `l1` is empty if there is no such penalty.
     """
     d, first = beta.shape[1], int(scale[0] == 0.0)
-    b, step, gradient, hessian = beta[0], sums[0, :d], sums[2:3], sums[3:]
+    b, step, gradient, hessian = beta[0], sums[0, :d], sums[2:3], sums[4:]
     best = last = math.inf
     for steps in range(1, most_steps + 1):
         for i in range(2, len(sums)):
@@ -59,7 +94,7 @@ def newton(
             layout, start, rows, shift, scale, family, beta, 1, work, gradient, hessian, sums[:0], 0
         )
         for j in range(d):
-            value += l2[j] * b[j] * b[j] / 2
+            value += l2[j] * b[j] * b[j] / 2 + (l1[j] * abs(b[j]) if len(l1) else 0.0)
         if not value <= best + 1e-13 * (abs(best) + mass):
             for j in range(d):
                 step[j] /= 2
@@ -72,14 +107,22 @@ def newton(
             if l2[j] == 0.0 and share < _LEAST_SHARE * sums[1, j]:
                 return 0
             hessian[j, j] += l2[j]
-            step[j] = gradient[0, j] = gradient[0, j] + l2[j] * b[j]
-        if not solve_in_place(hessian, first, _LEAST_PIVOT, step):
+            step[j] = sums[3, j] = gradient[0, j] = gradient[0, j] + l2[j] * b[j]
+        goal, decrement = tol * tol * mass / count, 0.0
+        if len(l1):
+            # Early steps need not be exact; the last one's sweeps end far below the goal.
+            least = 1e-8 * goal if last < 1e5 * goal else 1e-4 * min(last, 1.0) ** 2
+            if not _soft_step(hessian, first, b, l1, least, sums[3], step):
+                return 0
+            goal *= least <= 1e-8 * goal
+        elif not solve_in_place(hessian, first, _LEAST_PIVOT, step):
             return 0
-        decrement = 0.0
         for j in range(d):
             decrement += step[j] * gradient[0, j]
+            decrement += l1[j] * (abs(b[j]) - abs(b[j] - step[j])) if len(l1) else 0.0
             b[j] -= step[j]
-        if decrement <= tol * tol * mass / count and decrement <= FAST * last:
+        rounding = 1e-15 * (abs(value) + mass) if len(l1) else 0.0
+        if goal and decrement <= goal and decrement <= FAST * last + rounding:
             return steps
         best, last = value, decrement
     return 0

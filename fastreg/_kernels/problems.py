@@ -197,12 +197,12 @@ def logistic(
     layout: Any, bounds: Any, weights: Any, scale: Any, columns: Any, model: Any, tol: float,
     most_steps: int, room: Any, results: Any, sizes: Any, status: Any,
 ) -> None:  # fmt: skip
-    """Binary, with an L2 penalty or none. R² is McFadden's."""
-    work, shift, beta, l2, sums, vector = room
+    """Binary. R² is McFadden's."""
+    work, shift, beta, l1, l2, sums, vector = room
     d, first, nothing = len(l2), int(model[INTERCEPT] == 0.0), sums[:0]
     gradient, hessian, most_steps = (
         sums[2:3],
-        sums[3:],
+        sums[4:],
         most_steps if most_steps < MOST_STEPS else MOST_STEPS,
     )
     for k in range(len(bounds) - 1):
@@ -230,40 +230,21 @@ def logistic(
                 hessian[j, j], hessian[j, 0], weight, shift[j], columns[j, ROUNDING]
             )
             l2[j] = columns[j, L2] * (spread * spread if spread else 1.0)
+            if len(l1):
+                l1[j] = columns[j, L1] * (spread if spread else 1.0)
         steps = newton(
-            layout,
-            start,
-            rows,
-            sizes[k],
-            shift,
-            scale,
-            LOGISTIC,
-            l2,
-            tol,
-            most_steps,
-            beta,
-            work,
-            sums,
-        )
+            layout, start, rows, sizes[k], shift, scale, LOGISTIC, l1, l2, tol, most_steps, beta,
+            work, sums,
+        )  # fmt: skip
         if steps and model[PENALISED] == 0.0:  # the errors need the Hessian at the very end
             steps = newton(
-                layout, start, rows, sizes[k], shift, scale, LOGISTIC, l2, tol, 1, beta, work, sums
-            )
+                layout, start, rows, sizes[k], shift, scale, LOGISTIC, l1, l2, tol, 1, beta, work,
+                sums,
+            )  # fmt: skip
         loss, _ = add_gradient(
-            layout,
-            start,
-            rows,
-            shift,
-            scale,
-            LOGISTIC,
-            beta,
-            1,
-            work,
-            gradient,
-            nothing,
-            nothing,
+            layout, start, rows, shift, scale, LOGISTIC, beta, 1, work, gradient, nothing, nothing,
             0,
-        )
+        )  # fmt: skip
         if not steps:
             if model[PENALISED] == 0.0 and loss < 1e-6 * weight / sizes[k]:
                 status[k] = lanes.SEPARATED

@@ -48,14 +48,23 @@ class DescentModel(LinearModel):
     _memory: list[Memory]
     _columns: Sums | None  # of the chunks that `partial_fit` has seen
 
-    def _schedule(self) -> Schedule:
+    def _schedule(self, partial: bool) -> Schedule:
+        given = set(Schedule._fields) - {"patience", "alpha"}
+        schedule = Schedule(**{name: vars(self)[name] for name in given})
+        trusted = schedule.is_automatic and not self.early_stopping
+        finishes = trusted and schedule.batch_size == "auto" and schedule.tol and not partial
+        return schedule._replace(
+            patience=self.n_iter_no_change or (1 if trusted else 5),
+            alpha=self._penalties() if finishes else None,
+        )
+
+    def _penalties(self) -> tuple[float, float]:
+        """L1 and L2."""
         if np.ndim(self.alpha) or np.ndim(self.l1_ratio):
             raise ValueError("alpha and l1_ratio must each be one number.")
-        schedule = Schedule(
-            **{name: vars(self)[name] for name in Schedule._fields if name != "patience"}
-        )
-        trusted = schedule.is_automatic and not self.early_stopping
-        return schedule._replace(patience=self.n_iter_no_change or (1 if trusted else 5))
+        ratio = {"l1": 1.0, "elasticnet": float(self.l1_ratio)}.get(self.penalty or "", 0.0)
+        alpha = float(self.alpha) * (self.penalty is not None)
+        return alpha * ratio, alpha * (1 - ratio)
 
     def _repeats(self, clustered: bool) -> str | None:
         return "Gradient descent takes"
@@ -65,7 +74,7 @@ class DescentModel(LinearModel):
         return 1.0
 
     def _rows(self, data: Dataset, responses: Responses, unit: float) -> Rows:
-        penalised = bool(self.penalty and self.alpha)
+        penalised = any(self._penalties())
         return read_rows(
             data, responses.family, responses.m, self._has_intercept, penalised, unit,
             plain=not self.rescale,
@@ -73,11 +82,9 @@ class DescentModel(LinearModel):
 
     def _objective(self, rows: Rows) -> Objective:
         """As in scikit-learn, the weighted losses are divided by the number of rows."""
-        ratio = {"l1": 1.0, "elasticnet": float(self.l1_ratio)}.get(self.penalty or "", 0.0)
-        strength = float(self.alpha) * rows.data.count * rows.unit * (self.penalty is not None)
-        sizes = np.append(0.0, rows.frame.scale[1:]) * bool(strength)
-        l1, l2 = strength * ratio * sizes / rows.frame.unit, strength * (1 - ratio) * sizes * sizes
-        return Objective(rows, Penalty(l1, l2))
+        l1, l2 = (alpha * rows.data.count * rows.unit for alpha in self._penalties())
+        sizes = np.append(0.0, rows.frame.scale[1:]) * bool(l1 + l2)
+        return Objective(rows, Penalty(l1 * sizes / rows.frame.unit, l2 * sizes * sizes))
 
     def _start(self, rows: Rows) -> Array:
         centred = self._has_intercept and self.rescale
@@ -99,7 +106,9 @@ class DescentModel(LinearModel):
         with Progress(None, "epoch", False if partial else self.verbose) as progress:
             for k, own in enumerate(responses.separate(data)):
                 rows = self._rows(own if held is None else own.without(held), responses, unit)
-                descent = self._begin(rows, start and start.select(slice(k * m, k * m + m)), rng)
+                descent = self._begin(
+                    rows, start and start.select(slice(k * m, k * m + m)), rng, partial
+                )
                 if memories:
                     _recall(descent, memories[k], rows.frame)
                 if columns is not None:
@@ -135,9 +144,13 @@ class DescentModel(LinearModel):
         )
         return self
 
-    def _begin(self, rows: Rows, start: Predictor | None, rng: np.random.Generator) -> Descent:
+    def _begin(
+        self, rows: Rows, start: Predictor | None, rng: np.random.Generator, partial: bool
+    ) -> Descent:
         beta = self._start(rows) if start is None else rows.frame.to_solver(start)
-        return Descent(self._objective(rows), self._schedule(), beta, rng if self.shuffle else None)
+        return Descent(
+            self._objective(rows), self._schedule(partial), beta, rng if self.shuffle else None
+        )
 
     def _run(
         self,
@@ -154,7 +167,7 @@ class DescentModel(LinearModel):
                 descent.objective.start(b).value for b in (self._start(rows), descent.beta)
             )
             epochs = itertools.islice(descent.scheduled(baseline), 1 if partial else None)
-        outcome = settle(descent, epochs, validate, lambda: progress.advance(1), not partial)
+        outcome = settle(descent, epochs, validate, lambda: progress.advance(1))
         lead = (descent.iterate - outcome.beta) * (schedule.average and not schedule.is_automatic)
         memory = Memory(
             frame.to_user(lead), frame.to_user(descent.velocity), descent.epochs, descent.steps

@@ -115,8 +115,8 @@ class Job:
             if not alpha and model.class_weight is not None:  # its errors are robust ones
                 return common
             tol = min(float(model.tol), np.inf if alpha else Likelihood._field_defaults["tol"])
-            kind = "single" if alpha and ratio else "logistic"
-            return common._replace(kind=kind, l2=1 / model.C, tol=tol, max_iter=int(model.max_iter))
+            l1, l2, most = ratio / model.C, (1 - ratio) / model.C, int(model.max_iter)
+            return common._replace(kind="logistic", l1=l1, l2=l2, tol=tol, max_iter=most)
         if isinstance(model, ElasticNet):
             own = model._settings(self.data.schema)
             strength = model.alpha * (1.0 if own.penalty_factor is None else own.penalty_factor)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._data.dataset import Dataset
+from .._data.sparse import row_span
 from .._data.table import Table, spans
 from .._kernels import predict as kernels
 from .._kernels.pack import LINE
@@ -51,6 +52,9 @@ def stacked(predictors: Sequence[Predictor]) -> Predictor:
 def _task_spans(X: Table, targets: int) -> list[tuple[int, int]]:
     width = X.width if X.sparse is None else 1 + X.sparse.nnz // max(X.n_rows, 1)
     rows = min(max(_TASK_WORK // width, 4 * kernels.DEPTH), _TASK_RESULTS // targets)
+    # Work worth a fraction of a task is still worth two threads.
+    work = X.n_rows * (width * (1 if X.sparse is None else 3) + 4 * targets)
+    rows = min(rows, X.n_rows // 2 + LINE) if 2 * work > _TASK_WORK else rows
     return spans(X.n_rows, max(1, rows // LINE) * LINE)
 
 
@@ -79,7 +83,7 @@ def _sparse_adder(matrix: Any, coef: Array, centre: Array) -> Callable[[int, Arr
     near_coef = np.ascontiguousarray(np.where(centre == 0, coef, 0.0).T)
 
     def add(start: int, out: Array) -> None:
-        rows = matrix if len(out) == matrix.shape[0] else matrix[start : start + len(out)]
+        rows = matrix if len(out) == matrix.shape[0] else row_span(matrix, start, start + len(out))
         out += rows @ near_coef
         if len(far):
             _adder(Table([rows[:, far].toarray()], len(out)), coef[:, far], centre[far])(0, out)

@@ -96,12 +96,12 @@ def sum_products(
 ) -> Array:
     """Sums of products of (value - shift) * scale, laid out as `_kernels.moments` describes.
 
-    Weights are divided by 4 ** weight_exponent(weights). Rows before `first` are left at zero.
+    Weights are divided by 4 ** weight_exponent(weights). Rows before `first` are left out.
     """
     blocks = _blocks(table if exact else table.rough(), d, shift * scale, scale, first)
     weight_scale = 4.0 ** -weight_exponent(weights)
     address = 0 if weights is None else weights.ctypes.data
-    values = np.zeros((2, table.width, d + 1))
+    values = np.zeros((2, table.width - first, d + 1))
 
     def task(item: tuple[tuple[int, int], _Block]) -> Array:
         span, block = item
@@ -120,7 +120,14 @@ def sum_products(
 
     def merge(item: tuple[tuple[int, int], _Block], out: Array) -> None:
         block = item[1]
-        add_block(values, block.top, block.left, out, block.table.width - block.first, block.across)
+        add_block(
+            values,
+            block.top - first,
+            block.left,
+            out,
+            block.table.width - block.first,
+            block.across,
+        )
 
     row_spans = spans(table.n_rows, _task_rows(table.n_rows, blocks))
     run_tasks(task, [(span, block) for span in row_spans for block in blocks], threads, merge)

@@ -316,3 +316,25 @@ def test_a_sentinel_does_not_freeze_its_column(rng, n, classes, sentinel):
     y = (2 * X[:, :classes] + rng.gumbel(size=(n, classes))).argmax(axis=1)
     X[0, 0] = sentinel
     assert excess(model_for("logistic"), X, y) < 0.01
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("shape", [(60, 400), (20_000, 8)], ids=["wide", "outliers"])
+@pytest.mark.parametrize("classes", [0, 2, 4])
+def test_defaults_reach_the_optimum_where_gradient_steps_crawl(classes, shape, seed):
+    rng, (n, p) = np.random.default_rng(seed), shape
+    X = rng.normal(size=shape).cumsum(axis=1)
+    scores = X @ rng.normal(size=(p, max(classes, 1))) / p + rng.gumbel(size=(n, max(classes, 1)))
+    X *= 10 ** rng.uniform(-2, 3, p)
+    X[rng.integers(n, size=3), rng.integers(p, size=3)] *= 1e6 if n > p else 1
+    y = scores.argmax(axis=1) if classes else scores[:, 0]
+
+    def objective(model):
+        errors = model.fit(X, y).evaluate(X, y)
+        return (errors.cross_entropy if classes else errors.mse / 2) + 5e-5 * (model.coef_**2).sum()
+
+    if classes:
+        ours, exact = fr.SGDClassifier(random_state=0), fr.LogisticRegression(C=1e4 / n)
+    else:
+        ours, exact = fr.SGDRegressor(random_state=0), fr.Ridge(1e-4 * n)
+    assert objective(ours) < 1.005 * objective(exact)

@@ -92,6 +92,7 @@ class DenseSet(WorkingSet):
     """Copies of the members' columns, and their Gram matrix."""
 
     inner: GramDescent
+    batch = 6
 
     def __init__(self, design: DenseDesign, target: int, settings: Settings) -> None:
         super().__init__(design.first_pulls[target], design.data.count, settings)
@@ -120,7 +121,7 @@ class DenseSet(WorkingSet):
         old, m = len(self.members), len(self.members) + len(new)
         self.design.read(data.X.take(new), new, Z[old:m])
         table, frame = Table([Z[:m].T], Z.shape[1]), (np.zeros(m), np.ones(m))
-        rows = sum_products(table, m, None, *frame, False, data.threads, first=old)[0, old:, :m]
+        rows = sum_products(table, m, None, *frame, False, data.threads, first=old)[0, :, :m]
         gram[old:m, :old], gram[:old, old:m] = rows[:, :old], rows[:, :old].T
         gram[old:m, old:m] = np.where(np.tri(len(new), dtype=bool), rows[:, old:], rows[:, old:].T)
         self.inner.target[old:m] = self._first_pull[new]

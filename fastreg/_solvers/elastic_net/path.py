@@ -24,7 +24,6 @@ Design = GramDesign | DenseDesign | SparseDesign
 
 _FEW_COLUMNS = 256  # the sums of so many cost no more than a few passes over X
 _SMALL_JOB = 2**28  # in rows times columns times columns
-_BATCH = 4  # solutions that one pass over X checks
 
 
 class Path(NamedTuple):
@@ -110,14 +109,14 @@ def _follow(
 
     pending = list(range(count))
     while pending:
-        batch = pending[:_BATCH]
+        batch = pending[: descent.batch]
         latest = max(int(np.count_nonzero(steps)) - 1, 0)  # guesses start from it
         used = np.any([thetas[i] != 0 for i in {*batch, latest} if i <= latest], axis=0)
         descent.admit(used, units, alphas[batch[-1]])
         for i in batch:
             solve(i)
         closed = descent.is_closed([thetas[i] for i in batch], units, alphas[batch])
-        pending[:_BATCH] = [i for i, done in zip(batch, closed, strict=True) if not done]
+        pending[: descent.batch] = [i for i, done in zip(batch, closed, strict=True) if not done]
     return thetas, gaps, steps
 
 

@@ -24,6 +24,7 @@ class Descent(Protocol):
 
 class WorkingSet(ABC):
     inner: Descent  # on the members
+    batch = 4  # solutions that one pass over X checks
 
     def __init__(self, first_pull: Array, rows: int, settings: Settings) -> None:
         self.settings, self._first_pull, self._rows = settings, first_pull, rows

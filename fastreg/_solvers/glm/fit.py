@@ -83,12 +83,7 @@ class Fitting:
         if not problem.alpha:  # a looser fit would hide a separation
             problem = problem._replace(tol=min(problem.tol, Likelihood._field_defaults["tol"]))
         smooth = not (problem.alpha and problem.l1_ratio)
-        if (
-            smooth
-            and problem.m == 1
-            and _is_small(data)
-            and (fit := self._small(data, problem, start))
-        ):
+        if problem.m == 1 and _is_small(data) and (fit := self._small(data, problem, start)):
             return fit
         if smooth and self._is_wide and data.X.n_rows <= _WIDE_ROWS:
             return self._through_stand_in(data, problem)
@@ -125,11 +120,12 @@ class Fitting:
             beta[:1] = null_model(data, problem.family, 1, problem.fit_intercept)
         _, count, layout = next(blocks := table.blocks(0, table.n_rows))
         with np.errstate(over="ignore"):
-            l2 = self._penalty(problem, frame.scale).l2
+            l1, l2 = self._penalty(problem, frame.scale)
         steps = count == table.n_rows and newton.newton(
-            layout, 0, count, data.count, shift, scale, problem.family.code, l2,
+            layout, 0, count, data.count, shift, scale, problem.family.code,
+            l1 if l1.any() else np.empty(0), l2,
             problem.tol, min(problem.max_iter, newton.MOST_STEPS), beta,
-            np.zeros(gradient.work_size(table.width, 1, hessian=True)), np.empty((side + 3, side)),
+            np.zeros(gradient.work_size(table.width, 1, hessian=True)), np.empty((side + 4, side)),
         )  # fmt: skip
         del blocks  # it held the rows that `layout` points to
         return Fit(frame.to_user(beta[:1]), steps, True, regular=True) if steps else None

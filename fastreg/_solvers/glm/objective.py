@@ -12,7 +12,7 @@ from .rows import Rows
 
 _SUFFICIENT = 1e-4  # the share of its predicted gain that a step must make
 _MOST_TRIALS = 100
-_FEW_ROWS = 50_000
+FEW_ROWS = 50_000
 
 
 class Point(NamedTuple):
@@ -70,7 +70,7 @@ class Objective:
 
         With few rows each has a larger share of that, so the goal is tighter.
         """
-        return tol * tol * point.mass / max(self.rows.data.count, _FEW_ROWS)
+        return tol * tol * point.mass / max(self.rows.data.count, FEW_ROWS)
 
     def search(self, point: Point, step: Array, decrement: float) -> Point | None:
         """Backtrack along `step` until the objective falls, if it ever does."""

@@ -23,7 +23,7 @@ from .families import Family
 from .frames import Frame, design_of
 
 _SAMPLE_SHARE = 8  # a sample takes at most one row in this many
-_TASK_WORK = 2**20  # numbers read in one task
+_TASK_WORK = 2**21  # numbers read in one task
 _TASK_ROWS = 2**14
 _LEAST_CURVATURE = 1e-3  # over the slope
 NOTHING = np.empty((0, 0))
@@ -103,7 +103,8 @@ class Rows:
         return next(self.table.blocks(0, self.n))[2]
 
     def _task_count(self) -> int:
-        return 1 << int(self.entries * (1 + self.m / 8) // _TASK_WORK).bit_length()
+        tasks = self.entries * (1 + self.m / 8) / _TASK_WORK
+        return 1 << max(int(tasks), tasks > 0.2).bit_length()
 
     def evaluate(self, beta: Array) -> tuple[float, float, Array]:
         """The summed loss, its summed curvature, and its gradient."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -18,11 +17,12 @@ from ..glm.scaling import Scaling, largest_curvature
 from ..glm.spectral import spectral_steps
 from .chunks import run_chunks
 from .epoch import Pass, Plan, is_lazy, run_epoch
+from .finish import finish
 
 _SAMPLE_ROWS = 4096
 _FEWEST_BATCHES = 8  # a batch that grows beyond this share becomes the full one
 _FLAT = 1e-6  # of `tol`: a gradient so small hides no more, up to a condition of its reciprocal
-_STIFF, _MOST_STIFF = 0.01, 20  # a column's usual square over its mean one, and how many to try
+_STIFF = 0.01  # a column's usual square over its mean one
 _CROWDED = 0.01
 _LEAST_CALM = 2.0**-16
 _DIVERGED = 1e3  # times the loss at the start
@@ -39,6 +39,7 @@ class Schedule(NamedTuple):
     tol: float | None = 1e-3
     patience: int = 1
     max_iter: int = 10_000
+    alpha: tuple[float, float] | None = None  # the L1 and L2 penalties, if it may `finish`
 
     @property
     def is_automatic(self) -> bool:
@@ -50,6 +51,7 @@ class Epoch(NamedTuple):
     value: float  # of the summed objective
     steps: int
     settled: bool = True  # False if the gradient shows that more is to be gained
+    final: bool = False  # whether `settled` is the verdict on the whole descent
 
 
 class Descent:
@@ -246,6 +248,9 @@ class Descent:
             if crowded or (grows and self.batch * _FEWEST_BATCHES > rows.n):
                 self.batch = rows.n
             scaling = None if stale else scaling
+        if schedule.alpha is not None:
+            yield self.finish()
+            return
         self.batch, known = rows.n, scaling if not self.epochs else None
         self._probe, best = objective, objective.start(self.beta)
         for point in spectral_steps(
@@ -259,25 +264,25 @@ class Descent:
             self.beta, self.epochs, self.steps = best.beta, self.epochs + 1, self.steps + 1
             yield Epoch(best.beta, best.value, 1)
 
-    def escape(self) -> bool:
-        """Try to move the coefficients that an outlier's scale has kept still.
+    def finish(self) -> Epoch:
+        schedule = self.schedule
+        assert schedule.alpha is not None and schedule.tol is not None
+        most = schedule.max_iter - self.epochs
+        self.beta, steps, done = finish(
+            self.objective, schedule.alpha, self.beta, schedule.tol, most
+        )
+        self.epochs, self.steps = self.epochs + 1, self.steps + steps
+        return Epoch(self.beta, self.objective.at(self.beta).value, steps, done, final=True)
 
-        Once a classifier is sure of such a row, the row no longer holds its column back.
-        """
-        rows, objective = self.rows, self.objective
-        if not (rows.family.classifies and self.schedule.is_automatic) or rows.is_sparse:
+    def is_held_back(self) -> bool:
+        """Whether an outlier's scale keeps some coefficient still, so that a calm loss misleads."""
+        rows = self._probe.rows
+        if self.schedule.alpha is None or rows.family is SQUARED or rows.is_sparse:
             return False
         usual = rows.data.first(lambda part: _usual_sizes(rows.on(part)))
-        start = objective.at(self.beta)
-        stiff = self.scaling(self.beta).factor * usual**2 * start.mass < _STIFF * rows.data.count
-        best, penalised = start, objective.penalty.l2 * _STIFF > usual**2 * start.mass
-        for j in np.flatnonzero(stiff & ~penalised & (usual > 0))[:_MOST_STIFF]:
-            for k, sign in itertools.product(range(rows.m), (0.1, -0.1)):
-                beta = best.beta.copy()
-                beta[k, j] += sign / usual[j]
-                best = min(best, objective.at(beta), key=lambda point: point.value)
-        self.beta = best.beta
-        return best.value < start.value * (1 - (self.schedule.tol or 0.0) / 10)
+        products, squares = rows.fold(lambda part: part.column_sums(part.weights))
+        spread = squares - products**2 / rows.data.count
+        return bool(((usual > 0) & (usual**2 * rows.data.count < _STIFF * spread)).any())
 
 
 def _usual_sizes(rows: Rows) -> Array:

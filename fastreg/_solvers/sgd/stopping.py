@@ -21,7 +21,7 @@ class Outcome(NamedTuple):
 
 def settle(
     descent: Descent, epochs: Iterator[Epoch], validate: Callable[[Array], float] | None,
-    advance: Callable[[], None], resumable: bool,
+    advance: Callable[[], None],
 ) -> Outcome:  # fmt: skip
     """Stop once the later half of the epochs, and `patience` of them, gained under `tol`."""
     schedule, count = descent.schedule, descent.rows.data.count
@@ -45,10 +45,11 @@ def settle(
             beta = epoch.beta if validate is None or loss <= best[-1] else beta
             best.append(min(loss, best[-1]))
             advance()
+        if epoch is not None and epoch.final:
+            return Outcome(beta, losses, held_out, epoch.settled)
         if epoch is None or has_settled(epoch):
-            if validate or not resumable or not descent.escape():
-                return Outcome(
-                    beta, losses or [descent.objective.at(beta).value / count], held_out, True
-                )
-            beta, epochs = descent.beta, descent.automatic()
+            if len(losses) == schedule.max_iter or not descent.is_held_back():
+                losses = losses or [descent.objective.at(beta).value / count]
+                return Outcome(beta, losses, held_out, True)
+            epochs = iter([descent.finish()])
     return Outcome(beta, losses, held_out, schedule.tol is None)

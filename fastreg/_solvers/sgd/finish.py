@@ -1,0 +1,36 @@
+"""The end of an automatic descent. Once a step needs every row, curvature is worth having."""
+
+from __future__ import annotations
+
+import math
+
+from ..._data.dataset import Dataset
+from ..._data.table import Table
+from ..._typing import Array
+from ..glm.fit import Fitting, Likelihood
+from ..glm.objective import FEW_ROWS, Objective, Outcome
+
+
+def finish(
+    objective: Objective, alpha: tuple[float, float], beta: Array, tol: float, most: int
+) -> Outcome:
+    """By the likelihoods' solver, to a small share of `tol`. `alpha` is the user's L1 and L2."""
+    rows, frame, unit = objective.rows, objective.rows.frame, objective.rows.frame.unit
+
+    def in_units(part: Dataset) -> Dataset:
+        return part.with_columns(part.X, Table([part.y.column(0)[:, None] / unit], part.X.n_rows))
+
+    data, own = rows.data if unit == 1 else rows.data.map(in_units), frame._replace(unit=1.0)
+    l1, l2 = alpha[0] * rows.unit / unit, alpha[1] * rows.unit
+    problem = Likelihood(rows.family, rows.m, l1 + l2, l1 / (l1 + l2 or 1.0), bool(frame.scale[0]))
+    fitting, point, steps = Fitting(data, problem), objective.start(beta), 0
+    # An outlier makes steps crawl, which only a tight goal outlasts. Its passes cost little.
+    share = tol * (1.0 if rows.is_sparse else 1e-7)
+    while True:  # the tolerance is a share of the loss, which may fall far
+        size = math.sqrt(share * point.value / data.count * max(data.count, FEW_ROWS))
+        problem = problem._replace(tol=size, max_iter=most - steps)
+        fit = fitting.fit(data, problem, own.to_user(point.beta))
+        last, point = point, objective.at(own.to_solver(fit.predictor))
+        point, steps = point if point.value <= last.value else last, steps + fit.steps
+        if not 1e-20 * last.value < point.value < 0.1 * last.value or steps >= most:
+            return Outcome(point.beta, steps, fit.converged)
