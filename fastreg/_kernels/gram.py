@@ -33,8 +33,7 @@ from .simd import (
 PLAIN_HEIGHT, TILE_WIDTH = 3 * REGISTERS // 16, 4
 COMPENSATED_HEIGHT, COMPENSATED_WIDTH = REGISTERS // 8, 2
 OVERHANG = 8  # tiles read and write at most this many columns past the last
-GROUP = 48  # columns that stay in the second-level cache
-BAND = 8  # columns that stay in the first-level cache while the others stream past
+GROUP = 12  # columns that stay in the first-level cache while the others stream past
 
 Grid = list[list[Variable]]
 
@@ -138,7 +137,7 @@ def tile_corners(width: int, first: int, across: int) -> tuple[Array, Array]:
     def corners(height: int) -> Array:
         i, j = np.mgrid[first:width:height, 0:across:TILE_WIDTH]
         i, j = i[j < i + height], j[j < i + height]
-        return np.column_stack([i, j])[np.lexsort((j, i, j // BAND, (i - first) // GROUP))]
+        return np.column_stack([i, j])[np.lexsort((i, j, (i - first) // GROUP))]
 
     return corners(PLAIN_HEIGHT), corners(COMPENSATED_HEIGHT)
 
