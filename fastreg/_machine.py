@@ -7,6 +7,7 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
 from typing import Any, TypeVar
 
 import joblib
@@ -24,6 +25,7 @@ _Result = TypeVar("_Result")
 MAX_THREADS = 256
 _SERIAL_BLAS_SIZE = 1500  # up to here LAPACK gains less from threads than their spinning costs
 _SMALL_BYTES = 2**26
+_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 
 
 class _State:
@@ -150,9 +152,19 @@ def quiet_blas(size: int) -> Iterator[None]:
                     library.set_num_threads(count)
 
 
+def _available_memory() -> int:
+    """What the machine has free, within any cap on this process or its container."""
+    process, free = psutil.Process(), [psutil.virtual_memory().available]
+    if psutil.LINUX and (cap := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
+        free.append(cap - process.memory_info().vms)
+    with contextlib.suppress(OSError, ValueError):  # no container, or one without a limit
+        free.append(int(_CONTAINER_LIMIT.read_text()) - process.memory_info().rss)
+    return max(0, min(free))
+
+
 def require_memory(size: int, purpose: str) -> None:
     """Refuse a job that needs `size` bytes more than the machine has."""
-    if size > _SMALL_BYTES and size > (available := psutil.virtual_memory().available):
+    if size > _SMALL_BYTES and size > (available := _available_memory()):
         raise MemoryLimitError(
             f"{purpose} needs {size / 2**30:,.1f} GiB, but {available / 2**30:,.1f} GiB of memory "
             "is available. Use fewer columns or targets, or fewer rows at a time."

@@ -11,7 +11,7 @@ import pytest
 from threadpoolctl import threadpool_info
 
 import fastreg as fr
-from fastreg._machine import map_tasks, run_tasks, thread_count
+from fastreg._machine import map_tasks, require_memory, run_tasks, thread_count
 
 from .data.test_inputs import CONTAINERS
 from .reference import parameters, regression
@@ -113,3 +113,34 @@ def test_input_is_not_copied(rng, kind):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 0.1 * X.nbytes
+
+
+def test_a_container_s_memory_limit_counts(tmp_path, monkeypatch):
+    monkeypatch.setattr("fastreg._machine._CONTAINER_LIMIT", limit := tmp_path / "memory.max")
+    limit.write_text("max\n")
+    require_memory(2**27, "This")
+    limit.write_text(f"{2**27}\n")
+    with pytest.raises(fr.MemoryLimitError, match=r"This needs 0\.1 GiB"):
+        require_memory(2**27, "This")
+
+
+def test_nothing_compiles_after_precompile(run_python):
+    script = """
+        import sys, fastreg as fr
+        from tests.promises.entries import ENTRIES, rows_for
+
+        def loaded():
+            modules = [x for name, x in sys.modules.items() if name.startswith("fastreg._kernels.")]
+            things = [thing for module in modules for thing in vars(module).values()]
+            counts = [len(x.signatures) for x in things if hasattr(x, "signatures")]
+            return sum(counts), fr._kernels.pack.reader.cache_info().currsize
+
+        fr.precompile()
+        before = loaded()
+        for entry in ENTRIES.values():
+            for shape in ((400, 4), (30_000, 20)):
+                X, y = rows_for(entry, *shape)
+                entry.values(entry.run(X.astype("i2"), y), X)
+        print(loaded() == before)
+    """
+    assert run_python(script) == "True"

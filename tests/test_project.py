@@ -8,6 +8,8 @@ import sys
 
 import pytest
 
+import fastreg as fr
+
 from .conftest import ROOT
 
 LAYERS = ["_kernels", "_data", "_solvers", "_inference", "_batch", "_models"]
@@ -57,3 +59,11 @@ def test_the_readme_example_runs_from_a_wheel(tmp_path, run_python):
     assert "rmse" in output
     assert output.endswith(str(site / "fastreg" / "__init__.py"))
     assert (site / "fastreg" / "py.typed").exists()
+
+
+def test_the_api_page_names_everything_and_links_resolve():
+    api = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
+    assert [name for name in fr.__all__ if f"`{name}`" not in api] == []
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        for target in re.findall(r"\]\((?!http)([^)#]+)", page.read_text(encoding="utf-8")):
+            assert (page.parent / target).exists(), (page.name, target)

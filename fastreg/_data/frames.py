@@ -67,7 +67,9 @@ def _native_dtypes(frame: Any) -> list[Any]:
             else (str(kind), at * (kind == "O"))
             for at, kind in enumerate(native.dtypes.tolist())
         ]
-    return native.dtypes if frame.implementation.is_polars() else native.schema.types
+    if frame.implementation.is_polars():
+        return list(map(type, native.dtypes))
+    return [kind.id for kind in native.schema.types]
 
 
 _NUMERIC: dict[tuple[type, Any], Any] = {}  # narwhals' dtype for each native one seen so far
@@ -88,8 +90,11 @@ def frame_parts(frame: Any, positions: Sequence[int], argument: str) -> Iterator
         return
     # narwhals takes microseconds for each column's dtype, so it is asked once for each run.
     kinds = _native_dtypes(frame)
-    for _, members in itertools.groupby(enumerate(positions), lambda x: (x[1] - x[0], kinds[x[1]])):
-        run = [position for _, position in members]
+    runs: list[Sequence[int]] = [positions]
+    if not (isinstance(positions, range) and kinds.count(kinds[0]) == len(kinds)):
+        groups = itertools.groupby(enumerate(positions), lambda x: (x[1] - x[0], kinds[x[1]]))
+        runs = [[position for _, position in members] for _, members in groups]
+    for run in runs:
         columns = frame if len(run) == len(kinds) else frame[:, run[0] : run[-1] + 1]
         dtype = _dtype_of(frame, run[0], kinds[run[0]])
         if dtype.is_numeric() or dtype == nw.Boolean:
@@ -122,7 +127,7 @@ def _numeric_parts(frame: Any, dtype: Any, kind: Any = None) -> Iterator[Part]:
         yield native.to_numpy() if polars else _arrow_matrix(native)
         return
     columns, plain = native.get_columns() if polars else native.columns, dtype not in _PACKED
-    if rows >= _LONG_CHUNK and plain and all(chunks := [_views(x, polars) for x in columns]):
+    if plain and not _is_short(rows, width) and all(chunks := [_views(x, polars) for x in columns]):
         yield from map(_chunked_part, chunks)
     else:
         yield _copied(lambda r, c: _columnar_block(columns[c], r, polars), rows, width, dtype)
@@ -188,7 +193,7 @@ def _views(column: Any, polars: bool) -> list[Array]:
         if polars
         else (column.null_count, column.num_chunks)
     )
-    if nulls or count * _LONG_CHUNK > len(column):
+    if nulls or count > max(1, len(column) // _LONG_CHUNK):
         return []
     chunks = column.chunks if not polars else column.get_chunks() if count > 1 else [column]
     return [chunk.to_numpy()[:, None] for chunk in chunks if len(chunk)]

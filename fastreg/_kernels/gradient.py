@@ -109,7 +109,7 @@ def add_gradient(
         count = DEPTH if top + DEPTH < rows else rows - top
         pack(layout, len(layout), start + top, count, shift, scale, work, STRIDE, 0)
         blank_unweighted(work, d, count, weights)
-        multiply_panel(work, d, count, beta, m, scores)
+        multiply_panel(work, d, count, beta, d, m, scores)
         _add_runs(offsets, width - d - 2, count, scores)
         if len(kept):
             _copy_runs(scores, m, count, kept[0, first + top :], kept.shape[1])

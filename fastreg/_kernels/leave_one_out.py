@@ -56,10 +56,10 @@ def add_errors(
         pack(layout, len(layout), start, count, shift, scale, work, STRIDE, 0)
         for i in range(DEPTH):
             w[i] = weights[start + i] if i < count else 0.0
-        multiply_panel(work, width, count, rotation, rank, q)
-        multiply_panel(q, rank, count, to_residual, len(sums), errors)
+        multiply_panel(work, width, count, rotation, width, rank, q)
+        multiply_panel(q, rank, count, to_residual, rank, len(sums), errors)
         _square(q, rank, w)
-        multiply_panel(q, rank, count, to_leverage, alphas, leverage)
+        multiply_panel(q, rank, count, to_leverage, rank, alphas, leverage)
         last = leverage[(alphas - 1) * STRIDE :]
         for i in range(count):
             if w[i] > 0.0 and constant - last[i] < least:

@@ -5,7 +5,7 @@ from typing import Any
 
 from .gradient import add_gradient
 from .jit import kernel
-from .vectors import add_multiple
+from .vectors import add_multiple, dot
 
 MOST_STEPS = 25
 _LEAST_PIVOT = 1e-7  # of the Hessian scaled to a unit diagonal
@@ -23,7 +23,9 @@ def solve_in_place(matrix: Any, first: int, least: float, vector: Any) -> bool:
         square = row[i]
         for j in range(first, i):
             above, x = matrix[j], row[j]
-            for s in range(first, j):
+            if j > 16:
+                x -= dot(row[first:], above[first:], j - first)
+            for s in range(first, 0 if j > 16 else j):
                 x -= row[s] * above[s]
             row[j] = x = x * above[j]
             square -= x * x

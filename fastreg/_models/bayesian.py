@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -22,6 +22,7 @@ from .._solvers.sums import Sums
 from .._typing import Array
 from ..exceptions import caller_level
 from .base import one_target
+from .parameters import Missing
 from .partitioned import fits_partitions, lazily
 from .streaming import MomentRegressor
 
@@ -68,6 +69,12 @@ class BayesianRidge(MomentRegressor):
         "covariance is sigma_; for p-values use LinearRegression."
     )
 
+    max_iter: int
+    tol: float
+    alpha_init: float | None
+    lambda_init: float | None
+    compute_score: bool
+
     def __init__(
         self,
         *,
@@ -82,22 +89,10 @@ class BayesianRidge(MomentRegressor):
         compute_score: bool = False,
         fit_intercept: bool = True,
         formula: str | None = None,
-        missing: Literal["raise", "drop"] = "raise",
+        missing: Missing = "raise",
         n_jobs: int | None = None,
     ) -> None:
-        self.max_iter = max_iter
-        self.tol = tol
-        self.alpha_1 = alpha_1
-        self.alpha_2 = alpha_2
-        self.lambda_1 = lambda_1
-        self.lambda_2 = lambda_2
-        self.alpha_init = alpha_init
-        self.lambda_init = lambda_init
-        self.compute_score = compute_score
-        self.fit_intercept = fit_intercept
-        self.formula = formula
-        self.missing = missing
-        self.n_jobs = n_jobs
+        self._keep(locals())
 
     @fits_partitions
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:

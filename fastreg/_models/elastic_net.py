@@ -5,7 +5,7 @@ from __future__ import annotations
 import numbers
 import warnings
 from collections.abc import Sequence
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -20,6 +20,7 @@ from .._solvers.sums import Sums
 from .._typing import Array
 from ..exceptions import caller_level
 from .base import LinearRegressor
+from .parameters import Missing
 from .partitioned import fits_partitions
 from .streaming import MomentRegressor
 
@@ -113,6 +114,10 @@ class ElasticNet(MomentRegressor):
     n_iter_ : int or list of int
     """
 
+    alpha: float
+    l1_ratio: float
+    warm_start: bool
+
     def __init__(
         self,
         alpha: float = 1.0,
@@ -126,21 +131,10 @@ class ElasticNet(MomentRegressor):
         max_iter: int = 10_000,
         warm_start: bool = False,
         formula: str | None = None,
-        missing: Literal["raise", "drop"] = "raise",
+        missing: Missing = "raise",
         n_jobs: int | None = None,
     ) -> None:
-        self.alpha = alpha
-        self.l1_ratio = l1_ratio
-        self.fit_intercept = fit_intercept
-        self.standardize = standardize
-        self.positive = positive
-        self.penalty_factor = penalty_factor
-        self.tol = tol
-        self.max_iter = max_iter
-        self.warm_start = warm_start
-        self.formula = formula
-        self.missing = missing
-        self.n_jobs = n_jobs
+        self._keep(locals())
 
     @fits_partitions
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
@@ -182,6 +176,8 @@ class ElasticNet(MomentRegressor):
 class Lasso(ElasticNet):
     """Least squares with an L1 penalty: `ElasticNet` with `l1_ratio=1`."""
 
+    l1_ratio = 1.0
+
     def __init__(
         self,
         alpha: float = 1.0,
@@ -194,14 +190,10 @@ class Lasso(ElasticNet):
         max_iter: int = 10_000,
         warm_start: bool = False,
         formula: str | None = None,
-        missing: Literal["raise", "drop"] = "raise",
+        missing: Missing = "raise",
         n_jobs: int | None = None,
     ) -> None:
-        super().__init__(
-            alpha, l1_ratio=1.0, fit_intercept=fit_intercept, standardize=standardize,
-            positive=positive, penalty_factor=penalty_factor, tol=tol, max_iter=max_iter,
-            warm_start=warm_start, formula=formula, missing=missing, n_jobs=n_jobs,
-        )  # fmt: skip
+        self._keep(locals())
 
 
 def grid_for(alphas: Any, eps: float, design: Design, settings: Settings) -> Array:

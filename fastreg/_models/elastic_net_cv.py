@@ -12,6 +12,7 @@ from .._solvers.elastic_net.path import solve_path
 from .._solvers.elastic_net.validation import Validation
 from .base import LinearRegressor
 from .elastic_net import grid_for, read_settings, store_solutions, warn_if_unfinished
+from .parameters import Missing
 from .partitioned import fits_partitions
 from .selection import fold_count, read_splits, warn_at_edge
 
@@ -43,6 +44,12 @@ class ElasticNetCV(LinearRegressor):
         Where one ratio's grid grew longer than another's, both arrays are padded with NaN.
     """
 
+    l1_ratio: Any
+    alphas: Any
+    eps: float
+    cv: Any
+    rule: str
+
     def __init__(
         self,
         *,
@@ -58,23 +65,10 @@ class ElasticNetCV(LinearRegressor):
         tol: float = 1e-6,
         max_iter: int = 10_000,
         formula: str | None = None,
-        missing: Literal["raise", "drop"] = "raise",
+        missing: Missing = "raise",
         n_jobs: int | None = None,
     ) -> None:
-        self.l1_ratio = l1_ratio
-        self.alphas = alphas
-        self.eps = eps
-        self.cv = cv
-        self.rule = rule
-        self.fit_intercept = fit_intercept
-        self.standardize = standardize
-        self.positive = positive
-        self.penalty_factor = penalty_factor
-        self.tol = tol
-        self.max_iter = max_iter
-        self.formula = formula
-        self.missing = missing
-        self.n_jobs = n_jobs
+        self._keep(locals())
 
     def _first_pass_folds(self) -> int:
         return fold_count(self.cv)
@@ -125,6 +119,8 @@ class ElasticNetCV(LinearRegressor):
 class LassoCV(ElasticNetCV):
     """`Lasso` with alpha chosen by cross-validation: `ElasticNetCV` with `l1_ratio=1`."""
 
+    l1_ratio = 1.0
+
     def __init__(
         self,
         *,
@@ -139,11 +135,7 @@ class LassoCV(ElasticNetCV):
         tol: float = 1e-6,
         max_iter: int = 10_000,
         formula: str | None = None,
-        missing: Literal["raise", "drop"] = "raise",
+        missing: Missing = "raise",
         n_jobs: int | None = None,
     ) -> None:
-        super().__init__(
-            l1_ratio=1.0, alphas=alphas, eps=eps, cv=cv, rule=rule, fit_intercept=fit_intercept,
-            standardize=standardize, positive=positive, penalty_factor=penalty_factor, tol=tol,
-            max_iter=max_iter, formula=formula, missing=missing, n_jobs=n_jobs,
-        )  # fmt: skip
+        self._keep(locals())

@@ -182,6 +182,9 @@ class LinearRegression(_LeastSquares):
         Set if X was a frame with string column names.
     """
 
+    cov_type: str
+    lags: int | None
+
     def __init__(
         self,
         *,
@@ -195,15 +198,7 @@ class LinearRegression(_LeastSquares):
         missing: Missing = "raise",
         n_jobs: int | None = None,
     ) -> None:
-        self.fit_intercept = fit_intercept
-        self.positive = positive
-        self.solver = solver
-        self.cov_type = cov_type
-        self.lags = lags
-        self.weight_type = weight_type
-        self.formula = formula
-        self.missing = missing
-        self.n_jobs = n_jobs
+        self._keep(locals())
 
     @fits_partitions
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, clusters: Any = None) -> Self:
@@ -260,6 +255,9 @@ class Ridge(_LeastSquares):
         `coef_` is in the original units either way.
     """
 
+    alpha: Any
+    standardize: bool
+
     def __init__(
         self,
         alpha: Any = 1.0,
@@ -273,15 +271,7 @@ class Ridge(_LeastSquares):
         missing: Missing = "raise",
         n_jobs: int | None = None,
     ) -> None:
-        self.alpha = alpha
-        self.fit_intercept = fit_intercept
-        self.standardize = standardize
-        self.positive = positive
-        self.solver = solver
-        self.weight_type = weight_type
-        self.formula = formula
-        self.missing = missing
-        self.n_jobs = n_jobs
+        self._keep(locals())
 
     def _problem(self, n_targets: int) -> Problem:
         alpha = np.array(self.alpha, np.float64, ndmin=1)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import numbers
 import warnings
 from collections.abc import Callable
@@ -15,10 +16,11 @@ from .._data.columns import Columns
 from .._data.dataset import Dataset, Schema
 from .._data.sources import Source
 from .._inference.arguments import check_choice
+from .._machine import map_tasks
 from .._records import public
 from .._solvers.folds import Rows
 from .._solvers.gather import gather_columns
-from .._solvers.glm.fit import Fitting
+from .._solvers.glm.fit import Fitting, is_small
 from .._solvers.glm.frames import design_of
 from .._solvers.predict import Predictor, predict, stacked
 from .._solvers.search import Curve, search
@@ -107,6 +109,8 @@ class LogisticRegressionCV(LogisticModel):
         counted = isinstance(self.cv, numbers.Integral | None) and not isinstance(X, Source)
         if counted and responses.coupling != "multilabel":
             splits = stratified_splits(len(splits), data)
+        # A small fit is one kernel call, so the threads go to the folds.
+        side_by_side = responses.m == 1 and data.X.n_rows * data.X.width > 4096 and is_small(data)
         folds = [_Fold(self, responses, data, *split) for split in splits]
         folds = [fold for fold in folds if fold.test.count]
         ratios, grow = np.array(self.l1_ratios, np.float64, ndmin=1), self.Cs is None
@@ -114,8 +118,11 @@ class LogisticRegressionCV(LogisticModel):
         for ratio in ratios.tolist():
 
             def errors_at(strengths: Array, ratio: float = ratio) -> Array:
-                return -np.array([fold.scores(strengths, ratio, score) for fold in folds]).T[
-                    :, :, None
+                task = functools.partial(
+                    _Fold.scores, strengths=strengths, ratio=ratio, score=score
+                )
+                return -np.array(map_tasks(task, folds, data.threads if side_by_side else 1)).T[
+                    ..., None
                 ]
 
             curves.append(search(self._grid(data, ratios), errors_at, (-1, 1) * grow))

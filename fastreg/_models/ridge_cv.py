@@ -23,6 +23,7 @@ from .._solvers.sums import Sums
 from .._solvers.wide import WideDesign
 from .._typing import Array
 from .base import LinearRegressor
+from .parameters import Missing
 from .partitioned import fits_partitions
 from .selection import fold_count, read_splits, warn_at_edge
 
@@ -58,6 +59,14 @@ class RidgeCV(LinearRegressor):
     cv_results_ : ndarray of shape (rows, count) or (rows, targets, count)
     """
 
+    alphas: Any
+    cv: Any
+    scoring: str | None
+    rule: str
+    standardize: bool
+    alpha_per_target: bool
+    store_cv_results: bool
+
     def __init__(
         self,
         alphas: Any = None,
@@ -70,20 +79,10 @@ class RidgeCV(LinearRegressor):
         alpha_per_target: bool = False,
         store_cv_results: bool = False,
         formula: str | None = None,
-        missing: Literal["raise", "drop"] = "raise",
+        missing: Missing = "raise",
         n_jobs: int | None = None,
     ) -> None:
-        self.alphas = alphas
-        self.cv = cv
-        self.scoring = scoring
-        self.rule = rule
-        self.fit_intercept = fit_intercept
-        self.standardize = standardize
-        self.alpha_per_target = alpha_per_target
-        self.store_cv_results = store_cv_results
-        self.formula = formula
-        self.missing = missing
-        self.n_jobs = n_jobs
+        self._keep(locals())
 
     def _first_pass_folds(self) -> int:
         if self.store_cv_results:

@@ -13,7 +13,6 @@ from .._kernels.pack import LINE
 from .._machine import map_tasks, require_memory
 from .._typing import Array
 
-_BLOCK_COLUMNS = 128  # a panel of this width stays in the second-level cache
 _TASK_WORK = 2**20  # numbers read in one task
 _TASK_RESULTS = 2**16  # and written
 
@@ -62,18 +61,19 @@ def _adder(X: Table, coef: Array, centre: Array) -> Callable[[int, Array], None]
     """A function that adds (x - centre) @ coef to `out`, for the rows from `start`."""
     if X.sparse is not None:
         return _sparse_adder(X.sparse.tocsr(), coef, centre)
-    blocks = []
-    for left, right in spans(X.width, _BLOCK_COLUMNS):
-        padded = np.zeros((len(coef) + kernels.TARGETS, right - left))
-        padded[: len(coef)] = coef[:, left:right]
-        frame = np.array(centre[left:right]), np.ones(right - left)
-        blocks.append((X.select((left, right)), frame, padded))
+    padded, frame = (
+        np.zeros((len(coef) + kernels.TARGETS, X.width)),
+        (np.array(centre), np.ones(X.width)),
+    )
+    padded[: len(coef)] = coef
 
     def add(start: int, out: Array) -> None:
-        work = np.zeros(kernels.work_size(min(X.width, _BLOCK_COLUMNS)))
-        for table, frame, padded in blocks:
-            for first, count, layout in table.blocks(start, start + len(out)):
-                kernels.add_predictions(layout, count, *frame, padded, work, out[first - start :])
+        work = np.zeros(kernels.work_size(min(X.width, kernels.ACROSS)))
+        for first, count, layout in X.blocks(start, start + len(out)):
+            window = np.empty_like(layout)
+            kernels.add_predictions(
+                layout, count, *frame, padded, work, window, out[first - start :]
+            )
 
     return add
 

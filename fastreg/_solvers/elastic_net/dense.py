@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
 
-from ..._data.dataset import Dataset
+from ..._data.dataset import Dataset, Schema
 from ..._data.table import Table
 from ..._machine import require_memory, run_tasks
 from ..._typing import Array
@@ -26,7 +27,8 @@ class DenseDesign:
     def __init__(self, data: Dataset, centred: bool) -> None:
         self.data, p, k = data, data.X.width, data.y.width
         try:  # with y as the design, one pass gives each column's moments and first pulls
-            swapped = GramDesign(gather_plainly(data.with_columns(data.y, data.X)), centred)
+            rows = replace(data, X=data.y, y=data.X, schema=Schema(*data.schema[::-1]))
+            swapped = GramDesign(gather_plainly(rows), centred)
         except ValueError:
             data.require_finite()  # names the right argument
             raise

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..._data.chunked import Chunked
 from ..._data.dataset import Dataset
+from ..._data.table import BLOCK_SIZE
 from ..._kernels.descent import guess
 from ..._machine import require_memory
 from ..._typing import Array
@@ -51,6 +52,8 @@ def choose_design(
         sums = gather(data)[0] if keep else gather_plainly(data)
         return GramDesign(sums, centred), sums
     X, p = data.X.sparse, data.X.width
+    if X is not None and data.X.n_rows * p <= BLOCK_SIZE:  # sparse sweeps would be mostly Python
+        return DenseDesign(data.with_columns(data.X.addressable()), centred), None
     if X is not None and p * p > 4 * X.nnz:
         return SparseDesign(data, centred), None
     if X is not None or (dense_path and p <= data.count):

@@ -10,7 +10,7 @@ from ..._data.chunked import Chunked
 from ..._data.dataset import Dataset
 from ..._kernels import gradient, newton
 from ..._typing import Array
-from ..elastic_net.scaling import Penalty
+from ..elastic_net.scaling import Penalty, reciprocal
 from ..gather import gather_columns
 from ..least_squares import Problem, penalty_units
 from ..predict import Predictor
@@ -21,11 +21,12 @@ from .chunked_rows import read_rows
 from .families import Family
 from .frames import Frame, design_of
 from .newton import Newton
-from .objective import Objective
+from .objective import Objective, Outcome
 from .rows import Rows, weight_unit, with_weights
 from .start import centred, null_model, starting_point
 
 _SMALL_COLUMNS, _SMALL_JOB = 128, 2**25  # the latter in rows times columns times columns
+_COPIED, _ENTERING = 2**22, 48  # numbers in a working set, and its columns beyond the active
 _WIDE_ROWS = 2048
 
 
@@ -59,6 +60,7 @@ class Fitting:
         if problem.standardize and problem.alpha:
             variance, exponent = penalty_units(gather_columns(design_of(data)), data.X.width, True)
             self.units = np.ldexp(np.sqrt(variance), exponent)
+        self._narrowed = narrowed
         self._is_wide = is_wide(data) and data.X.sparse is None and not narrowed
         self._wide: tuple[WideDesign, StandIn, Fitting] | None = None
 
@@ -83,7 +85,7 @@ class Fitting:
         if not problem.alpha:  # a looser fit would hide a separation
             problem = problem._replace(tol=min(problem.tol, Likelihood._field_defaults["tol"]))
         smooth = not (problem.alpha and problem.l1_ratio)
-        if problem.m == 1 and _is_small(data) and (fit := self._small(data, problem, start)):
+        if problem.m == 1 and is_small(data) and (fit := self._small(data, problem, start)):
             return fit
         if smooth and self._is_wide and data.X.n_rows <= _WIDE_ROWS:
             return self._through_stand_in(data, problem)
@@ -95,7 +97,7 @@ class Fitting:
         if smooth:
             outcome = Newton(objective, metric).minimise(beta, problem.tol, problem.max_iter)
         else:
-            outcome = proximal.minimise(objective, beta, problem.tol, problem.max_iter)
+            outcome = self._on_few_columns(objective, problem, beta)
         # A common shift of all classes changes no probability, and only an L1 penalty wants one.
         predictor = rows.frame.to_user(centred(outcome.beta) if smooth else outcome.beta)
         if problem.m > 1 and not smooth:
@@ -130,6 +132,46 @@ class Fitting:
         del blocks  # it held the rows that `layout` points to
         return Fit(frame.to_user(beta[:1]), steps, True, regular=True) if steps else None
 
+    def _on_few_columns(self, objective: Objective, problem: Likelihood, beta: Array) -> Outcome:
+        """Under an L1 penalty: fit copies of the likeliest columns, until no other would enter."""
+        rows, data, steps = objective.rows, objective.rows.data, 0
+        most = (
+            min(rows.d // 2, _COPIED // rows.n)
+            if rows.d > _SMALL_COLUMNS and not self._narrowed
+            else 0
+        )
+        chosen = np.empty(0, np.int64)
+        while rows.m == 1 and type(rows) is Rows and steps < problem.max_iter:
+            pull = (np.abs(objective.start(beta).gradient[0]) * reciprocal(objective.penalty.l1))[
+                1:
+            ]
+            if len(chosen) and np.delete(pull, chosen).max() <= 1:
+                return Outcome(beta, steps, True)
+            active = beta[0, 1:] != 0
+            size = max(len(chosen) + _ENTERING // 2, int(1.5 * active.sum()) + _ENTERING)
+            if size > most:
+                break
+            chosen = np.sort(np.argpartition(np.where(active, -np.inf, -pull), size)[:size])
+            own = data.with_columns(data.X.take(chosen).local(slice(0, rows.n)))
+            narrow, start = (
+                Fitting(own, problem._replace(standardize=False), True),
+                rows.frame.to_user(beta),
+            )
+            narrow.units = self.units[chosen]
+            start = Predictor(
+                start.coef[:, chosen], start.intercept, start.centre[chosen], start.level
+            )
+            fit = narrow.fit(own, problem._replace(max_iter=problem.max_iter - steps), start)
+            beta, steps = np.zeros(beta.shape), steps + fit.steps
+            kept = np.append(0, 1 + chosen)
+            beta[:, kept] = Frame(rows.frame.shift[kept], rows.frame.scale[kept]).to_solver(
+                fit.predictor
+            )
+            if not fit.converged:
+                break
+        outcome = proximal.minimise(objective, beta, problem.tol, problem.max_iter - steps)
+        return outcome._replace(steps=steps + outcome.steps)
+
     def _through_stand_in(self, data: Dataset, problem: Likelihood) -> Fit:
         """A wide X has the same fits and norms as a few columns that stand in for it."""
         if self._wide is None:
@@ -145,7 +187,7 @@ class Fitting:
         return Fit(design.expand(stand_in, fit.predictor), fit.steps, fit.converged)
 
 
-def _is_small(data: Dataset) -> bool:
+def is_small(data: Dataset) -> bool:
     d = 1 + data.X.width
     small = d <= _SMALL_COLUMNS and data.X.n_rows * d * (d + 32) <= _SMALL_JOB
     return small and not isinstance(data, Chunked)

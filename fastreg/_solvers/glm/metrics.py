@@ -116,7 +116,8 @@ def softmax_hessian(
 
     def block(start: int, stop: int) -> Array:
         own = slice(start, stop)
-        columns = np.where(roots[own] > 0, functions(start, stop), 0.0)
+        with np.errstate(invalid="ignore", over="ignore"):  # in rows without weight
+            columns = np.where(roots[own] > 0, functions(start, stop), 0.0)
         return ((probabilities[:, own] * roots[own])[:, None] * columns).reshape(m * width, -1)
 
     with quiet_blas(0):  # the tasks are the threads
