@@ -12,11 +12,10 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from .._machine import map_tasks, run_tasks
-from .._typing import Array
+from .._typing import Array, Merge, Result
 from .columns import Columns
 from .encoding import Recipe
 from .inputs import read_input
-from .sources import Merge, Result
 from .sparse import entries_where
 from .table import Table
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from .._data.chunked import Chunked
+from .._data.chunks.chunked import Chunked
 from .._data.dataset import Dataset
 from .._data.labels import LabelColumns, Labels
 from .._solvers.sums import Sums

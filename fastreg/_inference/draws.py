@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._data.chunked import Piece
+from .._data.chunks.chunked import Piece
 from .._data.dataset import Dataset
 from .._data.factors import plain_levels
 from .._data.labels import Labels

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-from .._data.chunked import Piece
+from .._data.chunks.chunked import Piece
 from .._data.dataset import Dataset
 from .._data.table import Table
 from .._kernels.whiten import SATURATED

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._data.chunked import Chunked
+from .._data.chunks.chunked import Chunked
 from .._data.dataset import Dataset
 from .._data.labels import Labels
 from .._data.table import Table

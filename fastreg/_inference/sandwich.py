@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._data.chunked import Piece
+from .._data.chunks.chunked import Piece
 from .._data.dataset import Dataset
 from .._data.labels import Labels, Totals
 from .._data.table import spans

@@ -3,15 +3,14 @@
 from __future__ import annotations
 
 import copy
-import inspect
 import warnings
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
+from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.exceptions import DataConversionWarning, NotFittedError
 
-from .._data.chunked import Chunked, Piece
+from .._data.chunks.sources import Source
 from .._data.columns import Columns
 from .._data.dataset import (
     Dataset,
@@ -19,27 +18,23 @@ from .._data.dataset import (
     read_dataset,
     read_offset,
     require_finite,
-    require_same_order,
     with_offset,
 )
 from .._data.encoding import Recipe
 from .._data.formulas import parse, response
 from .._data.inputs import read_input
-from .._data.rowwise import require_rowwise
-from .._data.sources import ARGUMENTS, Chunk, Source, needs_rereading
-from .._data.streams import Selection, open_stream
-from .._inference.arguments import check_level, labelled
+from .._inference.arguments import check_level
 from .._inference.results import Summary, term_names
 from .._inference.summary import estimates_only
 from .._machine import thread_count
 from .._solvers.predict import ErrorSums, Predictor, error_sums, predict
-from .._solvers.survey import survey
 from .._typing import Array
 from ..exceptions import caller_level
 from .evaluation import Evaluation
 from .parameters import check_parameters
-from .partitioned import by_partition, for_workers, lazily
+from .partitioned import by_partition, lazily
 from .storage import Stored
+from .streaming import ChunkReading
 
 
 def penalty_obstacle(unpenalised: str = "LinearRegression, which is alpha=0") -> str:
@@ -76,11 +71,8 @@ def input_attributes(columns: Columns) -> dict[str, Any]:
     )
 
 
-class LinearModel(Stored, BaseEstimator):
+class LinearModel(Stored, ChunkReading):
     fit_intercept: bool
-    formula: str | None
-    missing: str
-    n_jobs: int | None
     coef_: Array
     intercept_: Any
     _schema: Schema
@@ -88,7 +80,6 @@ class LinearModel(Stored, BaseEstimator):
     _centred: bool  # `fit_intercept` as it was for the fit
     _seen: tuple[int, int]  # observations, and rows left out
     _obstacle: str | None = penalty_obstacle()  # why classical inference does not apply
-    _reads_chunks = False
 
     def _keep(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's `locals()` as they are, as scikit-learn asks."""
@@ -114,83 +105,6 @@ class LinearModel(Stored, BaseEstimator):
         y, recipe = self._recipe(X, y, like.x if like else None)
         threads, name = thread_count(self.n_jobs), type(self).__name__
         return read_dataset(X, y, sample_weight, self.missing, threads, like, name, recipe=recipe)
-
-    def fit_stream(
-        self,
-        chunks: Any,
-        y: Any = None,
-        *,
-        sample_weight: Any = None,
-        offset: Any = None,
-        clusters: Any = None,
-        columns: Any = None,
-        verbose: bool | None = None,
-    ) -> Self:
-        """Fit rows that come in chunks. The result is that of one `fit` on all of them.
-
-        Parameters
-        ----------
-        chunks : iterable, function that returns one, pyarrow Dataset or polars LazyFrame
-            Each chunk is a data frame, a tuple (X, y) or (X, y, sample_weight), or a dict of the
-            arguments of `fit`. An iterator serves only the models that take one pass.
-        y, sample_weight, offset, clusters : str or list of str, optional
-            For data frames: the columns that hold these arguments of `fit`.
-        columns : list of str, optional
-            The columns of X. The default is all others, or those that the formula reads.
-        verbose : bool, optional
-            Whether to show progress. By default it appears after three seconds.
-        """
-        check_parameters(self)
-        roles = {"y": y, "sample_weight": sample_weight, "offset": offset, "clusters": clusters}
-        roles = {role: names for role, names in roles.items() if names is not None}
-        return self.fit(open_stream(chunks, Selection(roles, columns, self.formula), verbose))
-
-    def _repeats(self, clustered: bool) -> str | None:
-        """What makes a fit take more than one pass, as the start of a sentence."""
-        return None
-
-    def _first_pass_folds(self) -> int:
-        """For how many folds the first pass over chunks takes the moments."""
-        return 0
-
-    def _read_rows(self, chunk: Chunk, like: Schema | None) -> Piece:
-        data = self._read(chunk.X, chunk.y, chunk.sample_weight, like)
-        return self._as_piece(data, chunk, 1)
-
-    def _as_piece(self, data: Dataset, chunk: Chunk, offsets: int | None) -> Piece:
-        require_same_order(X=chunk.X, offset=chunk.offset, clusters=chunk.clusters)
-        data = with_offset(data, chunk.offset, offsets, self.missing)
-        data, clusters = labelled(chunk.clusters, data, self.missing, ways=2)
-        return Piece.of(data, chunk, clusters=clusters)
-
-    def _chunk_reader(self, source: Source) -> Any:
-        """An unfitted copy that reads chunks, wherever their tasks run."""
-        check_parameters(self)
-        if self.formula is not None:
-            require_rowwise(self.formula)
-        reader = type(self)(**self.get_params(deep=False))
-        reader._reads_chunks = True
-        return reader if source.in_order else for_workers(reader)
-
-    def _survey(self, source: Source, like: Schema | None = None, k: int | None = None) -> Chunked:
-        """The first pass."""
-        reader, name = self._chunk_reader(source), type(self).__name__
-        refused = set(ARGUMENTS) - {*inspect.signature(self.fit).parameters, *source.extras} | {
-            "groups"
-        }
-        k, once = self._first_pass_folds() if k is None else k, not source.rereadable
-        if once and (reason := self._repeats(source.clustered)):
-            raise needs_rereading(reason)
-
-        def read(chunk: Chunk, like: Schema | None) -> Piece:
-            for argument in refused:
-                if getattr(chunk, argument) is not None:
-                    raise TypeError(f"{name} takes no {argument}.")
-            if once and (reason := reader._repeats(chunk.clusters is not None)):
-                raise needs_rereading(reason)
-            return reader._read_rows(chunk, like)
-
-        return survey(source, read, like, self._has_intercept, k, thread_count(self.n_jobs))
 
     def _store(
         self, schema: Schema, predictor: Predictor, seen: tuple[int, int], **others: Any

@@ -12,10 +12,10 @@ from .._batch.condensed import Condensed
 from .._batch.problems import fit_problems
 from .._batch.setting import Results
 from .._batch.windows import Windows, fit_windows
-from .._data.chunked import Chunked, Piece
+from .._data.chunks.chunked import Chunked, Piece
+from .._data.chunks.partitions import is_dask
 from .._data.dataset import Dataset, require_same_order
 from .._data.groups import Groups, read_groups
-from .._data.partitions import is_dask
 from .._data.stacks import is_listed, unstack
 from .._data.times import read_length, read_times
 from .._inference.arguments import check_count

@@ -22,9 +22,9 @@ from .._solvers.sums import Sums
 from .._typing import Array
 from ..exceptions import caller_level
 from .base import one_target
+from .by_moments import MomentRegressor
 from .parameters import Missing
 from .partitioned import fits_partitions, lazily
-from .streaming import MomentRegressor
 
 _LARGEST_EXPONENT = 400  # so that squares in the user's units are finite
 

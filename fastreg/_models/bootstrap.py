@@ -8,11 +8,11 @@ from typing import Any, Literal
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from .._data.chunked import Chunked, Piece
+from .._data.chunks.chunked import Chunked, Piece
+from .._data.chunks.partitions import is_dask
 from .._data.columns import Columns
 from .._data.dataset import Dataset, require_same_order
 from .._data.labels import Labels, Totals
-from .._data.partitions import is_dask
 from .._inference import arguments
 from .._inference.draws import Draws
 from .._inference.jackknife import acceleration

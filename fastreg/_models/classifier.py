@@ -10,12 +10,12 @@ import numpy as np
 from scipy import sparse, special
 from sklearn.base import ClassifierMixin
 
-from .._data.chunked import Chunked, Piece
+from .._data.chunks.chunked import Chunked, Piece
+from .._data.chunks.sources import Chunk, Source
 from .._data.columns import Columns, listing
 from .._data.dataset import Dataset, Schema, read_dataset, require_same_order
 from .._data.inputs import read_input
 from .._data.labels import LabelColumns, places_among
-from .._data.sources import Chunk, Source
 from .._data.table import Table
 from .._machine import thread_count
 from .._solvers.glm.families import LOGISTIC, SOFTMAX, probabilities

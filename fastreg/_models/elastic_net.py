@@ -20,9 +20,9 @@ from .._solvers.sums import Sums
 from .._typing import Array
 from ..exceptions import caller_level
 from .base import LinearRegressor
+from .by_moments import MomentRegressor
 from .parameters import Missing
 from .partitioned import fits_partitions
-from .streaming import MomentRegressor
 
 
 def read_settings(model: Any, schema: Schema, l1_ratio: Any) -> Settings:

@@ -8,9 +8,9 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import RegressorMixin
 
-from .._data.chunked import Piece
+from .._data.chunks.chunked import Piece
+from .._data.chunks.sources import Chunk
 from .._data.dataset import Dataset, Schema, with_offset
-from .._data.sources import Chunk
 from .._data.table import Table
 from .._inference.sandwich import Request
 from .._records import public

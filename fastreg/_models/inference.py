@@ -18,7 +18,7 @@ from .._inference.sandwich import Sandwich
 from .._inference.summary import summarise
 from .._machine import thread_count
 from .._typing import Array
-from .streaming import MomentRegressor
+from .by_moments import MomentRegressor
 
 
 class InferenceMixin(MomentRegressor):

@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from .._data.chunked import Chunked
+from .._data.chunks.chunked import Chunked
 from .._data.columns import listing
 from .._data.dataset import Dataset, Schema, require_same_order
 from .._inference.arguments import check_frequencies, observations, read_request

@@ -12,9 +12,9 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import get_scorer
 
+from .._data.chunks.sources import Source
 from .._data.columns import Columns
 from .._data.dataset import Dataset, Schema
-from .._data.sources import Source
 from .._inference.arguments import check_choice
 from .._machine import map_tasks
 from .._records import public

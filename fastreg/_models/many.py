@@ -9,11 +9,11 @@ import numpy as np
 from sklearn.base import clone
 
 from .._batch.setting import Setting
-from .._data.chunked import Chunked, Piece
+from .._data.chunks.chunked import Chunked, Piece
+from .._data.chunks.sources import Chunk, Source
 from .._data.columns import Columns
 from .._data.dataset import Dataset, Schema, read_dataset, require_same_order
 from .._data.groups import Groups
-from .._data.sources import Chunk, Source
 from .._inference.arguments import check_frequencies, read_request
 from .._machine import thread_count
 from .._solvers.glm.fit import Likelihood

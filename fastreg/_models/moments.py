@@ -5,10 +5,10 @@ from __future__ import annotations
 import copy
 from typing import Any
 
+from .._data.chunks.rowwise import require_rowwise
 from .._data.dataset import Schema, read_dataset
 from .._data.encoding import Recipe
 from .._data.formulas import response
-from .._data.rowwise import require_rowwise
 from .._machine import thread_count
 from .._records import public
 from .._solvers.gather import gather

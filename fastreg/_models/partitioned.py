@@ -8,10 +8,10 @@ import inspect
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+from .._data.chunks.partitions import Partitions, is_dask, map_rows
+from .._data.chunks.rowwise import needed_columns, require_rowwise
+from .._data.chunks.sources import ARGUMENTS, Chunk
 from .._data.dataset import NoRows
-from .._data.partitions import Partitions, is_dask, map_rows
-from .._data.rowwise import needed_columns, require_rowwise
-from .._data.sources import ARGUMENTS, Chunk
 from .._solvers.survey import require_any
 
 Method = TypeVar("Method", bound=Callable[..., Any])

@@ -8,11 +8,11 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from .._data.chunked import Chunked
+from .._data.chunks.chunked import Chunked
+from .._data.chunks.sources import Source
 from .._data.columns import Expansion
 from .._data.dataset import Dataset, Schema
 from .._data.polynomials import expanded, term_count, with_expansion
-from .._data.sources import Source
 from .._inference.covariance import LeastSquaresCovariance
 from .._inference.results import Summary
 from .._inference.sandwich import Sandwich

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import StratifiedKFold, check_cv
 
-from .._data.chunked import Chunked
+from .._data.chunks.chunked import Chunked
 from .._data.dataset import Dataset
 from .._solvers.folds import Split, consecutive_splits, simplified
 from .._solvers.search import Curve

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._data.chunked import Chunked
+from .._data.chunks.chunked import Chunked
 from .._data.dataset import Dataset
 from .._data.table import Table
 from .._kernels import moments

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._data.chunked import Chunked
+from .._data.chunks.chunked import Chunked
 from .._data.dataset import Dataset
 from .._data.table import Table
 from .._kernels import moments

@@ -1,6 +1,6 @@
 """Which way a least-squares fit on rows goes."""
 
-from .._data.chunked import Chunked
+from .._data.chunks.chunked import Chunked
 from .._data.dataset import Dataset
 from .gather import gather
 from .least_squares import Problem, Solution, solve

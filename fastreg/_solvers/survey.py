@@ -11,12 +11,13 @@ import numpy as np
 from scipy import sparse
 
 from .._data import terms
-from .._data.chunked import Chunked, Piece, absent_table
+from .._data.chunks.chunked import Chunked, Piece, absent_table
+from .._data.chunks.sources import Chunk, Source, merged, naming
 from .._data.dataset import Dataset, Schema, require_rows
 from .._data.labels import places_among, sorted_union
-from .._data.sources import Chunk, Result, Source, merged, naming
 from .._data.table import Table
 from .._machine import require_memory
+from .._typing import Result
 from .gather import gather
 from .recombine import combined
 from .sums import Sums

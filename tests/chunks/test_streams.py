@@ -313,11 +313,11 @@ def test_progress(rng, capsys):
 
 @pytest.mark.parametrize("group_rows", [100, 5000, 30_000])
 def test_arrow_datasets_are_read_in_bounded_pieces(rng, tmp_path, monkeypatch, group_rows):
-    monkeypatch.setattr("fastreg._data.scans._BATCH_NUMBERS", 1)
+    monkeypatch.setattr("fastreg._data.chunks.scans._BATCH_NUMBERS", 1)
     frame = late_levels(rng, 60_000).sort_values("k", kind="stable")
     frame.to_parquet(tmp_path, partition_cols="k", row_group_size=group_rows, index=False)
     dataset, model = ds.dataset(tmp_path, partitioning="hive"), fr.Ridge(formula="y ~ x + C(k) + g")
-    assert max(map(len, fr._data.scans.batches(dataset, ["x"]))) <= 4 * 4096
+    assert max(map(len, fr._data.chunks.scans.batches(dataset, ["x"]))) <= 4 * 4096
     assert_same_fit(clone(model).fit_stream(dataset), model.fit(frame), frame)
     filtered = clone(model).fit_stream(dataset.filter(ds.field("z") > 1.5))
     assert_same_fit(filtered, model.fit(frame[frame.z > 1.5]), frame)

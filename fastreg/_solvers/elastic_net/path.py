@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._data.chunked import Chunked
+from ..._data.chunks.chunked import Chunked
 from ..._data.dataset import Dataset
 from ..._data.table import BLOCK_SIZE
 from ..._kernels.descent import guess

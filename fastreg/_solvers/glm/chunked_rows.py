@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..._data.chunked import Chunked
+from ..._data.chunks.chunked import Chunked
 from ..._data.dataset import Dataset
 from ..._kernels.extended import two_sum
 from ..._typing import Array

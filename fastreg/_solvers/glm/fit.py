@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._data.chunked import Chunked
+from ..._data.chunks.chunked import Chunked
 from ..._data.dataset import Dataset
 from ..._kernels import gradient, newton
 from ..._typing import Array

@@ -9,14 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._data.dataset import Dataset
-from ..._data.sources import Result
 from ..._data.table import Table, spans
 from ..._kernels import gradient as kernels
 from ..._kernels.losses import respond_to_rows
 from ..._kernels.pack import LINE
 from ..._kernels.predict import DEPTH
 from ..._machine import require_memory, run_tasks
-from ..._typing import Array
+from ..._typing import Array, Result
 from ..products import sum_products, weight_exponent
 from ..sums import Sums
 from .families import Family

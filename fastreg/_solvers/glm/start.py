@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from ..._data.chunked import Chunked
+from ..._data.chunks.chunked import Chunked
 from ..._data.dataset import Dataset
 from ..._typing import Array
 from ..elastic_net.scaling import Penalty

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..._data.chunked import Piece
+from ..._data.chunks.chunked import Piece
 from ..._typing import Array
 from ..glm.chunked_rows import ChunkedRows
 from ..glm.objective import Objective

@@ -9,25 +9,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._machine import in_background
-from .._progress import Progress
-from .columns import listing
-from .factors import position_of
-from .frames import as_frame
+from ..._machine import in_background
+from ..._progress import Progress
+from ..._typing import Merge, Result
+from ..columns import listing
+from ..factors import position_of
+from ..frames import as_frame
 from .partitions import Partitions, is_dask
 from .rowwise import needed_columns
 from .scans import batches, column_names
-from .sources import (
-    ARGUMENTS,
-    Chunk,
-    Merge,
-    Result,
-    Source,
-    merged,
-    naming,
-    needs_rereading,
-    run_on,
-)
+from .sources import ARGUMENTS, Chunk, Source, merged, naming, needs_rereading, run_on
 
 _TRIAL_CHUNKS = 3  # that must lie in memory of their own before reading runs ahead
 _FORMS = (

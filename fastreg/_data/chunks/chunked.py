@@ -8,11 +8,11 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from .._typing import Array
-from .dataset import Dataset, added
-from .labels import LabelColumns
-from .sources import Chunk, Merge, Result, Source
-from .table import Deferred, Table
+from ..._typing import Array, Merge, Result
+from ..dataset import Dataset, added
+from ..labels import LabelColumns
+from ..table import Deferred, Table
+from .sources import Chunk, Source
 
 
 @dataclass(frozen=True)

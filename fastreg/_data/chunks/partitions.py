@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from .sources import Chunk, Merge, Result, Source, length, merged, naming, run_on
+from ..._typing import Merge, Result
+from .sources import Chunk, Source, length, merged, naming, run_on
 
 _FAN_IN = 8
 _SHUFFLE = re.compile("diskshuffle-|shuffle-transfer-|hash-join-transfer-")

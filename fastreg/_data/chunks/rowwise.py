@@ -7,8 +7,8 @@ import itertools
 
 import numpy as np
 
-from .expressions import LEARNERS, rewritten, variables
-from .formulas import parse
+from ..expressions import LEARNERS, rewritten, variables
+from ..formulas import parse
 
 # Besides NumPy's ufuncs.
 _FUNCTIONS = "C I exp10 where clip round around select nan_to_num isin digitize interp"

@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
-Result = TypeVar("Result")
-Merge = Callable[[Result, Result], Result]
+from ..._typing import Merge, Result
 
 
 class Chunk(NamedTuple):

@@ -1,0 +1,1 @@
+"""Rows that are not in memory: streams, lazy tables and Dask."""
