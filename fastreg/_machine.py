@@ -127,7 +127,7 @@ def in_background(task: Callable[[_Item], _Result], item: _Item) -> Future[_Resu
 
 @functools.cache
 def _blas() -> Any:
-    return ThreadpoolController().select(user_api="blas").lib_controllers
+    return ThreadpoolController().select(user_api="blas")
 
 
 @contextlib.contextmanager
@@ -140,16 +140,8 @@ def quiet_blas(size: int) -> Iterator[None]:
     if size > _SERIAL_BLAS_SIZE:
         yield
     else:
-        with _state.blas_lock:
-            # `limit` would describe every library twice, which costs more than a small solve.
-            busy = [(own, count) for own in _blas() if (count := own.get_num_threads()) > 1]
-            try:
-                for library, _ in busy:
-                    library.set_num_threads(1)
-                yield
-            finally:
-                for library, count in busy:
-                    library.set_num_threads(count)
+        with _state.blas_lock, _blas().limit(limits=1):
+            yield
 
 
 def _available_memory() -> int:

@@ -11,7 +11,7 @@ import numpy as np
 from .._kernels.extended import two_sum
 from .._typing import Array
 from .columns import listing
-from .frames import frame_parts, is_temporal
+from .frames import frame_parts, in_utc, is_temporal
 from .labels import LabelColumns
 from .table import Table
 
@@ -47,6 +47,8 @@ def is_categorical(dtype: Any) -> bool:
 def _declared_order(series: Any) -> list[Any] | None:
     if series.dtype == nw.String:
         return None
+    if series.dtype == nw.Enum:
+        return list(series.dtype.categories)
     if series.implementation.is_pandas_like() or nw.is_ordered_categorical(series):
         return list(series.cat.get_categories().to_list())
     return None
@@ -97,8 +99,7 @@ def require_few(count: int, name: str, rows: int | None = None) -> None:
 
 def seconds(series: Any) -> Array:
     """Dates since 1970, or durations, as double-double numbers: (2, rows, 1)."""
-    if getattr(series.dtype, "time_zone", None):
-        series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+    series = in_utc(series)
     values = series.to_numpy()
     if values.dtype == object:
         values = np.where(series.is_null().to_numpy(), np.array(None), values)

@@ -15,7 +15,7 @@ from .table import BLOCK_SIZE, Deferred, Part, unit_roundoff
 # Below this many rows in a chunk, finding each column's address costs more than copying a block.
 _LONG_CHUNK = 4096
 _MOST_COPIED = 2**23  # numbers in such short columns that are copied at once
-_PACKED = (nw.Boolean, nw.Float16)
+_PACKED = ("Boolean", "Float16")
 _WIDE_NUMBERS = (nw.Decimal, nw.Int128, nw.UInt128)
 
 
@@ -28,6 +28,13 @@ def is_temporal(series: Any) -> bool:
     if series.dtype == nw.Object and series.implementation.is_pandas():
         return nw.dependencies.get_pandas().api.types.infer_dtype(series.to_native()) == "date"
     return series.dtype in (nw.Datetime, nw.Date, nw.Duration)
+
+
+def in_utc(series: Any) -> Any:
+    """Without any time zone, which NumPy cannot hold."""
+    if getattr(series.dtype, "time_zone", None):
+        return series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+    return series
 
 
 def is_blank(series: Any) -> bool:
@@ -126,7 +133,7 @@ def _numeric_parts(frame: Any, dtype: Any, kind: Any = None) -> Iterator[Part]:
     if _is_short(rows, width) and exact:  # nulls become NaN
         yield native.to_numpy() if polars else _arrow_matrix(native)
         return
-    columns, plain = native.get_columns() if polars else native.columns, dtype not in _PACKED
+    columns, plain = native.get_columns() if polars else native.columns, str(dtype) not in _PACKED
     if plain and not _is_short(rows, width) and all(chunks := [_views(x, polars) for x in columns]):
         yield from map(_chunked_part, chunks)
     else:

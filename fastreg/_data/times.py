@@ -8,20 +8,16 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from .._typing import Array
-from .frames import as_frame
+from .frames import as_frame, in_utc
 
 
 def read_times(times: Any, n: int) -> tuple[Array, np.timedelta64 | None]:
     """The times as int64 or float64, and their unit if they are dates."""
     pandas = nw.dependencies.get_pandas()
     times = times.to_series() if pandas is not None and isinstance(times, pandas.Index) else times
-    if (framed := None if isinstance(times, np.ndarray) else as_frame(times, "times")) and framed[
-        1
-    ]:
-        series = framed[0]["times"]
-        if getattr(series.dtype, "time_zone", None):
-            series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-        times = series.to_numpy()
+    framed = None if isinstance(times, np.ndarray) else as_frame(times, "times")
+    if framed is not None and framed[1]:
+        times = in_utc(framed[0]["times"]).to_numpy()
     values = np.asarray(times)
     if values.shape != (n,):
         raise ValueError(f"X has {n:,} rows but times has shape {values.shape}.")
@@ -51,7 +47,7 @@ def read_length(value: Any, argument: str, unit: np.timedelta64 | None) -> Any:
         and isinstance(value, np.timedelta64)
         and np.datetime_data(value.dtype)[0] not in "YM"
     ):
-        length = int(value // unit) if value % unit == 0 else float(value / unit)
+        length = int(value // unit) if not value % unit else float(value / unit)
     elif (
         unit is None
         and isinstance(value, numbers.Real)

@@ -92,7 +92,8 @@ def minimise(
                 for k in range(size):
                     if overshoot[k] != 0.0:
                         loss += overshoot[i] * overshoot[k] * row[members[k]]
-        clip = loss <= (1.0 - reach) ** 2 * gain
+        # On a singular face both are huge and nearly equal, and clipping would undo all progress.
+        clip = loss <= 0.9 * (1.0 - reach) ** 2 * gain
         reach = 1.0 if clip else reach
         for i in range(size):
             j = members[i]

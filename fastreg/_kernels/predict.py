@@ -17,7 +17,7 @@ _SUMS = 8  # enough independent sums to hide the latency of an FMA
 def multiply_panel(
     panel: Any, width: Any, rows: Any, coef: Any, gap: Any, count: Any, out: Any
 ) -> None:
-    """out[t * STRIDE + i] = row i times coef[t * gap :], for t below `count` rounded up to a tile."""
+    """out[t * STRIDE + i] = row i times coef[t * gap :], for t below `count` in whole tiles."""
     for targets in (1, TARGETS):
         vectors = _SUMS // targets
         with when((count > 1).equals(targets > 1)):

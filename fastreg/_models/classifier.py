@@ -48,10 +48,12 @@ def _require_indicators(data: Dataset) -> None:
         )
 
 
-def _require_classes(classes: Array) -> None:
+def _require_classes(classes: Array, codes: Array, kept: Array | None) -> None:
     numbers = classes if classes.dtype.kind == "f" else [x for x in classes if isinstance(x, float)]
     if not np.isfinite(numbers).all():
-        raise ValueError("y contains infinity. Remove or replace it.")
+        at = int(np.isin(codes, np.flatnonzero(abs(classes) == np.inf)).argmax())
+        row = at if kept is None else kept[at]
+        raise ValueError(f"y contains infinity in row {row}. Remove or replace it.")
     if np.mod(numbers, 1).any():
         raise ValueError(
             "Unknown label type: y holds continuous values, and a classifier needs classes. "
@@ -257,7 +259,7 @@ class LinearClassifier(ClassifierMixin, LinearModel):
 
 def _codes(data: Dataset, labels: LabelColumns, known: Array | None) -> tuple[Array, Array]:
     classes, codes = labels.in_order(0, data.kept, "y")
-    _require_classes(classes)
+    _require_classes(classes, codes, data.kept)
     if known is not None:
         places = places_among(classes, known)
         if places.min() < 0:

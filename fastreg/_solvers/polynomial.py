@@ -93,6 +93,11 @@ def solve(sums: Sums, expansion: Expansion, centred: bool, alpha: float, threads
     """For the centred powers, and for the raw ones."""
     system = _system(sums, expansion, centred, alpha)
     beta, rank = solve_system(system, Problem(), threads)
+    if alpha and rank.aliased.any():
+        raise ValueError(
+            "X lies too far from zero, beside its spread, for a penalty on raw powers of this "
+            "degree to be solved accurately. Centre X first, or lower the degree."
+        )
     solution, d = Solution(to_predictor(system, beta), None if alpha else rank), system.d
     coef = np.ldexp(beta, system.exponent[d:, None] - system.exponent[:d])
     add_constants(system.shift, coef)

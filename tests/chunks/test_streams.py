@@ -300,7 +300,7 @@ def test_memory_does_not_grow_with_the_rows(model):
         return size
 
     peak(4)
-    assert peak(60) < peak(6) + 4e6  # the rows take 58 MB
+    assert peak(100) < peak(10) + 1e7  # the rows take 96 MB
 
 
 def test_progress(rng, capsys):

@@ -16,6 +16,14 @@ from ..reference import least_squares, parameters
 ROUTES = {"sums": (80, 12), "tall": (800, 600), "wide": (40, 900), "sparse": (150, 700)}
 
 
+@pytest.fixture(autouse=True, scope="module")
+def keep_sparse():
+    """A sparse X as small as these would be solved as a dense one."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("fastreg._solvers.elastic_net.path.BLOCK_SIZE", 0)
+        yield
+
+
 def problem(rng, route, correlation=0.5):
     n, p = ROUTES[route]
     X = rng.standard_normal((n, p))
@@ -92,8 +100,9 @@ def test_paths_agree_with_scikit_learn(rng, route, ratio):
     X, y = problem(rng, route)
     options = {"l1_ratio": ratio, "alphas": 15, "eps": 0.02, "tol": 1e-13}
     alphas, coefs, gaps = fr.enet_path(held(X, route), y, **options)
-    theirs = linear_model.enet_path(X, y, max_iter=10**5, **options)
-    assert_allclose(alphas, theirs[0], rtol=1e-12)
+    theirs = linear_model.enet_path(X, y, max_iter=10**5, **options | {"alphas": alphas})
+    largest = abs(X.T @ y).max() / len(y) / ratio
+    assert_allclose(alphas, largest * np.geomspace(1, 0.02, 15), rtol=1e-12)
     assert_allclose(coefs, theirs[1], atol=1e-6)
     assert_array_equal(coefs[:, 1:] == 0, abs(theirs[1][:, 1:]) < 1e-12)
     assert not coefs[:, 0].any()
@@ -180,3 +189,19 @@ def test_penalty_factors_follow_column_names(rng):
 def test_bad_parameters_are_named(setting):
     with pytest.raises(ValueError, match=next(iter(setting))):
         fr.ElasticNet(**setting).fit(np.eye(2), [1, 2])
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_more_active_columns_than_rows(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(rng.integers(6, 30), rng.integers(60, 250)))
+    y = 1.0 + rng.poisson(1.5, len(X))
+    assert fr.Lasso(5e-4).fit(X, y).score(X, y) > 0.999
+    assert fr.PoissonRegressor(alpha=5e-3, l1_ratio=1).fit(X, y).score(X, y) > 0.99
+
+
+def test_a_small_sparse_matrix_is_solved_as_dense(rng, monkeypatch):
+    X, y = problem(rng, "sparse")
+    expected = fr.Lasso(0.01, tol=1e-12).fit(held(X, "sparse"), y).coef_
+    monkeypatch.setattr("fastreg._solvers.elastic_net.path.BLOCK_SIZE", X.size)
+    assert_allclose(fr.Lasso(0.01, tol=1e-12).fit(held(X, "sparse"), y).coef_, expected, atol=1e-6)

@@ -316,3 +316,19 @@ def test_an_outlier_between_two_classes_is_no_separation(rng):
     y = responses(rng, "softmax", X, 3)
     X[0, 0], X[1, 0], y[:2] = 1e5, 1e5, [1, 2]
     assert np.isfinite(fr.LogisticRegression(C=np.inf).fit(X, y).summary().stderr).all()
+
+
+@pytest.mark.parametrize("shape", [(300, 12), (120, 600), (900, 300)], ids=str)
+@pytest.mark.parametrize("ratio", [1.0, 0.5])
+def test_l1_in_one_kernel_and_on_a_few_columns(rng, shape, ratio):
+    X = rng.normal(size=shape) + rng.normal(size=(shape[0], 1)) + 5
+    y = X[:, :6] @ rng.normal(size=6) + rng.logistic(size=len(X))
+    y = y > np.median(y)
+    model = fr.LogisticRegression(C=0.2, l1_ratio=ratio).fit(X, y)
+    residuals, coef = y - model.predict_proba(X)[:, 1], model.coef_[0]
+    pull = 0.2 * residuals @ X - (1 - ratio) * coef
+    assert abs(residuals.sum()) < 1e-6
+    assert_allclose(pull[coef != 0], ratio * np.sign(coef[coef != 0]), atol=1e-4)
+    assert abs(pull[coef == 0]).max(initial=0) <= ratio + 1e-4
+    fits = fr.fit_batch(model, X[None], y[None])
+    assert_allclose(fits.coef[0], coef, atol=1e-4)

@@ -1,3 +1,4 @@
+import mpmath
 import numpy as np
 import pytest
 from hypothesis import given
@@ -224,3 +225,17 @@ def test_dummies_in_any_units_are_always_found_dependent(rng):
         with pytest.warns(fr.RankDeficiencyWarning):
             assert fr.LinearRegression().fit(X, y, w).rank_ == X.shape[1] - 1
         assert fr.fit_batch(fr.LinearRegression(), [X], [y], [w]).status == fr.Status.RANK_DEFICIENT
+
+
+@pytest.mark.parametrize("decades", [3, 6, 12])
+@pytest.mark.parametrize("alpha", [1e-2, 1e4])
+def test_wide_ridge_in_mixed_units(rng, decades, alpha):
+    X, y = (
+        rng.normal(size=(6, 300)) * 10 ** rng.uniform(-decades / 2, decades / 2, 300),
+        rng.random(6),
+    )
+    with mpmath.workdps(80):
+        Z = mpmath.matrix(X.tolist())
+        dual = mpmath.lu_solve(Z * Z.T + alpha * mpmath.eye(6), mpmath.matrix(y.tolist()))
+        expected = np.array((Z.T * dual).tolist(), float)[:, 0]
+    assert_allclose(fr.Ridge(alpha, fit_intercept=False).fit(X, y).coef_, expected, rtol=1e-8)

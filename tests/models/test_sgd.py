@@ -338,3 +338,15 @@ def test_defaults_reach_the_optimum_where_gradient_steps_crawl(classes, shape, s
     else:
         ours, exact = fr.SGDRegressor(random_state=0), fr.Ridge(1e-4 * n)
     assert objective(ours) < 1.005 * objective(exact)
+
+
+def test_the_finish_on_tiny_sparse_data_and_on_errors_far_beyond_epsilon():
+    rng = np.random.default_rng(6)
+    X = rng.normal(size=(10, 5))
+    y = X[:, :3].sum(axis=1) + rng.normal(size=10) > 0
+    fits = [fr.SGDClassifier(random_state=0).fit(own, y) for own in (X, sparse.csr_array(X))]
+    assert_allclose(*(fit.loss_curve_[-1] for fit in fits), rtol=1e-3)
+    X = rng.normal(size=(400, 30))
+    y = 1e6 * (X[:, 0] + rng.normal(size=400))
+    model = fr.SGDRegressor("huber", penalty=None, random_state=0).fit(X, y)
+    assert model.evaluate(X, y).mae < fr.LinearRegression().fit(X, y).evaluate(X, y).mae

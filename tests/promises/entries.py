@@ -92,23 +92,29 @@ ENTRIES = {
     "LogisticRegression": Entry(fr.LogisticRegression(**_SCALED), "binary", **_ITERATIVE),
     "L1 logistic": Entry(fr.LogisticRegression(l1_ratio=1, **_SCALED), "binary", **_ITERATIVE),
     "softmax": Entry(fr.LogisticRegression(**_SCALED), "classes", **_ITERATIVE),
-    "LogisticRegressionCV": Entry(fr.LogisticRegressionCV(**_SCALED), "binary", **_ITERATIVE, **_FOLDS),
+    "LogisticRegressionCV": Entry(
+        fr.LogisticRegressionCV(**_SCALED), "binary", **_ITERATIVE, **_FOLDS
+    ),
     "PoissonRegressor": Entry(fr.PoissonRegressor(alpha=0), "count", **_ITERATIVE),
     "GammaRegressor": Entry(fr.GammaRegressor(alpha=0), "amount", **_ITERATIVE),
     "SGDRegressor": Entry(fr.SGDRegressor(**_DESCENT), tolerance=0.1, square=False),
     "SGDClassifier": Entry(fr.SGDClassifier(**_DESCENT), "binary", tolerance=0.1, square=False),
     "HC3 summary": Entry(fr.LinearRegression(cov_type="HC3", **_COUNTS), values=_tests),
-    "logistic summary": Entry(fr.LogisticRegression(C=np.inf, **_COUNTS), "binary", values=_tests, **_ITERATIVE),
+    "logistic summary": Entry(
+        fr.LogisticRegression(C=np.inf, **_COUNTS), "binary", values=_tests, **_ITERATIVE
+    ),
     "partial_fit": Entry(_PLAIN, call=_partial),
     "Moments": Entry(_PLAIN, call=_moments),
     "fit_stream": Entry(_PLAIN, call=_stream),
     "Dask": Entry(_PLAIN, call=_dask),
     "lasso_path": Entry(_PLAIN, call=_path, values=lambda path, X: path[0], square=False),
-    "bootstrap": Entry(_PLAIN, call=_bootstrap, values=lambda b, X: b.predict_interval(X[:9]).upper, **_FOLDS),
+    "bootstrap": Entry(
+        _PLAIN, call=_bootstrap, values=lambda b, X: b.predict_interval(X[:9]).upper, **_FOLDS
+    ),
     "fit_batch": Entry(_PLAIN, call=_batch, values=_r2),
     "fit_groups": Entry(_PLAIN, call=_groups, values=_r2, square=False, **_FOLDS),
     "fit_rolling": Entry(_PLAIN, call=_rolling, values=_r2, square=False, **_FOLDS),
-}  # fmt: skip
+}
 
 
 def rows_for(entry, n=400, p=4):

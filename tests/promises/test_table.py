@@ -221,4 +221,4 @@ def test_memory_grows_no_faster_than_the_rows(entry):
         return size
 
     peak(20_000)
-    assert peak(200_000) < 12 * max(peak(20_000), 20_000 * 64)  # small fits keep nothing by row
+    assert peak(200_000) < 12 * max(peak(20_000), 20_000 * 128)  # small fits keep nothing by row

@@ -22,11 +22,12 @@ from .spectral import spectral_steps
 _LEAST_CURVATURE = 1e-6  # over the slope: keeps the working response of a misfitted row in range
 _JOINT_SIDE = LARGEST_SIDE
 _TRIAL_STEPS = 300
+_SOLVED = 1e-5  # a relative gap above which a short step shows failure, and not convergence
 _DOUBT = 1e-3  # the factor by which a gradient step may understate what is left
 
 
-def _single_step(objective: Objective, point: Point, tol: float) -> Array:
-    """The step for a model with one score."""
+def _single_step(objective: Objective, point: Point, tol: float) -> tuple[Array, bool]:
+    """The step for a model with one score, and whether its Lasso was solved."""
     rows, beta, (l1, l2) = objective.rows, point.beta, objective.penalty
     frame = rows.frame
 
@@ -40,7 +41,7 @@ def _single_step(objective: Objective, point: Point, tol: float) -> Array:
         return part.with_columns(part.X, Table([working[:, None]], own.n)).reweighted(weights)
 
     if not (point.mass > 0 or (point.gradient != l2 * beta).any()):
-        return np.zeros(beta.shape)
+        return np.zeros(beta.shape), True
     problem = rows.data.map(working_problem, k=1)
     design, sums = choose_design(problem, bool(frame.scale[0]), dense_path=False, keep=False)
     total = (sums or problem).total_weight
@@ -51,7 +52,7 @@ def _single_step(objective: Objective, point: Point, tol: float) -> Array:
         )
     start = beta[0, 1:] * frame.scale[1:]
     path = solve_path(design, Settings(tol=tol), 0, np.array([2 / total]), start, units)
-    return frame.to_solver(path.predictor) - beta
+    return frame.to_solver(path.predictor) - beta, path.worst <= max(tol, _SOLVED)
 
 
 def _used_columns(objective: Objective, point: Point) -> Array:
@@ -59,7 +60,7 @@ def _used_columns(objective: Objective, point: Point) -> Array:
     return np.flatnonzero(np.append(True, wanted[:, 1:].any(axis=0)))
 
 
-def _joint_step(objective: Objective, point: Point, used: Array, tol: float) -> Array:
+def _joint_step(objective: Objective, point: Point, used: Array, tol: float) -> tuple[Array, bool]:
     """The step for all classes at once, on the `used` columns."""
     rows, m, (l1, l2) = objective.rows, objective.rows.m, objective.penalty
     shift, scale = rows.frame.shift[used], rows.frame.scale[used]
@@ -86,10 +87,10 @@ def _joint_step(objective: Objective, point: Point, used: Array, tol: float) -> 
         units = Penalty(
             np.tile(l1[used], m) * inverse / unit, np.tile(l2[used], m) * inverse * inverse
         )
-    descent.solve(theta, units, 1.0)
+    gap = descent.solve(theta, units, 1.0)[0]
     step = np.zeros(point.beta.shape)
     step[:, used] = (theta * unit * inverse).reshape(beta.shape) - beta
-    return step
+    return step, gap <= max(tol, _SOLVED)
 
 
 def _gradient_steps(objective: Objective, point: Point, tol: float, most: int) -> Outcome:
@@ -125,7 +126,7 @@ def minimise(objective: Objective, beta: Array, tol: float, max_iter: int) -> Ou
             if outcome.converged:
                 return outcome._replace(steps=steps)
             continue
-        step = (
+        step, solved = (
             _joint_step(objective, point, used, gap)
             if rows.m > 1
             else _single_step(objective, point, gap)
@@ -137,7 +138,7 @@ def minimise(objective: Objective, beta: Array, tol: float, max_iter: int) -> Ou
         )
         steps += 1
         if gap == tightest and decrement <= max(min(goal, FAST * last), 1e-3 * point.noise):
-            return Outcome(point.beta + step, steps, True)
+            return Outcome(point.beta + step, steps, solved)
         new = objective.search(point, step, decrement)
         if new is None and gap == tightest:
             break

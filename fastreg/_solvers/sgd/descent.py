@@ -10,7 +10,7 @@ import numpy as np
 
 from ..._typing import Array
 from ..glm.chunked_rows import ChunkedRows
-from ..glm.families import SQUARED
+from ..glm.families import HUBER, SQUARED
 from ..glm.objective import Objective, Point, inner
 from ..glm.rows import Rows
 from ..glm.scaling import Scaling, largest_curvature
@@ -249,8 +249,11 @@ class Descent:
                 self.batch = rows.n
             scaling = None if stale else scaling
         if schedule.alpha is not None:
-            yield self.finish()
-            return
+            before, last = self.beta, self.finish()
+            if last.settled or rows.family is not HUBER:
+                yield last
+                return
+            self.beta = before
         self.batch, known = rows.n, scaling if not self.epochs else None
         self._probe, best = objective, objective.start(self.beta)
         for point in spectral_steps(

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from ..._typing import Array
+from ..glm.families import HUBER
 from .descent import Descent, Epoch
 
 _WINDOW_STEPS = 50  # the fewest steps over which a loss can be seen to have settled
@@ -51,5 +52,6 @@ def settle(
             if len(losses) == schedule.max_iter or not descent.is_held_back():
                 losses = losses or [descent.objective.at(beta).value / count]
                 return Outcome(beta, losses, held_out, True)
-            epochs = iter([descent.finish()])
+            last = descent.finish()  # which can only improve on a loss that had settled
+            epochs = iter([last._replace(settled=last.settled or descent.rows.family is HUBER)])
     return Outcome(beta, losses, held_out, schedule.tol is None)
