@@ -233,7 +233,7 @@ class Table:
             scale.fill(1.0)
         shift = np.zeros(self.width) if shift is None else shift * scale
         out = np.empty((1 + exact, self.width, stop - start + pack.LINE))
-        for first, count, layout in self.blocks(start, stop):
+        for first, count, layout in self.blocks(start, stop if self.width else start):
             pack.read_rows(layout, count, shift, scale, out, first - start)
         return out[:, :, : stop - start]
 
