@@ -11,6 +11,11 @@ from .._typing import Array
 from .frames import as_frame, in_utc
 
 
+def _without_zone(time: Any) -> Any:
+    zoned = getattr(time, "tzinfo", None) is not None
+    return time.astimezone(datetime.UTC).replace(tzinfo=None) if zoned else time
+
+
 def read_times(times: Any, n: int) -> tuple[Array, np.timedelta64 | None]:
     """The times as int64 or float64, and their unit if they are dates."""
     pandas = nw.dependencies.get_pandas()
@@ -22,7 +27,7 @@ def read_times(times: Any, n: int) -> tuple[Array, np.timedelta64 | None]:
     if values.shape != (n,):
         raise ValueError(f"X has {n:,} rows but times has shape {values.shape}.")
     if values.dtype == object and all(isinstance(x, datetime.date) for x in values):
-        values = values.astype("datetime64[us]")
+        values = np.array(list(map(_without_zone, values)), "datetime64[us]")
     if values.dtype.kind not in "mMiuf":
         raise TypeError(
             f"times must hold dates or numbers, not {values.dtype}. Parse any text first."

@@ -30,6 +30,7 @@ ESTIMATORS = [
 
 
 @pytest.mark.filterwarnings("ignore::fastreg.RankDeficiencyWarning")
+@pytest.mark.filterwarnings("ignore:The least populated class")
 @parametrize_with_checks(ESTIMATORS)
 def test_estimator_checks(estimator, check):
     check(estimator)
