@@ -63,7 +63,7 @@ def main():
         scripts = (
             _SMALL_FIT.format(module, name) for module in ("fastreg", "sklearn.linear_model")
         )
-        ours, theirs = (timed(lambda own=own: _python(own), 6)[0] for own in scripts)
+        ours, theirs = (timed(lambda own=own: _python(own), 10)[0] for own in scripts)
         print(f"Import and a small {name}: {duration(ours)}, {ours / theirs:.2f} of scikit-learn's")
     for name, entry in ENTRIES.items():
         with tempfile.TemporaryDirectory() as empty:

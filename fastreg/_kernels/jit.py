@@ -18,6 +18,7 @@ import numba
 from numba.core.caching import FunctionCache, IndexDataCacheFile, NullCache
 from numba.core.ccallback import CFunc
 from numba.core.compiler_lock import global_compiler_lock
+from numba.core.runtime import rtsys
 
 # Stated for every kernel, since a callee without them inherits its first caller's.
 # Fast-math would erase compensated sums and NaN checks.
@@ -46,6 +47,13 @@ class _HashedCache(FunctionCache):
         name = f"{self._impl.filename_base}.{key}"
         self._cache_file = IndexDataCacheFile(self._cache_path, name, _SOURCES)
         return key
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        # Numba would first load all that it knows how to compile, which takes a quarter second.
+        rtsys.initialize(target_context)
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
+        return None
 
     def _guard_against_spurious_io_errors(self) -> contextlib.suppress:
         return contextlib.suppress(*_CACHE_FAULTS)

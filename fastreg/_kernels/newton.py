@@ -88,13 +88,15 @@ def newton(
     d, first = beta.shape[1], int(scale[0] == 0.0)
     b, step, gradient, hessian = beta[0], sums[0, :d], sums[2:3], sums[4:]
     best = last = math.inf
+    one = len(gradient)  # a literal would make Numba compile `add_gradient` again
     for steps in range(1, most_steps + 1):
         for i in range(2, len(sums)):
             for j in range(sums.shape[1]):
                 sums[i, j] = 0.0
         value, mass = add_gradient(
-            layout, start, rows, shift, scale, family, beta, 1, work, gradient, hessian, sums[:0], 0
-        )
+            layout, start, rows, shift, scale, family, beta, one, work, gradient, hessian, sums[:0],
+            one - 1,
+        )  # fmt: skip
         for j in range(d):
             value += l2[j] * b[j] * b[j] / 2 + (l1[j] * abs(b[j]) if len(l1) else 0.0)
         if not value <= best + 1e-13 * (abs(best) + mass):

@@ -61,20 +61,9 @@ def dense_steps(
         for start in order[first : first + runs]:
             count = run if start + run < rows else rows - start
             loss, mass = add_gradient(
-                layout,
-                start,
-                count,
-                shift,
-                scale,
-                family,
-                beta,
-                m,
-                work,
-                gradient,
-                nothing,
-                nothing,
-                0,
-            )
+                layout, start, count, shift, scale, family, beta, m, work, gradient, nothing,
+                nothing, len(nothing),  # a literal zero would make Numba compile it again
+            )  # fmt: skip
             tally[LOSS], tally[MASS], seen = tally[LOSS] + loss, tally[MASS] + mass, seen + count
         _step(state, m, gradient, plan[2] / max(seen, plan[6]), columns, plan, tally[STEPS])
         tally[STEPS] += 1.0

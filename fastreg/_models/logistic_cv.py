@@ -10,7 +10,6 @@ from typing import Any, Literal, Self
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.metrics import get_scorer
 
 from .._data.chunks.sources import Source
 from .._data.columns import Columns
@@ -190,6 +189,8 @@ def _scorer(scoring: str, responses: Responses) -> Score:
     model._store(schema, identity, (0, 0), classes_=classes, _coupling=responses.coupling)
     if scoring == "neg_log_loss":  # exact at any score, and a fold need not hold every class
         return lambda scores, y, weights: -model.evaluate(scores, y, weights).cross_entropy
+    from sklearn.metrics import get_scorer  # slow to import
+
     scorer = get_scorer(scoring or "accuracy")
     return lambda scores, y, weights: scorer(model, scores, y, sample_weight=weights)
 

@@ -40,7 +40,13 @@ def _fit_everything() -> None:
     X, y, rows = rng.random((300, 3)), rng.random(300), np.arange(300)
     labels, thin = rows % 2, sparse.random_array((300, 3000), density=0.01, format="csr", rng=rng)
     plain = LinearRegression()
-    for model in (BayesianRidge(), LassoCV(), RidgeCV(), PolynomialRegression(), SGDRegressor()):
+    for model in (
+        BayesianRidge(),
+        LassoCV(),
+        RidgeCV(),
+        PolynomialRegression(),
+        SGDRegressor(verbose=False),
+    ):
         model.fit(X, y).predict(X)
     LinearRegression(cov_type="HAC").fit(X, y).summary()
     plain.fit(X, y, clusters=np.column_stack([rows % 7 / 3, rows * 1e10])).summary()
@@ -48,14 +54,19 @@ def _fit_everything() -> None:
     LogisticRegression().fit(X, rows % 3)
     for wide in (rng.random((300, 400)), thin):
         lasso_path(wide, y, alphas=5, sample_weight=y)
-    for model in (Ridge(), LogisticRegression(), SGDRegressor(batch_size=8, max_iter=2)):
+    for model in (Ridge(), LogisticRegression(), SGDRegressor(batch_size=8, verbose=False)):
         model.fit(thin, labels)
     plain.fit(thin[:, :200], y)
     LogisticRegression().fit(sparse.hstack([X, thin]), labels)
     for method, clusters in itertools.product(("pairs", "residual", "wild"), (None, rows % 30)):
-        bootstrap(plain, X, y, n_resamples=2, method=method, clusters=clusters)  # type: ignore[arg-type]
+        bootstrap(plain, X, y, n_resamples=2, verbose=False, method=method, clusters=clusters)  # type: ignore[arg-type]
     bootstrap(
-        LinearRegression(weight_type="frequency"), X, y, sample_weight=1 + labels, n_resamples=2
+        LinearRegression(weight_type="frequency"),
+        X,
+        y,
+        sample_weight=1 + labels,
+        n_resamples=2,
+        verbose=False,
     )
     for model in (plain, Lasso(0.01), LogisticRegression()):
         fit_groups(model, np.asfortranarray(X), labels, rows % 3 / 2)

@@ -6,7 +6,6 @@ import warnings
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import StratifiedKFold, check_cv
 
 from .._data.chunks.chunked import Chunked
 from .._data.dataset import Dataset
@@ -38,6 +37,8 @@ def read_splits(cv: Any, data: Dataset, X: Any, y: Any, groups: Any) -> list[Spl
         if isinstance(data, Chunked):
             return [(None, slice(j, None, count)) for j in range(count)]
         return consecutive_splits(n, count)
+    from sklearn.model_selection import check_cv  # slow to import
+
     rows = np.arange(n)
     y = data.y.read(0, n)[0, 0] if y is None else y  # a formula took it from X
     splits = [(rows[train], rows[test]) for train, test in check_cv(cv).split(X, y, groups)]
@@ -48,6 +49,8 @@ def read_splits(cv: Any, data: Dataset, X: Any, y: Any, groups: Any) -> list[Spl
 
 def stratified_splits(count: int, data: Dataset) -> list[Split]:
     """scikit-learn's `StratifiedKFold(count)`, for a y of class numbers."""
+    from sklearn.model_selection import StratifiedKFold
+
     codes = data.y.column(0)
     return [(None, test) for _, test in StratifiedKFold(count).split(codes, codes)]
 
