@@ -11,14 +11,13 @@ import warnings
 
 import numpy as np
 
-from tests.promises.entries import ENTRIES, rows_for
-
+from .entries import ENTRIES, rows_for
 from .large import timed
 from .report import duration, machine
 
 _FIRST_FIT = """
 import time, dask.array
-from tests.promises.entries import ENTRIES, rows_for
+from bench.entries import ENTRIES, rows_for
 entry, start = ENTRIES[{!r}], time.perf_counter()
 entry.run(*rows_for(entry))
 print(time.perf_counter() - start)

@@ -127,7 +127,7 @@ def test_a_container_s_memory_limit_counts(tmp_path, monkeypatch):
 def test_nothing_compiles_after_precompile(run_python):
     script = """
         import sys, fastreg as fr
-        from tests.promises.entries import ENTRIES, rows_for
+        from bench.entries import ENTRIES, rows_for
 
         def loaded():
             modules = [x for name, x in sys.modules.items() if name.startswith("fastreg._kernels.")]

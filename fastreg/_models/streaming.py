@@ -17,7 +17,7 @@ from .._data.dataset import (
     require_same_order,
     with_offset,
 )
-from .._inference.arguments import labelled
+from .._inference.arguments import check_frequencies, labelled
 from .._machine import thread_count
 from .._solvers.survey import survey
 from .parameters import check_parameters
@@ -83,6 +83,8 @@ class ChunkReading(BaseEstimator):
 
     def _as_piece(self, data: Dataset, chunk: Chunk, offsets: int | None) -> Piece:
         require_same_order(X=chunk.X, offset=chunk.offset, clusters=chunk.clusters)
+        if getattr(self, "weight_type", None) == "frequency":
+            check_frequencies(data.weights)
         data = with_offset(data, chunk.offset, offsets, self.missing)
         data, clusters = labelled(chunk.clusters, data, self.missing, ways=2)
         return Piece.of(data, chunk, clusters=clusters)

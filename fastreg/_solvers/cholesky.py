@@ -5,15 +5,17 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import linalg
 from scipy.linalg import lapack
 
 from .._data.table import Table, spans
 from .._kernels import cholesky
+from .._kernels.extended import two_sum
 from .._kernels.moments import INHERITED
 from .._kernels.pack import LINE
 from .._machine import quiet_blas, require_memory
 from .._typing import Array
-from .products import cross_products
+from .products import cross_products, sum_products
 from .sums import Sums
 
 # Limits on the norm of the inverse of the sums, scaled to a unit diagonal.
@@ -126,6 +128,23 @@ class ExtendedFactor:
         factor = cls._up_to(sums, min(sums.d, sums.count))
         real = factor._real_steps()
         return factor if real == len(factor.order) else cls._up_to(sums, real)
+
+    @classmethod
+    def refined(cls, rough: DoubleFactor, threads: int) -> ExtendedFactor:
+        """For sums without targets: one Newton step on LAPACK's factor, which squares its error."""
+        sums, order, own = rough.sums, rough.order, rough.components()
+        d, rank = own.shape
+        fitted = sum_products(Table([own.T], rank), d, None, np.zeros(d), np.ones(d), True, threads)
+        left = np.tril((sums.values[:, :, :d] - fitted[:, :, :d]).sum(axis=0))[np.ix_(order, order)]
+        triangle = own[order]
+        with quiet_blas(d):
+            half = linalg.solve_triangular(triangle, left + np.tril(left, -1).T, lower=True)
+            turn = np.tril(linalg.solve_triangular(triangle, half.T, lower=True))
+            turn.flat[:: rank + 1] /= 2
+            step = linalg.blas.dtrmm(1.0, triangle, turn, lower=True)
+        lower = np.zeros((2, d, rank + LINE))
+        lower[:, order, :rank] = two_sum(triangle, step)
+        return cls(sums, order, lower, np.zeros((2, d)))
 
     def _real_steps(self) -> int:
         """The steps before a pivot that is only the error of the columns taken out of it."""

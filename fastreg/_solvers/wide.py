@@ -7,7 +7,7 @@ smaller than the others, so each band of similar sizes gets its own L.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,6 +26,8 @@ from .sums import Sums, whole_exponent
 
 _BAND_BITS = 12
 _SPANNING_BITS = 18
+_REFINABLE = 1e10  # a condition at which one step on LAPACK's factor leaves 12 digits
+_FEW_ROWS = 256  # up to here the double-double factorisation is as quick
 _PROBES = 2
 
 
@@ -204,7 +206,10 @@ class WideDesign:
         factor = None if self.problem.svd else DoubleFactor.of(row_sums(exact=False))
         if factor and factor.condition <= PLAIN_LIMIT:
             return factor
-        return ExtendedFactor.of(row_sums(exact=True))
+        sums = row_sums(exact=True)
+        if factor and factor.condition <= _REFINABLE and n > _FEW_ROWS:
+            return ExtendedFactor.refined(replace(factor, sums=sums), self.data.threads)
+        return ExtendedFactor.of(sums)
 
     def _transposed(self, exact: bool) -> Deferred:
         """The shifted and scaled X with rows and columns exchanged, and zero rows for no weight."""

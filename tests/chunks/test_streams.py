@@ -239,6 +239,7 @@ def test_bad_streams(rng):
         (fr.RidgeCV(cv=5), [(X[:3], y[:3])], {}, "cv must be from 2"),
         (fr.LinearRegression(), [frame, frame.astype({"k": str})], drifting, "one type"),
         (robust, lambda: once, {"y": "y"}, "same rows each time"),
+        (fr.PoissonRegressor(weight_type="frequency"), [(X, y * y, y * y)], {}, "whole number"),
         (fr.PoissonRegressor(), [(X, y * y), (X, -y * y)], {}, "chunk 1.*in row 0"),
         (fr.LogisticRegression(), [(X, y > 0), (X, targets["binary"])], {}, "mixes labels"),
     ]:

@@ -239,3 +239,15 @@ def test_wide_ridge_in_mixed_units(rng, decades, alpha):
         dual = mpmath.lu_solve(Z * Z.T + alpha * mpmath.eye(6), mpmath.matrix(y.tolist()))
         expected = np.array((Z.T * dual).tolist(), float)[:, 0]
     assert_allclose(fr.Ridge(alpha, fit_intercept=False).fit(X, y).coef_, expected, rtol=1e-8)
+
+
+@pytest.mark.parametrize("model", [fr.LinearRegression(), fr.Ridge(0.01)], ids=str)
+@pytest.mark.filterwarnings("ignore::fastreg.RankDeficiencyWarning")
+def test_a_refined_wide_factor_equals_the_double_double_one(rng, model, monkeypatch):
+    X, y = rng.normal(size=(300, 520)) * 10 ** rng.uniform(-2, 3, 520), rng.normal(size=300)
+    weights = rng.integers(20, size=300)
+    quick = parameters(model.fit(X, y, weights)), model.rank_, model.aliased_
+    monkeypatch.setattr("fastreg._solvers.wide._REFINABLE", 0.0)
+    model.fit(X, y, weights)
+    assert 0 < np.abs(parameters(model) - quick[0]).max() < 1e-11 * np.abs(quick[0]).max()
+    assert (model.rank_, model.aliased_.tolist()) == (quick[1], quick[2].tolist())

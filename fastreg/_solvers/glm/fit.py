@@ -10,7 +10,7 @@ from ..._data.chunks.chunked import Chunked
 from ..._data.dataset import Dataset
 from ..._kernels import gradient, newton
 from ..._typing import Array
-from ..elastic_net.scaling import Penalty, reciprocal
+from ..elastic_net.scaling import Penalty
 from ..gather import gather_columns
 from ..least_squares import Problem, penalty_units
 from ..predict import Predictor
@@ -24,9 +24,9 @@ from .newton import Newton
 from .objective import Objective, Outcome
 from .rows import Rows, weight_unit, with_weights
 from .start import centred, null_model, starting_point
+from .working_set import on_few_columns
 
 _SMALL_COLUMNS, _SMALL_JOB = 128, 2**25  # the latter in rows times columns times columns
-_COPIED, _ENTERING = 2**22, 48  # numbers in a working set, and its columns beyond the active
 _WIDE_ROWS = 2048
 
 
@@ -97,7 +97,7 @@ class Fitting:
         if smooth:
             outcome = Newton(objective, metric).minimise(beta, problem.tol, problem.max_iter)
         else:
-            outcome = self._on_few_columns(objective, problem, beta)
+            outcome = self._under_l1(objective, problem, beta)
         # A common shift of all classes changes no probability, and only an L1 penalty wants one.
         predictor = rows.frame.to_user(centred(outcome.beta) if smooth else outcome.beta)
         if problem.m > 1 and not smooth:
@@ -132,43 +132,19 @@ class Fitting:
         del blocks  # it held the rows that `layout` points to
         return Fit(frame.to_user(beta[:1]), steps, True, regular=True) if steps else None
 
-    def _on_few_columns(self, objective: Objective, problem: Likelihood, beta: Array) -> Outcome:
-        """Under an L1 penalty: fit copies of the likeliest columns, until no other would enter."""
+    def _under_l1(self, objective: Objective, problem: Likelihood, beta: Array) -> Outcome:
         rows, data, steps = objective.rows, objective.rows.data, 0
-        most = (
-            min(rows.d // 2, _COPIED // rows.n)
-            if rows.d > _SMALL_COLUMNS and not self._narrowed
-            else 0
-        )
-        chosen = np.empty(0, np.int64)
-        while rows.m == 1 and type(rows) is Rows and steps < problem.max_iter:
-            pull = (np.abs(objective.start(beta).gradient[0]) * reciprocal(objective.penalty.l1))[
-                1:
-            ]
-            if len(chosen) and np.delete(pull, chosen).max() <= 1:
+
+        def refit(columns: Array, start: Predictor, most: int) -> tuple[Predictor, int, bool]:
+            own = data.with_columns(data.X.take(columns).local(slice(0, rows.n)))
+            narrow = Fitting(own, problem._replace(standardize=False), narrowed=True)
+            narrow.units = self.units[columns]
+            return narrow.fit(own, problem._replace(max_iter=most), start)[:3]
+
+        if rows.m == 1 and type(rows) is Rows and rows.d > _SMALL_COLUMNS and not self._narrowed:
+            beta, steps, converged = on_few_columns(objective, beta, refit, problem.max_iter)
+            if converged:
                 return Outcome(beta, steps, True)
-            active = beta[0, 1:] != 0
-            size = max(len(chosen) + _ENTERING // 2, int(1.5 * active.sum()) + _ENTERING)
-            if size > most:
-                break
-            chosen = np.sort(np.argpartition(np.where(active, -np.inf, -pull), size)[:size])
-            own = data.with_columns(data.X.take(chosen).local(slice(0, rows.n)))
-            narrow, start = (
-                Fitting(own, problem._replace(standardize=False), True),
-                rows.frame.to_user(beta),
-            )
-            narrow.units = self.units[chosen]
-            start = Predictor(
-                start.coef[:, chosen], start.intercept, start.centre[chosen], start.level
-            )
-            fit = narrow.fit(own, problem._replace(max_iter=problem.max_iter - steps), start)
-            beta, steps = np.zeros(beta.shape), steps + fit.steps
-            kept = np.append(0, 1 + chosen)
-            beta[:, kept] = Frame(rows.frame.shift[kept], rows.frame.scale[kept]).to_solver(
-                fit.predictor
-            )
-            if not fit.converged:
-                break
         outcome = proximal.minimise(objective, beta, problem.tol, problem.max_iter - steps)
         return outcome._replace(steps=steps + outcome.steps)
 

@@ -17,8 +17,7 @@ from sklearn.base import BaseEstimator, clone
 from threadpoolctl import threadpool_info
 
 import fastreg as fr
-
-from .entries import ENTRIES, rows_for
+from bench.entries import ENTRIES, rows_for
 
 pytestmark = pytest.mark.filterwarnings("ignore::fastreg.GridEdgeWarning")
 
@@ -194,7 +193,7 @@ def test_ctrl_c_leaves_the_model_and_blas_as_they_were(entry):
 def test_refusals_under_a_memory_cap(run_python):
     script = """
         import resource, dask.array, numpy as np, psutil, fastreg as fr
-        from tests.promises.entries import ENTRIES
+        from bench.entries import ENTRIES
         cap = psutil.Process().memory_info().vms + 2**30
         resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
         y = np.arange(9000.0)
