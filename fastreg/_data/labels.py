@@ -70,7 +70,8 @@ class Totals(NamedTuple):
         sums = np.zeros((labels.size, self.sums.shape[1]))
         sums[labels.codes[:own]] = self.sums
         sums[labels.codes[own:]] += other.sums
-        return Totals([key[labels.firsts()] for key in keys], sums)
+        firsts = labels.firsts()
+        return Totals([key[firsts] for key in keys], sums)
 
 
 def _frozen(keys: Array) -> Array:

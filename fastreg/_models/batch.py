@@ -111,7 +111,6 @@ def _fit_condensed(job: Job) -> Fits:
     out, model = Results.empty(k, len(targets[0].counts), p), job.model
     for target, found in enumerate(targets):
         # Errors need the number of original rows, which frequency weights can carry.
-        job.model = model
         counted = (
             not job.setting(target).penalised and getattr(model, "weight_type", 0) == "precision"
         )

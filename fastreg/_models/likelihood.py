@@ -102,7 +102,7 @@ class LikelihoodModel(LinearModel):
         fitting = None
         for k, own in enumerate(responses.separate(data)):
             problem = self._problem(responses, *self._strength(own))
-            if fitting is None or responses.class_weight or fitting.data.weights is not own.weights:
+            if fitting is None or not responses.shares_weights:
                 fitting = Fitting(own, problem)
             begin = start and start.select(slice(k * problem.m, (k + 1) * problem.m))
             yield Part(fitting, own, problem, fitting.fit(own, problem, begin))

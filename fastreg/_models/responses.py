@@ -30,17 +30,22 @@ class Responses(NamedTuple):
         """The scores in all."""
         return 1 if self.coupling in ("single", "binary") else len(self.classes)
 
+    @property
+    def shares_weights(self) -> bool:
+        """Whether all the separate likelihoods give a row the same weight."""
+        by_class = self.coupling == "ovr" and isinstance(self.class_weight, dict)
+        return by_class or self.class_weight is None
+
     def separate(self, data: Dataset) -> Iterator[Dataset]:
         """The rows of each likelihood, with its class weights, and its offsets after its y."""
         if self.coupling not in ("ovr", "multilabel"):
             yield self._weighted(data)
             return
         first = 1 if self.coupling == "ovr" else self.width
-        by_class = self.coupling == "ovr" and isinstance(self.class_weight, dict)
-        data = self._weighted(data) if by_class else data
+        data = self._weighted(data) if self.shares_weights else data
         for k in range(self.width):
             own = data.map(functools.partial(self._one, k, first), k=1 + (data.y.width > first))
-            yield own if by_class else self._weighted(own)
+            yield own if self.shares_weights else self._weighted(own)
 
     def _one(self, k: int, first: int, data: Dataset) -> Dataset:
         """For score k, whose offset is any column `first` + k."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._data.chunks.chunked import Chunked
 from ..._data.dataset import Dataset
-from ..._kernels.extended import two_sum
+from ..._kernels.extended import add
 from ..._typing import Array
 from ..sums import Sums
 from .families import Family
@@ -76,8 +76,7 @@ class _InFrame:
     def __add__(self, other: _InFrame) -> _InFrame:
         a, b = self.sums, other.sums
         with np.errstate(all="ignore"):
-            high, lost = two_sum(a.values[0], b.values[0])
-            values = np.array(two_sum(high, lost + a.values[1] + b.values[1]))
+            values = np.array(add(*a.values, *b.values))
         rounding = np.maximum(a.rounding, b.rounding)
         return _InFrame(replace(a, values=values, rounding=rounding, count=a.count + b.count))
 
