@@ -7,10 +7,10 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from ._data.expressions import variables
-from ._data.factors import is_categorical, numbers, position_of
-from ._data.formulas import column_positions
+from ._data.factors import FrameColumns, numbers
+from ._data.formulas.parsing import columns_read, parse
 from ._data.inputs import read_input
+from ._data.series import LEVELLED
 from ._typing import Array
 
 _GRID = 200
@@ -33,20 +33,14 @@ def sweep_array(X: Any, column: int) -> tuple[Array, Array, Any, str]:
 
 def sweep_frame(model: Any, frame: Any, column: Any) -> tuple[Array, Array, Any, str]:
     """As `sweep_array`. Dates and integers have the grid's nearest observed values."""
-    positions, columns = column_positions(frame), model._schema.x
-    factors = [
-        f for term in (columns.terms or (columns.source or columns).terms or []) for f in term
-    ]
-    used = [x for f in factors for x in (variables(f.expression) if f.is_code else [f.expression])]
-    used = [name for name in dict.fromkeys(used or positions) if name in positions]
+    columns, fitted = FrameColumns(frame), model._schema.x.encoded
+    factors = [factor for term in fitted.terms or [] for factor in term]
+    factors += parse(fitted.formula).offsets if fitted.formula else []
+    used = [name for name in columns_read(factors) or columns.names if name in columns]
     if column is None:
-        column = next(
-            (x for x in used if not is_categorical(frame[:, positions[x]].dtype)), used[0]
-        )
-    at = (
-        position_of(column, positions) if isinstance(column, str) else range(len(positions))[column]
-    )
-    x, series = numbers(frame, at), frame[:, at]
+        column = next((name for name in used if columns[name].kind not in LEVELLED), used[0])
+    name = column if isinstance(column, str) else columns.names[column]
+    x, series = numbers(columns[name]), columns.as_given(name)
     grid = np.linspace(np.nanmin(x), np.nanmax(x), _GRID)
     if series.dtype.is_float():
         swept = nw.new_series(series.name, grid, backend=frame.implementation)
@@ -55,18 +49,17 @@ def sweep_frame(model: Any, frame: Any, column: Any) -> tuple[Array, Array, Any,
         nearest = order[np.searchsorted(x[order], grid)]
         swept, grid = series[nearest], x[nearest]
     held = {}
-    for own in (frame[:, positions[name]] for name in used):
-        values = (
-            numbers(frame, positions[str(own.name)])
-            if own.dtype.is_numeric()
-            else own.is_null().to_numpy()
-        )
-        row = int((values == (_typical(values) if own.dtype.is_numeric() else False)).argmax())
-        held[own.name] = own[[row] * _GRID]
+    for other in used:
+        own = columns.as_given(other)
+        if columns[other].kind == "numbers":
+            usual = (values := numbers(columns[other])) == _typical(values)
+        else:
+            usual = ~own.is_null().to_numpy()
+        held[own.name] = own[[int(usual.argmax())] * _GRID]
     held[series.name] = swept
     rows = nw.concat(
         [nw.maybe_reset_index(own.to_frame()) for own in held.values()], how="horizontal"
     )
-    if series.dtype in (nw.Datetime, nw.Date):
+    if columns[name].kind == "dates":
         x, grid = x / 86_400, grid / 86_400  # matplotlib's dates
     return x, grid, rows.to_native(), str(series.name)

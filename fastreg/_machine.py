@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 import joblib
 import numba
@@ -26,6 +26,7 @@ MAX_THREADS = 256
 _SERIAL_BLAS_SIZE = 1500  # up to here LAPACK gains less from threads than their spinning costs
 _SMALL_BYTES = 2**26
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+_OLDER_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
 class _State:
@@ -46,6 +47,22 @@ def _reset_in_child() -> None:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_reset_in_child)
+
+
+class cached(Generic[_Result]):
+    """A property that is computed once.
+
+    Before Python 3.12, `functools.cached_property` takes a lock that a forked child may inherit.
+    """
+
+    def __init__(self, compute: Callable[[Any], _Result]) -> None:
+        self._compute, self.__doc__ = compute, compute.__doc__
+
+    def __get__(self, instance: Any, owner: type | None = None) -> _Result:
+        if instance is None:
+            return self  # type: ignore[return-value]
+        value = vars(instance)[self._compute.__name__] = self._compute(instance)
+        return value
 
 
 @functools.cache
@@ -149,16 +166,20 @@ def _available_memory() -> int:
     process, free = psutil.Process(), [psutil.virtual_memory().available]
     if psutil.LINUX and (cap := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
         free.append(cap - process.memory_info().vms)
-    with contextlib.suppress(OSError, ValueError):  # no container, or one without a limit
-        free.append(int(_CONTAINER_LIMIT.read_text()) - process.memory_info().rss)
+    for limit in (_CONTAINER_LIMIT, _OLDER_CONTAINER_LIMIT) if psutil.LINUX else ():
+        with contextlib.suppress(OSError, ValueError):  # no container, or one without a limit
+            used = process.memory_info()
+            # The kernel takes back the pages of mapped files when it needs them.
+            free.append(int(limit.read_text()) - (used.rss - used.shared))
     return max(0, min(free))
 
 
 def require_memory(size: int, purpose: str) -> None:
     """Refuse a job that needs `size` bytes more than the machine has."""
     if size > _SMALL_BYTES and size > (available := _available_memory()):
+        needed = min(size, 2**1000) / 2**30  # which a float still holds
         raise MemoryLimitError(
-            f"{purpose} needs {size / 2**30:,.1f} GiB, but {available / 2**30:,.1f} GiB of memory "
+            f"{purpose} needs {needed:,.1f} GiB, but {available / 2**30:,.1f} GiB of memory "
             "is available. Use fewer columns or targets, or fewer rows at a time."
         )
 

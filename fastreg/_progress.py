@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import threading
 import time
 from typing import Any
@@ -31,7 +32,7 @@ class Progress:
             self._done += amount
             if self._bar is not None:
                 self._bar.update(round(self._done) - self._bar.n)
-            elif time.monotonic() >= self._due:
+            elif time.monotonic() >= self._due and sys.stderr is not None:  # as under pythonw
                 from tqdm import tqdm
 
                 class Bar(tqdm):

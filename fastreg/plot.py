@@ -49,11 +49,12 @@ def fit(
     level: float = 0.95,
     target: int = 0,
     ax: Any = None,
+    offset: Any = None,
 ) -> Any:
     """The data and the fitted curve along one `column`, with its bands if the model has them.
 
     The default is the first that the model uses. Other numeric columns are held at their
-    medians, and the rest at an early row's values.
+    medians, and the rest at an early row's values. So is an `offset`, which a fit with one needs.
     """
     framed, ax = None if isinstance(X, np.ndarray) else as_frame(X, "X"), axes_for(ax)
     x, grid, rows, name = (
@@ -62,11 +63,11 @@ def fit(
     if framed and framed[0].schema.get(name) in (nw.Datetime, nw.Date):
         ax.xaxis_date()
     cloud(ax, x, _observed(model, X, y, target))
-    handles = {
-        "fit": ax.plot(grid, _of_target(model.predict(rows), target), color=ACCENT, zorder=4)[0]
-    }
+    held = {} if offset is None else {"offset": float(np.nanmedian(offset))}
+    curve = _of_target(model.predict(rows, **held), target)
+    handles = {"fit": ax.plot(grid, curve, color=ACCENT, zorder=4)[0]}
     if getattr(model, "_obstacle", None) is None:
-        band = model.predict_interval(rows, level, "mean")
+        band = model.predict_interval(rows, level, "mean", **held)
         lower, upper = _of_target(band.lower, target), _of_target(band.upper, target)
         handles[f"{level:.0%} for the mean"] = ax.fill_between(
             grid, lower, upper, color=ACCENT, alpha=0.3, lw=0, zorder=3
@@ -86,13 +87,12 @@ def fit(
     )
 
 
-def predicted(model: Any, X: Any, y: Any = None, target: int = 0, ax: Any = None) -> Any:
+def predicted(
+    model: Any, X: Any, y: Any = None, target: int = 0, ax: Any = None, offset: Any = None
+) -> Any:
     """Actual values against predicted ones, with the line on which they would agree."""
-    ax, actual, fitted = (
-        axes_for(ax),
-        _observed(model, X, y, target),
-        _of_target(model.predict(X), target),
-    )
+    ax, actual = axes_for(ax), _observed(model, X, y, target)
+    fitted = _of_target(model.predict(X) if offset is None else model.predict(X, offset), target)
     cloud(ax, fitted, actual)
     ax.axline((np.nanmean(fitted),) * 2, slope=1, color=ACCENT, lw=1)
     return label(ax, "predicted", "actual")

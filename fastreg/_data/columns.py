@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from .._typing import Array
@@ -18,11 +18,21 @@ class Factor(NamedTuple):
     full: bool = False  # whether the first level has a dummy too
     coding: Array | None = None  # a row for each level, in place of dummies
     labels: list[str] | None = None  # of the coding's columns, or the suffixes of a transform's
-    temporal: bool = False  # whether the column holds dates or durations
+    temporal: str = ""  # "dates" or "durations"; formats 1 and 2 knew only "dates or durations"
     text: bool = False  # whether it is plain text, which nobody declared to be categories
     # Only while it is open; see `terms`.
     order: list[Any] | None = None  # of all declared levels
     contrasts: Any = None  # one of formulaic's
+
+
+@dataclass
+class Learnt:
+    """What a fit took from the whole columns in one factor's code, by the keys of its nodes."""
+
+    summaries: dict[str, Any] = field(default_factory=dict)  # such as a mean, or quantiles
+    transforms: dict[str, dict[str, Any]] = field(default_factory=dict)  # such as a spline's knots
+    times: dict[str, list[str]] = field(default_factory=dict)  # each column's kind and zone
+    digest: str = ""  # of the columns, if the code may look at other rows
 
 
 class Expansion(NamedTuple):
@@ -46,13 +56,27 @@ class Columns:
     # If these columns were made from others: by `terms`, or else by an `expansion`.
     source: Columns | None = None
     terms: list[list[Factor]] | None = None
-    state: dict[str, Any] | None = None  # of a formula's transforms
+    state: dict[str, Learnt] | None = None  # for each piece of code in the formula
     expansion: Expansion | None = None
+    formula: str | None = None
 
     @property
     def given(self) -> Columns:
         """The columns as the user passed them."""
         return self if self.source is None else self.source.given
+
+    @property
+    def encoded(self) -> Columns:
+        """The columns before any expansion into powers."""
+        return self if self.expansion is None or self.source is None else self.source
+
+    @property
+    def learns(self) -> bool:
+        """Whether other rows might have given other levels, or other values to a term."""
+        levelled = any(factor.levels for term in self.terms or [] for factor in term)
+        return levelled or any(
+            x.summaries or x.transforms or x.digest for x in (self.state or {}).values()
+        )
 
     @property
     def is_positional(self) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import numbers
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
@@ -14,8 +14,11 @@ import numpy as np
 from .._machine import map_tasks, run_tasks
 from .._typing import Array, Merge, Result
 from .columns import Columns
-from .encoding import Recipe
+from .encoding import Encoder
+from .formulas import sides
+from .formulas.parsing import parse
 from .inputs import read_input
+from .recipe import Recipe
 from .sparse import entries_where
 from .table import Table
 
@@ -27,6 +30,8 @@ class Schema(NamedTuple):
 
     x: Columns
     y: Columns
+    has_offset: bool = False  # whether the fit was given one, apart from any in its formula
+    declared: list[Any] | None = None  # the classes, if y gives them an order
 
 
 class NoRows(ValueError):
@@ -49,6 +54,13 @@ class Dataset:
     weights: Array | None  # contiguous float64
     count: int  # rows that have weight
     threads: int
+    # The rows that any levels or transforms of a fit were learnt from.
+    learnt_from: int | None = field(default=None, kw_only=True)
+
+    @property
+    def is_stale(self) -> bool:
+        """Whether rows were dropped after that, so that X must be read again with these weights."""
+        return self.learnt_from is not None and 0 < self.count < self.learnt_from
 
     @property
     def start(self) -> int:
@@ -163,53 +175,102 @@ def read_dataset(
     sample_weight: Any,
     missing: str,
     threads: int,
-    like: tuple[Columns | None, Columns | None] | None = None,
+    like: tuple[Any, ...] | None = None,
     owner: str = "",
     whole_y: bool = True,
-    recipe: Recipe | None = None,
+    recipe: Recipe = Recipe(),
+    as_numbers: Callable[[Any], Any] | None = None,
 ) -> Dataset:
     """Check all that needs no pass over X; the kernels find NaN and infinity as they go.
 
-    Unless `whole_y`, a missing target drops no row: the caller takes the targets one by one.
+    `like` begins with any columns of X and of y to match. Unless `whole_y`, a missing target drops
+    no row: the caller takes the targets one by one. `as_numbers` converts a y of labels.
     """
-    if y is None:
+    like_x, like_y = like[:2] if like else (None, None)
+    formula, encoder, target = like_x.encoded.formula if like_x else recipe.formula, None, y
+    if formula is not None:
+        encoder = Encoder(X, recipe, like_x and like_x.encoded)
+        if like_x is None and sample_weight is not None:
+            counted = read_weights(sample_weight, len(encoder.columns), missing) > 0
+            encoder.recipe = recipe._replace(
+                counted=counted if counted.any() and not counted.all() else None
+            )
+        target = sides.response(formula, encoder, y)
+    if target is None:
         raise ValueError(f"{owner} requires y to be passed, but the target y is None.")
-    features, x_columns = read_input(X, "X", like[0] if like else None, owner, recipe)
-    targets, y_columns = read_input(y, "y", like[1] if like else None, owner)
+    features, x_columns = read_input(X, "X", like_x, owner, recipe, encoder)
+    targets, y_columns = read_input(
+        as_numbers(target) if as_numbers else target, "y", like_y, owner
+    )
     n = features.n_rows
     _require_length(targets, "y", n)
     weights = None if sample_weight is None else read_weights(sample_weight, n, missing)
     if type(y) is not np.ndarray or sample_weight is not None:
         require_same_order(X=X, y=y, sample_weight=sample_weight)
+    count = n if weights is None else int(np.count_nonzero(weights))
+    data = Dataset(features, targets, Schema(x_columns, y_columns), weights, count, threads)
+    if like_x is None and x_columns.learns:
+        known = (encoder.recipe if encoder else recipe).counted
+        data = replace(data, learnt_from=n if known is None else int(known.sum()))
     if missing == "drop":
         complete = _complete_rows(features, threads)
-        complete &= _complete_rows(targets, threads) if whole_y else True
-        if not complete.all():
-            weights = np.where(complete, 1.0 if weights is None else weights, 0.0)
-    count = n if weights is None else int(np.count_nonzero(weights))
-    levelled = any(factor.levels for term in x_columns.terms or [] for factor in term)
-    if levelled and 0 < count < n and weights is not None and not (like and like[0]):
-        features, x_columns = read_input(X, "X", None, owner, recipe, np.flatnonzero(weights))
-    return Dataset(features, targets, Schema(x_columns, y_columns), weights, count, threads)
-
-
-def with_offset(data: Dataset, offset: Any, width: int | None, missing: str) -> Dataset:
-    """`data` with the columns of `offset` after those of y."""
-    if offset is None:
+        complete &= _complete_rows(targets, threads) if whole_y or targets.width == 1 else True
+        data = data if complete.all() else data.without(~complete)
+    if not data.is_stale:
         return data
-    table, columns = read_offset(offset, data.X.n_rows, width)
+    assert data.weights is not None
+    recipe = recipe._replace(counted=data.weights > 0)
+    return read_dataset(
+        X, y, data.weights, missing, threads, like, owner, whole_y, recipe, as_numbers
+    )
+
+
+def with_offset(
+    data: Dataset, X: Any, offset: Any, width: int | None, missing: str, recipe: Recipe = Recipe()
+) -> Dataset:
+    """`data` with the columns of any offset after those of y."""
+    found = read_offset(data.schema.x, X, offset, data.X.n_rows, width, recipe)
+    if found is None:
+        return data
+    table, columns = found
     if missing == "drop" and not (complete := _complete_rows(table, data.threads)).all():
-        data = data.reweighted(np.where(complete, 1.0 if data.weights is None else data.weights, 0))
+        data = data.without(~complete)
     require_finite(table, "offset", columns, data.threads, data.weights)
-    return data.with_columns(data.X, Table([*data.y.parts, *table.parts], table.n_rows))
+    y = Table([*data.y.parts, *table.parts], table.n_rows)
+    return replace(data, y=y, schema=data.schema._replace(has_offset=not _is_nothing(offset)))
 
 
-def read_offset(offset: Any, n: int, width: int | None) -> tuple[Table, Columns]:
-    table, columns = read_input(offset, "offset")
-    _require_length(table, "offset", n)
-    if width is not None:
-        require_offsets(table.width, width)
-    return table, columns
+def read_offset(
+    like: Columns, X: Any, offset: Any, n: int, width: int | None, recipe: Recipe = Recipe()
+) -> tuple[Table, Columns] | None:
+    """The sum of `offset` and of those in the formula, if there is any."""
+    found = None
+    if not _is_nothing(offset):
+        if isinstance(offset, numbers.Real):
+            offset = np.full(n if width in (None, 1) else (n, width), float(offset))
+        found = read_input(offset, "offset")
+        _require_length(found[0], "offset", n)
+    if like.formula is not None and parse(like.formula).offsets:
+        total = sides.offset(like.formula, Encoder(X, recipe, like))
+        total = total if found is None else total + found[0].read(0, n)[0].T
+        found = Table([total], n), Columns(total.shape[1], flat=total.shape[1] == 1)
+    if found is not None and width is not None:
+        require_offsets(found[0].width, width)
+    return found
+
+
+def _is_nothing(offset: Any) -> bool:
+    return offset is None or (isinstance(offset, numbers.Real) and offset == 0)
+
+
+def require_offset(schema: Schema, offset: Any) -> None:
+    """For predictions and scores."""
+    if schema.has_offset and offset is None:
+        raise ValueError(
+            "The fit had an offset, so these rows need one too. Pass offset=..., or offset=0 for "
+            "an exposure of one. In a formula, offset(log(exposure)) travels with the frame, "
+            "through cross-validation too."
+        )
 
 
 def require_offsets(given: int, scores: int) -> None:
@@ -234,15 +295,17 @@ def require_same_order(**arguments: Any) -> None:
     indexed = [(name, data.index) for name, data in arguments.items() if isinstance(data, kinds)]
     for name, index in indexed[1:]:
         first, reference = indexed[0]
-        if (
-            not index.equals(reference)
-            and index.isin(reference).all()
-            and reference.isin(index).all()
-        ):
+        if is_reordered(index, reference):
             raise ValueError(
                 f"{first} and {name} have the same index labels in a different order. Put them "
                 f"in the same order, or pass {name}.to_numpy() to pair by position."
             )
+
+
+def is_reordered(index: Any, reference: Any) -> bool:
+    return (
+        not index.equals(reference) and index.isin(reference).all() and reference.isin(index).all()
+    )
 
 
 def read_weights(sample_weight: Any, n: int, missing: str) -> Array:

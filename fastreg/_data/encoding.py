@@ -2,42 +2,24 @@
 
 from __future__ import annotations
 
-import copy
 import functools
 import itertools
 import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import narwhals.stable.v2 as nw
 import numpy as np
 
 from .._typing import Array
-from .columns import Columns, Factor
-from .expressions import evaluate, variables
-from .factors import (
-    Categories,
-    categories,
-    is_categorical,
-    numbers,
-    position_of,
-    require_few,
-    seconds,
-)
-from .formulas import column_positions, parse
-from .frames import frame_parts, is_blank, is_temporal
+from .columns import Columns, Factor, Learnt
+from .factors import Categories, FrameColumns, categories, numbers, position_of, require_few
+from .formulas.parsing import parse, refuse_arithmetic
+from .formulas.syntax import variables
+from .frames import frame_parts
+from .recipe import Recipe, Refusal
+from .series import LEVELLED, TIMES, seconds
 from .table import Deferred, Part, Table
 from .terms import Terms, closed, first_dummy, with_terms
-
-
-class Recipe(NamedTuple):
-    """How a model wants a frame read for the first time."""
-
-    formula: str | None = None
-    intercept: bool = True
-    state: dict[str, Any] | None = None  # of the formula's transforms
-    is_open: bool = False  # whether other chunks may bring more levels; see `terms`
-    terms: Terms | None = None  # in place of a formula or of all columns
 
 
 class _Block(NamedTuple):
@@ -49,72 +31,99 @@ class _Block(NamedTuple):
 
 
 class Encoder:
-    """Evaluates each factor of one frame once."""
+    """Evaluates each factor of one frame once: for a fit, or with what the fit `like` learnt."""
 
-    def __init__(self, frame: Any, state: dict[str, Any]) -> None:
-        self.frame, self.state, self._positions = frame, state, column_positions(frame)
-        self._dtypes = frame.schema.dtypes()
-        self._known: dict[tuple[str, bool], Any] = {}
+    def __init__(self, X: Any, recipe: Recipe, like: Columns | None = None) -> None:
+        self.columns, self.recipe, self._fitted = FrameColumns(X), recipe, like is not None
+        self.state = dict(like.state or {}) if like else {}
+        self._known: dict[str, Any] = {}
+
+    def values(self, factor: Factor) -> Categories | dict[str, Array]:
+        """Its categories, or its columns by the suffixes of their names."""
+        return self._values(factor) or {"": numbers(self.columns[factor.expression])}
 
     def _values(self, factor: Factor) -> Any:
-        key = factor[:2]
+        """None for a column of numbers or times."""
+        key = repr(factor[:2])
         if key not in self._known:
+            found = None
             if factor.is_code:
-                self._known[key] = self._evaluated(factor)
-            elif factor.levels is not None or self._holds_categories(factor):
-                self._known[key] = categories(self.frame[:, self._position(factor)])
-            else:
-                self._known[key] = None
+                found = self._evaluated(factor)
+            elif factor.levels is not None or self._kind(factor) in LEVELLED:
+                found = categories(self.columns[factor.expression].series)
+            if isinstance(found, Categories) and factor.levels:
+                found = found.spelt_as([*factor.levels, *(factor.ignored or [])])
+            self._known[key] = found
         return self._known[key]
 
     def _evaluated(self, factor: Factor) -> Any:
+        from .formulas.evaluation import evaluate  # it needs pandas
+
+        code, n = factor.expression, len(self.columns)
+        learnt = self.state.setdefault(code, Learnt())
         try:
-            return evaluate(factor.expression, self.frame, self._positions, self.state)
-        except ValueError:
-            read = (x for x in variables(factor.expression) if x in self._positions)
-            if not any(self._is_blank(Factor(name, False)) for name in read):
+            return evaluate(code, self.columns, learnt, self.recipe, self._fitted)
+        except ValueError as error:
+            read = (name for name in variables(code) if name in self.columns)
+            if isinstance(error, Refusal) or not any(map(self._is_blank, read)):
                 raise
         if factor.levels is not None:
-            return Categories([], np.full(len(self.frame), -1, np.int32))
-        return dict.fromkeys(factor.labels or [""], np.full(len(self.frame), np.nan))
+            return Categories([], np.full(n, -1, np.int32))
+        return dict.fromkeys(factor.labels or [""], np.full(n, np.nan))
 
-    def _holds_categories(self, factor: Factor) -> bool:
-        return is_categorical(self._dtypes[self._position(factor)]) and not self._is_blank(factor)
+    def require_reach(self, terms: Terms) -> None:
+        """For made-up rows, on which nothing else that goes wrong means anything."""
+        for factor in itertools.chain(*terms):
+            try:
+                self._values(factor)
+            except Refusal:
+                raise
+            except ValueError:
+                continue
 
-    def _is_blank(self, factor: Factor) -> bool:
-        return is_blank(self.frame[:, self._position(factor)])
+    def _kind(self, factor: Factor) -> str:
+        return self.columns[factor.expression].kind
 
-    def _position(self, factor: Factor) -> int:
-        return position_of(factor.expression, self._positions)
+    def _is_blank(self, name: str) -> bool:
+        series, kind = self.columns[name]
+        return kind == "gaps" or series.null_count() == len(series)
 
-    def opened(self, factor: Factor, kept: Array | None) -> Factor:
-        """With what this frame shows of it: its columns, or its levels in the `kept` rows."""
-        found = self._values(factor)
+    def _is_numeric(self, factor: Factor) -> bool:
+        if factor.is_code:
+            return not isinstance(self._values(factor), Categories)
+        return factor.expression in self.columns and self._kind(factor) not in LEVELLED
+
+    def _opened(self, factor: Factor) -> Factor:
+        """With what this frame shows of it: its columns, or its levels in the rows that count."""
+        found, factor = self._values(factor), Factor(*factor[:2])
         if not isinstance(found, Categories):
-            return factor._replace(labels=found and list(found), temporal=self._is_temporal(factor))
+            return factor._replace(labels=found and list(found), temporal=self._temporal(factor))
         occurs = np.ones(len(found.levels), bool)
-        if kept is not None:
-            occurs = np.bincount(found.codes[kept] + 1, minlength=len(occurs) + 1)[1:] > 0
+        if (counted := self.recipe.counted) is not None:
+            occurs = np.bincount(found.codes[counted] + 1, minlength=len(occurs) + 1)[1:] > 0
         levels, ignored = (list(itertools.compress(found.levels, own)) for own in (occurs, ~occurs))
         return factor._replace(
             levels=levels,
             ignored=ignored,
             full=True,
-            text=not factor.is_code and self._dtypes[self._position(factor)] == nw.String,
+            text=not factor.is_code and self._kind(factor) == "text",
             order=found.order,
             contrasts=found.contrasts,
         )
 
     def _block(self, factor: Factor) -> _Block:
-        name, values = factor.expression, self._values(factor)
+        name, values = factor.expression, self.values(factor)
         if factor.levels is None:
             if isinstance(values, Categories):
                 raise ValueError(
                     f"X holds text or categories in {name!r}, where the fit had numbers."
                 )
-            values = values or {"": numbers(self.frame, self._position(factor))}
+            if factor.labels not in (None, list(values)):
+                raise ValueError(f"{name} gives other columns than it gave for the fit.")
             columns = np.array(list(values.values()))
             return _Block(len(columns), lambda rows: columns[:, rows])
+        if not isinstance(values, Categories):
+            raise ValueError(f"{name} gives numbers, where the fit had text or categories.")
         codes = values.recoded(factor.levels, factor.ignored or [], name)
         if factor.coding is not None:
             coding = np.vstack([factor.coding, np.full(factor.coding.shape[1], np.nan)]).T
@@ -131,7 +140,7 @@ class Encoder:
 
     def _generated(self, term: list[Factor]) -> Part:
         if len(term) == 1 and term[0].temporal:
-            return seconds(self.frame[:, self._position(term[0])])
+            return seconds(self.columns[term[0].expression].series)
         blocks = list(map(self._block, term))
         plain = len(term) == 1 and term[0].levels is not None and term[0].coding is None
 
@@ -149,51 +158,55 @@ class Encoder:
         columns = range(math.prod(block.width for block in blocks))
         return Deferred(fetch, columns, 0.0 if plain else 2.0**-53, scattered=True, codes=codes)
 
-    def _is_temporal(self, factor: Factor) -> bool:
-        if factor.is_code or factor.levels is not None:
-            return False
-        position = self._position(factor)
-        return not self._dtypes[position].is_numeric() and is_temporal(self.frame[:, position])
+    def _temporal(self, factor: Factor) -> str:
+        plain = not factor.is_code and factor.levels is None
+        return kind if plain and (kind := self._kind(factor)) in TIMES else ""
 
     def _is_plain(self, term: list[Factor]) -> bool:
         alone = len(term) == 1 and not term[0].is_code and term[0].levels is None
-        return alone and (not term[0].temporal or self._is_blank(term[0]))
+        return alone and not self._temporal(term[0])
 
     def table(self, terms: Terms) -> Table:
         for factor in itertools.chain(*terms):
-            if factor.temporal != self._is_temporal(factor) and not self._is_blank(factor):
-                now, then = ("no ", "") if factor.temporal else ("", " none")
+            now, then = self._temporal(factor), factor.temporal
+            agrees = now in then if now else not then
+            if not (agrees or self._is_blank(factor.expression)):
                 raise ValueError(
-                    f"X holds {now}dates or durations in column {factor.expression!r}, where the "
-                    f"fit had{then or ' them'}."
+                    f"X holds {now or 'no dates or durations'} in column {factor.expression!r}, "
+                    f"where the fit had {then or 'numbers'}."
                 )
         parts: list[Part] = []
         for plain, run in itertools.groupby(terms, self._is_plain):
             if plain:  # these are read in place
-                parts += frame_parts(self.frame, [self._position(term[0]) for term in run], "X")
+                places = [position_of(term[0].expression, self.columns.positions) for term in run]
+                parts += frame_parts(self.columns.frame, places, "X")
             else:
                 parts += map(self._generated, run)
-        return Table(parts, len(self.frame))
+        return Table(parts, len(self.columns))
 
+    def encode(self, source: Columns) -> tuple[Table, Columns]:
+        """Read the frame for a fit. Levels that no counted row has get no dummy."""
+        recipe = self.recipe
+        terms = [list(map(self._opened, term)) for term in self._terms()]
+        if not recipe.is_open:
+            terms = closed(terms, recipe.intercept, len(self.columns))
+        for factor in itertools.chain(*terms):
+            require_few(len(factor.levels or []) * factor.text, factor.expression)
+        return self.table(terms), with_terms(source, terms, self.state, recipe.formula)
 
-def encode(
-    frame: Any, source: Columns, recipe: Recipe, kept: Array | None = None
-) -> tuple[Table, Columns]:
-    """Read a frame for a fit. Levels that no `kept` row has get no dummy."""
-    state, names = {} if recipe.state is None else recipe.state, tuple(column_positions(frame))
-    terms = recipe.terms or [[Factor(name, False)] for name in names]
-    if recipe.formula is not None and not (terms := parse(recipe.formula, names)[1]):
-        raise ValueError("The formula has no terms on its right side.")
-    encoder = Encoder(frame, state)
-    terms = [[encoder.opened(Factor(*factor[:2]), kept) for factor in term] for term in terms]
-    if not recipe.is_open:
-        terms = closed(terms, recipe.intercept, len(frame))
-    for factor in itertools.chain(*terms):
-        require_few(len(factor.levels or []) * factor.text, factor.expression)
-    columns = with_terms(source, terms, state)
-    return encoder.table(terms), columns
-
-
-def encode_like(frame: Any, like: Columns) -> Table:
-    assert like.terms is not None
-    return Encoder(frame, copy.deepcopy(like.state or {})).table(like.terms)
+    def _terms(self) -> Terms:
+        recipe, names = self.recipe, self.columns.names
+        if recipe.terms or recipe.formula is None:
+            return recipe.terms or [[Factor(name, False)] for name in names]
+        formula = parse(recipe.formula, names)
+        refuse_arithmetic(recipe.formula, self._is_numeric)
+        if not (formula.terms or recipe.intercept):
+            raise ValueError("The formula has neither terms nor an intercept on its right side.")
+        for offset in formula.offsets:
+            if not recipe.takes_offset:
+                raise ValueError(
+                    f"The formula has {offset.expression}, but this fit takes no offset. For "
+                    "least squares, subtract it on the left side: I(y - z) ~ x."
+                )
+            self._values(offset)  # so that it learns
+        return formula.terms

@@ -2,23 +2,54 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 from typing import Any, NamedTuple
 
-import narwhals.stable.v2 as nw
 import numpy as np
 
-from .._kernels.extended import two_sum
 from .._typing import Array
 from .columns import listing
-from .frames import frame_parts, in_utc, is_temporal
-from .labels import LabelColumns
+from .frames import as_frame, column_parts, index_columns
+from .labels import LabelColumns, plain_labels
+from .series import TIMES, Column, declared_levels, decoded, seconds, typed
 from .table import Table
 
 _MOST_LEVELS = 1000  # of a text column that nobody declared to be categories
 _NUMBER = re.compile(r"\s*[-+(]?[$€£]?\s*(\d[\d,. _']*|\.\d+)([eE][-+]?\d+)?\s*[%)$€£]?\s*")
 _REMEDY = "cast it to a categorical type"
-_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+
+
+class FrameColumns:
+    """The columns of X by name, each typed once."""
+
+    def __init__(self, X: Any) -> None:
+        framed = None if isinstance(X, np.ndarray) else as_frame(X, "X", with_index=True)
+        if framed is None or framed[1]:
+            raise TypeError("This model reads columns by name, so X must be a data frame.")
+        self.frame = framed[0]
+        self.positions = {str(name): at for at, name in enumerate(self.frame.columns)}
+        self._typed: dict[str, Column] = {}
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Those that a dot in a formula stands for."""
+        index = index_columns(self.frame)
+        return tuple(name for name in self.positions if name not in index)
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.positions
+
+    def as_given(self, name: str) -> Any:
+        return self.frame[:, position_of(name, self.positions)]
+
+    def __getitem__(self, name: str) -> Column:
+        if name not in self._typed:
+            self._typed[name] = typed(self.as_given(name))
+        return self._typed[name]
 
 
 class Categories(NamedTuple):
@@ -26,6 +57,7 @@ class Categories(NamedTuple):
     codes: Array  # -1 for a gap
     contrasts: Any = None  # one of formulaic's
     order: list[Any] | None = None  # of all declared levels
+    source: Any = None  # the narwhals series that they were found in
 
     def recoded(self, levels: list[Any], ignored: list[Any], name: str) -> Array:
         """The codes among other `levels`. The `ignored` ones count as gaps."""
@@ -39,42 +71,36 @@ class Categories(NamedTuple):
             return self.codes
         return np.array([*(places[level] for level in self.levels), -1], np.int32)[self.codes]
 
+    def spelt_as(self, levels: list[Any]) -> Categories:
+        """With times spelt as in `levels`: formats 1 and 2 stored any library's text, or ticks."""
+        if self.source is None or set(self.levels) <= set(levels):
+            return self
+        kind = typed(decoded(self.source.drop_nulls().head(1))).kind
+        if kind not in TIMES:
+            return self
+        import pandas as pd
 
-def is_categorical(dtype: Any) -> bool:
-    return dtype in (nw.String, nw.Categorical, nw.Enum)
-
-
-def _declared_order(series: Any) -> list[Any] | None:
-    if series.dtype == nw.String:
-        return None
-    if series.dtype == nw.Enum:
-        return list(series.dtype.categories)
-    if series.implementation.is_pandas_like() or nw.is_ordered_categorical(series):
-        return list(series.cat.get_categories().to_list())
-    return None
-
-
-def plain_levels(levels: list[Any]) -> list[Any]:
-    whole = (int(x) if isinstance(x, float) and x.is_integer() else x for x in levels)
-    return [x if isinstance(x, int | float | str) else str(x) for x in whole]
+        read, spellings = pd.Timestamp if kind == "dates" else pd.Timedelta, {}
+        for level in levels:
+            with contextlib.suppress(ValueError):
+                spellings[plain_labels([read(level)])[0]] = level
+        return self._replace(levels=[spellings.get(level, level) for level in self.levels])
 
 
 def categories(series: Any) -> Categories:
-    labels = LabelColumns(series, f"X's column {series.name!r}")
+    argument = f"X's column {series.name!r}"
+    labels = LabelColumns(series, argument)
     kept = None if labels.missing is None else np.flatnonzero(~labels.missing)
-    values, codes = labels.in_order(0, kept, f"X's column {series.name!r}")
+    values, codes = labels.in_order(0, kept, argument)
     if kept is not None:
         codes, present = np.full(labels.n, -1, np.int32), codes
         codes[kept] = present
-    found = Categories(plain_levels(values.tolist()), codes)
-    if not is_categorical(series.dtype) or (declared := _declared_order(series)) is None:
+    found = Categories(plain_labels(values), codes, source=series)
+    if (declared := declared_levels(series)) is None:
         return found
-    order = plain_levels(declared)
-    places = {level: place for place, level in enumerate(order)}
-    if not all(level in places for level in found.levels):  # dates, which print in several ways
-        return found
-    ordered = sorted(found.levels, key=places.__getitem__)
-    return Categories(ordered, found.recoded(ordered, [], series.name), order=order)
+    order, occurring = plain_labels(declared), set(found.levels)
+    levels = [level for level in order if level in occurring]
+    return Categories(levels, found.recoded(levels, [], series.name), None, order, series)
 
 
 def require_plausible(levels: list[Any], rows: int, name: str) -> None:
@@ -97,35 +123,21 @@ def require_few(count: int, name: str, rows: int | None = None) -> None:
         )
 
 
-def seconds(series: Any) -> Array:
-    """Dates since 1970, or durations, as double-double numbers: (2, rows, 1)."""
-    series = in_utc(series)
-    values = series.to_numpy()
-    if values.dtype == object:
-        values = np.where(series.is_null().to_numpy(), np.array(None), values)
-    if values.dtype == object or np.datetime_data(values.dtype)[0] not in _PER_SECOND:
-        values = values.astype(
-            "timedelta64[us]" if series.dtype == nw.Duration else "datetime64[us]"
-        )
-    per_second = _PER_SECOND[np.datetime_data(values.dtype)[0]]
-    whole, rest = np.divmod(values.view(np.int64), per_second)
-    return np.stack(two_sum(np.where(np.isnat(values), np.nan, whole), rest / per_second))[
-        :, :, None
-    ]
-
-
-def numbers(frame: Any, position: int) -> Array:
-    """A column as float64, with NaN for its gaps."""
-    series = frame[:, position]
-    if is_temporal(series):
-        return seconds(series)[0, :, 0]
-    return Table(list(frame_parts(frame, [position], "X")), len(frame)).read(0, len(frame))[0, 0]
+def numbers(column: Column) -> Array:
+    """As float64, with NaN for the gaps."""
+    if column.kind in TIMES:
+        return seconds(column.series)[0, :, 0]
+    n = len(column.series)
+    return Table(list(column_parts(column, "X")), n).read(0, n)[0, 0] if n else np.empty(0)
 
 
 def position_of(name: str, positions: dict[str, int]) -> int:
     if name not in positions:
+        is_code = name.partition(".")[0] in positions
         raise ValueError(
             f"X lacks the column {name!r}, which the model needs. "
             f"It has {listing(list(map(repr, positions)))}."
+            + f" For code write I({name})."
+            * is_code
         )
     return positions[name]

@@ -2,6 +2,7 @@
 
 import bisect
 import itertools
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -9,12 +10,15 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from .._typing import Array
+from .._versions import require_version
 from .arrays import array_part, readable
+from .series import Column, plain_storage, safely_named, typed
 from .table import BLOCK_SIZE, Deferred, Part, unit_roundoff
 
 # Below this many rows in a chunk, finding each column's address costs more than copying a block.
 _LONG_CHUNK = 4096
 _MOST_COPIED = 2**23  # numbers in such short columns that are copied at once
+_UNNAMED_INDEX = re.compile(r"__index_level_\d+__")
 _PACKED = ("Boolean", "Float16")
 _WIDE_NUMBERS = (nw.Decimal, nw.Int128, nw.UInt128)
 
@@ -23,45 +27,60 @@ class NotNumeric(ValueError):
     """A frame has a column that needs encoding."""
 
 
-def is_temporal(series: Any) -> bool:
-    """pandas keeps plain dates as Python objects."""
-    if series.dtype == nw.Object and series.implementation.is_pandas():
-        return nw.dependencies.get_pandas().api.types.infer_dtype(series.to_native()) == "date"
-    return series.dtype in (nw.Datetime, nw.Date, nw.Duration)
-
-
-def in_utc(series: Any) -> Any:
-    """Without any time zone, which NumPy cannot hold."""
-    if getattr(series.dtype, "time_zone", None):
-        return series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-    return series
-
-
-def is_blank(series: Any) -> bool:
-    """A column that holds only gaps has whatever type its reader guessed."""
-    return bool(series.head(1).null_count()) and series.null_count() == len(series)
-
-
-def as_frame(data: Any, argument: str) -> tuple[Any, bool] | None:
+def as_frame(data: Any, argument: str, with_index: bool = False) -> tuple[Any, bool] | None:
     """`data` as a narwhals frame and whether it was a lone series, or None if it is neither."""
     if nw.dependencies.is_narwhals_dataframe(data) or nw.dependencies.is_narwhals_series(data):
         data = data.to_native()
     if nw.dependencies.is_dask_dataframe(data):
         raise TypeError(f"{argument} is a Dask frame, which this call does not take. Compute it.")
-    arrow = nw.dependencies.get_pyarrow()
-    if arrow is not None and isinstance(data, arrow.RecordBatch):
-        data = arrow.Table.from_batches([data])
-    elif arrow is not None and isinstance(data, arrow.Array):
-        data = arrow.chunked_array([data])
     try:
-        wrapped = nw.from_native(data, allow_series=True, pass_through=True)
+        wrapped = nw.from_native(_as_table_or_series(data), allow_series=True, pass_through=True)
     except nw.exceptions.DuplicateError as error:
         raise ValueError(f"{argument} repeats column names; rename them. {error}") from None
     if isinstance(wrapped, nw.LazyFrame):
         raise TypeError(f"{argument} is a lazy frame. Collect it first; only fit_stream reads one.")
+    if not isinstance(wrapped, nw.Series | nw.DataFrame):
+        return None
+    require_version(wrapped.implementation.value)
     if isinstance(wrapped, nw.Series):
         return wrapped.alias(argument).to_frame(), True
-    return (wrapped, False) if isinstance(wrapped, nw.DataFrame) else None
+    if not with_index and (index := index_columns(wrapped)):
+        wrapped = wrapped[:, [at for at, name in enumerate(wrapped.columns) if name not in index]]
+    return wrapped, False
+
+
+def _as_table_or_series(data: Any) -> Any:
+    """narwhals takes neither an index nor a bare array."""
+    arrow, pandas = nw.dependencies.get_pyarrow(), nw.dependencies.get_pandas()
+    if arrow is not None and isinstance(data, arrow.RecordBatch):
+        return arrow.Table.from_batches([data])
+    if arrow is not None and isinstance(data, arrow.Array):
+        return arrow.chunked_array([data])
+    if pandas is not None and isinstance(data, pandas.MultiIndex):
+        return data.to_frame(index=False)
+    if pandas is not None and isinstance(data, pandas.Index | pandas.api.extensions.ExtensionArray):
+        return pandas.Series(data, copy=False)
+    return data
+
+
+def index_columns(frame: Any) -> list[str]:
+    """The columns that only hold the index of the pandas frame that this one was made from."""
+    schema = frame.to_native().schema if frame.implementation.is_pyarrow() else None
+    return stored_index(frame.columns, schema)
+
+
+def without_index_note(frame: Any) -> Any:
+    if not frame.implementation.is_pyarrow():
+        return frame
+    return nw.from_native(frame.to_native().replace_schema_metadata())
+
+
+def stored_index(names: Sequence[Any], arrow_schema: Any = None) -> list[str]:
+    """pandas writes its index last. Only Arrow's schema tells a named one from a column."""
+    noted = (getattr(arrow_schema, "pandas_metadata", None) or {}).get("index_columns", [])
+    unnamed = itertools.takewhile(_UNNAMED_INDEX.fullmatch, map(str, reversed(names)))
+    found = [name for name in noted if name in names] + list(unnamed)
+    return found if len(set(found)) < len(names) else []
 
 
 def _native_dtypes(frame: Any) -> list[Any]:
@@ -106,25 +125,33 @@ def frame_parts(frame: Any, positions: Sequence[int], argument: str) -> Iterator
         dtype = _dtype_of(frame, run[0], kinds[run[0]])
         if dtype.is_numeric() or dtype == nw.Boolean:
             yield from _numeric_parts(columns, dtype, kinds[run[0]])
-        elif dtype in (nw.Object, nw.Unknown) and not any(map(is_temporal, columns.iter_columns())):
-            for series in columns.iter_columns():
-                name = repr(series.name)
-                values = np.asarray(series.to_native())[:, None]
-                yield array_part(values, argument, lambda _, name=name: name)  # type: ignore[misc]
-        elif all(map(is_blank, columns.iter_columns())):
-            yield np.broadcast_to(np.nan, columns.shape)
         else:
-            kind: Any = {nw.String: "text", nw.Categorical: "categories", nw.Enum: "categories"}
-            raise NotNumeric(
-                f"{argument} holds {kind.get(type(dtype), f'{dtype} values')} in column "
-                f"{columns.columns[0]!r}. Convert it to numbers, or leave it out."
-            )
+            for series in columns.iter_columns():
+                yield from column_parts(typed(series), argument)
+
+
+def column_parts(column: Column, argument: str) -> Iterator[Part]:
+    series, kind = column
+    if kind in ("numbers", "booleans"):
+        frame = series.to_frame()
+        yield from _numeric_parts(frame, series.dtype, _native_dtypes(frame)[0])
+    elif kind == "gaps":
+        yield np.broadcast_to(np.nan, (len(series), 1))
+    elif kind == "objects" and series.dtype in (nw.Object, nw.Unknown, nw.String):
+        values = np.asarray(series.to_native())[:, None]
+        yield array_part(values, argument, lambda _: repr(series.name))
+    else:
+        held = f"{series.dtype} values" if kind == "objects" else kind
+        raise NotNumeric(
+            f"{argument} holds {held} in column {series.name!r}. "
+            "Convert it to numbers, or leave it out."
+        )
 
 
 def _numeric_parts(frame: Any, dtype: Any, kind: Any = None) -> Iterator[Part]:
     (rows, width), native = frame.shape, frame.to_native()
     if dtype in _WIDE_NUMBERS:
-        yield from (_wide_numbers(series) for series in frame.iter_columns())
+        yield from (_wide_numbers(plain_storage(series)) for series in frame.iter_columns())
         return
     if frame.implementation.is_pandas():
         yield from _pandas_parts(native, dtype, isinstance(kind, np.dtype))
@@ -227,6 +254,7 @@ def _columnar_block(columns: list[Any], rows: slice, polars: bool) -> Array:
         if column.null_count() if polars else column.null_count:
             if missing is None:
                 missing = np.zeros((len(columns), len(column)), bool)
+            column = safely_named(column) if polars else column
             missing[j] = column.is_null().to_numpy()
             # Left to the library, nulls would round integers to float64.
             present = (column.drop_nulls() if polars else column.drop_null()).to_numpy()

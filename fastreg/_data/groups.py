@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,8 +34,13 @@ class Groups(NamedTuple):
         return codes
 
 
-def read_groups(groups: Any, n: int, missing: str) -> tuple[Groups, list[Array], list[str]]:
-    """The groups in the order of their keys, each column of those keys, and its name."""
+class Grouping(NamedTuple):
+    groups: Groups  # in the order of their keys
+    keys: Sequence[Array] = ()  # each column of those
+    names: Sequence[Any] = ()
+
+
+def read_groups(groups: Any, n: int, missing: str) -> Grouping:
     labels, kept = LabelColumns(groups, "groups", n), None
     if not len(labels):
         raise ValueError("groups must have at least one column of labels.")
@@ -46,7 +52,7 @@ def read_groups(groups: Any, n: int, missing: str) -> tuple[Groups, list[Array],
             )
         kept = np.flatnonzero(~labels.missing)
     keys, codes = sorted_keys([labels.in_order(j, kept, "groups") for j in range(len(labels))])
-    return arranged(codes, len(keys[0]), kept), keys, labels.names
+    return Grouping(arranged(codes, len(keys[0]), kept), keys, labels.names)
 
 
 def sorted_keys(columns: list[tuple[Array, Array]]) -> tuple[list[Array], Array]:

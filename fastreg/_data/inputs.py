@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._typing import Array
 from .arrays import array_part
 from .columns import Columns
-from .encoding import Recipe, encode, encode_like
-from .formulas import require_frame
+from .encoding import Encoder
 from .frames import NotNumeric, as_frame, frame_parts
 from .polynomials import expanded
+from .recipe import Recipe
 from .sparse import sparse_part
 from .table import Part, Table
 
@@ -23,18 +22,20 @@ def read_input(
     argument: str,
     like: Columns | None = None,
     owner: str = "",
-    recipe: Recipe | None = None,
-    kept: Array | None = None,
+    recipe: Recipe = Recipe(),
+    encoder: Encoder | None = None,
 ) -> tuple[Table, Columns]:
     """Check `data`, and arrange its columns as those of `like`, which `owner` has seen.
 
-    An X that is new, and needs encoding, is read by `recipe` with the levels of the `kept` rows.
+    An X that needs encoding is read by `recipe`, or by an `encoder` that has begun on it.
     """
     if like is not None and like.expansion is not None:
-        return expanded(read_input(data, argument, like.source, owner)[0], like.expansion), like
+        table = read_input(data, argument, like.source, owner, recipe, encoder)[0]
+        return expanded(table, like.expansion), like
     if like is not None and like.terms is not None:
-        return encode_like(require_frame(data), like), like
-    framed = None if type(data) is np.ndarray else as_frame(data, argument)
+        return (encoder or Encoder(data, recipe, like)).table(like.terms), like
+    by_name = bool(like and like.names and not like.is_positional)
+    framed = None if type(data) is np.ndarray else as_frame(data, argument, with_index=by_name)
     if framed is None:
         array = _as_array(data, argument)
         shape, flat, labels = array.shape, array.ndim == 1, None
@@ -48,8 +49,8 @@ def read_input(
         numbered=labels is not None and not all(issubclass(x, str) for x in set(map(type, labels))),
         flat=flat,
     )
-    if recipe is not None and (recipe.formula is not None or recipe.terms):
-        return encode(require_frame(data), columns, recipe, kept)
+    if recipe.formula is not None or recipe.terms:
+        return (encoder or Encoder(data, recipe)).encode(columns)
     positions = like and like.positions_in(columns, argument, owner)
     if framed is None and sparse.issparse(array):
         parts: list[Part] = [sparse_part(array, argument)]
@@ -61,7 +62,7 @@ def read_input(
         except NotNumeric:
             if argument != "X" or like is not None:
                 raise
-            return encode(frame, columns, recipe or Recipe(), kept)
+            return Encoder(data, recipe).encode(columns)
     return Table(parts, shape[0]), like or columns
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -12,6 +13,7 @@ import numpy as np
 from .._kernels.clusters import find_firsts, number_keys, number_range
 from .._typing import Array
 from .frames import as_frame
+from .series import declared_levels, label_array, plain_storage
 from .table import frozen
 
 _FEW_LABELS = 2**12
@@ -41,6 +43,10 @@ def concatenated(a: Array, b: Array) -> Array:
             f"A column mixes labels of two types, such as {a[:1].item()!r} in one chunk and "
             f"{b[:1].item()!r} in another. Give it one type when you read it."
         )
+    if len(kinds) > 1 and kinds & set("mM"):  # as objects, fine times would turn into ticks
+        a, b = (
+            x if x.dtype.kind in "mM" else np.array(list(map(as_numpy_time, x))) for x in (a, b)
+        )
     return np.concatenate([a, b], dtype=None if a.dtype.kind == b.dtype.kind else object)
 
 
@@ -50,10 +56,48 @@ def sorted_union(a: Array, b: Array) -> Array:
     return LabelColumns(both, "y").in_order(0, None, "y")[0]
 
 
+def plain_labels(labels: Any) -> list[Any]:
+    """Python's numbers and text, equal for equal labels whatever their type, unit or zone was.
+
+    Dates become text in ISO's form, in UTC if they have a zone, and durations become seconds.
+    """
+    kind = labels.dtype.kind if isinstance(labels, np.ndarray) else "O"
+    if kind == "M":
+        return np.datetime_as_string(labels, "auto").tolist()
+    if kind in "iubU":
+        return labels.tolist()
+    return list(map(_plain_label, labels.tolist() if kind == "f" else labels))
+
+
+def _plain_label(label: Any) -> Any:
+    if type(label) in (str, int):
+        return label
+    if isinstance(label, datetime.date | np.datetime64):
+        zoned = getattr(label, "tzinfo", None) is not None
+        return plain_labels(np.array([as_numpy_time(label)]))[0] + "Z" * zoned
+    if isinstance(label, datetime.timedelta | np.timedelta64):
+        label = as_numpy_time(label) / np.timedelta64(1, "s")
+    label = label.item() if isinstance(label, np.generic) else label
+    if isinstance(label, float) and label.is_integer():
+        return int(label)
+    return label if isinstance(label, int | float) else str(label)
+
+
+def as_numpy_time(time: Any) -> Any:
+    """A date, in UTC if it has a zone, or a duration; with all the digits that pandas keeps."""
+    if hasattr(time, "to_numpy"):
+        return time.to_numpy()
+    if isinstance(time, datetime.timedelta | np.timedelta64):
+        return np.timedelta64(time)
+    if getattr(time, "tzinfo", None) is not None:
+        time = time.astimezone(datetime.UTC).replace(tzinfo=None)
+    return np.datetime64(time)
+
+
 def places_among(labels: Array, classes: Array) -> Array:
     """Where each label stands among the classes, or -1."""
-    places = {label: place for place, label in enumerate(classes.tolist())}
-    return np.array([places.get(label, -1) for label in labels.tolist()], np.int32)
+    places = {label: place for place, label in enumerate(plain_labels(classes))}
+    return np.array([places.get(label, -1) for label in plain_labels(labels)], np.int32)
 
 
 class Totals(NamedTuple):
@@ -114,7 +158,7 @@ def _array_keys(values: Array, argument: str) -> tuple[Array, Array | None]:
     missing = np.ma.getmaskarray(values) if np.ma.isMaskedArray(values) else None
     values = np.asarray(values)
     kind = values.dtype.kind
-    if kind in "iub":
+    if kind in "iub":  # the cast makes any true byte 1
         return values.astype(np.int64, copy=False), missing
     if kind == "c":
         raise ValueError(f"Complex data not supported: {argument} holds complex numbers.")
@@ -138,6 +182,8 @@ def _array_keys(values: Array, argument: str) -> tuple[Array, Array | None]:
 def _series_keys(series: Any, argument: str) -> tuple[Array, Array | None]:
     native = series.to_native()
     if series.implementation.is_pandas() and not series.dtype.is_integer():
+        if native.dtype == bool:
+            return _array_keys(native.to_numpy(), argument)
         keys = native.factorize()[0]
         return keys, keys < 0
     if series.dtype in (nw.String, nw.Categorical, nw.Enum) and series.implementation.is_polars():
@@ -145,11 +191,9 @@ def _series_keys(series: Any, argument: str) -> tuple[Array, Array | None]:
             series.cast(nw.Categorical).to_native().to_physical(), series_only=True
         )
     elif series.dtype in (nw.String, nw.Categorical):
+        codes = [native.dictionary_encode().combine_chunks().indices]
         series = nw.from_native(
-            nw.dependencies.get_pyarrow().chunked_array(
-                [native.dictionary_encode().combine_chunks().indices]
-            ),
-            series_only=True,
+            nw.dependencies.get_pyarrow().chunked_array(codes), series_only=True
         )
     if not series.null_count():
         return _array_keys(series.to_numpy(), argument)
@@ -173,7 +217,7 @@ class LabelColumns:
                 if framed[1]
                 else list(map(str, frame.columns))
             )
-            self._sources: list[Any] = list(frame.iter_columns())
+            self._sources: list[Any] = list(map(plain_storage, frame.iter_columns()))
             length, columns = len(frame), [_series_keys(s, argument) for s in self._sources]
         else:
             # As objects, so that NumPy does not merge 1 and "1", or turn NaN into text.
@@ -200,6 +244,12 @@ class LabelColumns:
     def __len__(self) -> int:
         return len(self._keys)
 
+    def declared(self) -> list[Any] | None:
+        """The labels of the first column, if its type gives them an order."""
+        source = self._sources[0]
+        levels = None if isinstance(source, np.ndarray) else declared_levels(source)
+        return None if levels is None else plain_labels(levels)
+
     def numbered(self, kept: Array | None) -> list[Labels]:
         """Each column's labels for the `kept` rows, or for all."""
         return [_number(keys if kept is None else keys[kept]) for keys in self._keys]
@@ -207,9 +257,10 @@ class LabelColumns:
     def values(self, column: int, rows: Array) -> Array:
         """The labels of some rows that have one."""
         source = self._sources[column]
-        values = np.asarray(
-            source[rows] if isinstance(source, np.ndarray) else source[rows].to_numpy()
-        )
+        some = source[rows]
+        values = np.asarray(some) if isinstance(source, np.ndarray) else label_array(some)
+        if values.dtype == bool:
+            return values.view(np.uint8) != 0
         if values.dtype == object and len(set(map(type, values))) == 1:
             plain = np.array(values.tolist())
             return plain if plain.ndim == 1 and (plain == values).all() else values

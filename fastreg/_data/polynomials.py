@@ -65,7 +65,7 @@ def expanded(table: Table, expansion: Expansion) -> Table:
         return block[slice(None) if exact else 0, columns].swapaxes(-1, -2)
 
     rough = functools.partial(fetch, exact=False)
-    part = Deferred(fetch, range(len(parents)), table.rounding().max(), rough=rough)
+    part = Deferred(fetch, range(len(parents)), table.rounding().max(initial=0.0), rough=rough)
     return Table([part], table.n_rows)
 
 

@@ -13,6 +13,7 @@ from .table import Deferred, unit_roundoff
 def sparse_part(matrix: Any, argument: str) -> Deferred:
     """Solvers that know sparse data use its `matrix`; any other reads dense blocks of rows."""
     array_part(np.empty((0, 0), matrix.dtype), argument, str)  # refuses complex numbers
+    require_sound(matrix, argument)
     if matrix.format not in ("csr", "csc"):
         matrix = matrix.tocsr()
     if not matrix.has_canonical_format:
@@ -29,6 +30,30 @@ def sparse_part(matrix: Any, argument: str) -> Deferred:
         return readable(stored_as("csc" if narrow else "csr")[rows, columns].toarray())
 
     return Deferred(fetch, range(p), unit_roundoff(matrix.dtype), matrix=matrix)
+
+
+def require_sound(matrix: Any, argument: str) -> None:
+    """SciPy builds a matrix from any indices, and its routines and ours then trust them."""
+    if matrix.format == "coo":
+        indices, sizes = matrix.coords, matrix.shape
+        sound = all(len(own) == len(matrix.data) for own in indices)
+    elif matrix.format in ("csr", "csc", "bsr"):
+        blocks = np.floor_divide(matrix.shape, getattr(matrix, "blocksize", 1))
+        major, minor = blocks[::-1] if matrix.format == "csc" else blocks
+        starts, stored = matrix.indptr, min(len(matrix.indices), len(matrix.data))
+        sound = len(starts) == major + 1 and starts[0] == 0 and starts[-1] <= stored
+        sound = sound and not (starts[1:] < starts[:-1]).any()
+        indices, sizes = [matrix.indices[: starts[-1] if sound else 0]], [minor]
+    else:
+        return
+    if not sound:
+        raise ValueError(f"{argument} is a sparse matrix whose index arrays do not fit its data.")
+    for own, size in zip(indices, sizes, strict=True):
+        if len(own) and own.view(f"u{own.itemsize}").max() >= size:  # unsigned, -1 is large
+            raise ValueError(
+                f"{argument} is a sparse matrix of shape {matrix.shape} with indices from "
+                f"{own.min():,} to {own.max():,}. They must start from 0 and stay below {size:,}."
+            )
 
 
 def row_span(matrix: Any, start: int, stop: int) -> Any:

@@ -8,13 +8,14 @@ from __future__ import annotations
 import functools
 import itertools
 import math
+from collections.abc import Iterator
 
 import numpy as np
 from scipy import sparse
 
 from .._machine import require_memory
 from .._typing import Array
-from .columns import Columns, Factor, listing
+from .columns import Columns, Factor, Learnt, listing
 from .factors import require_few, require_plausible
 
 Terms = list[list[Factor]]
@@ -33,60 +34,112 @@ def _factor_names(factor: Factor) -> list[str]:
     return [f"{name}[{label}]" for label in shown or []] or [name]
 
 
-def with_terms(source: Columns, terms: Terms, state: dict[str, object] | None) -> Columns:
+def with_terms(
+    source: Columns, terms: Terms, state: dict[str, Learnt] | None, formula: str | None
+) -> Columns:
     """Within a term, the first factor varies fastest."""
     names = []
     for term in terms:
         own = [_factor_names(factor) for factor in term[::-1]]
         require_memory(200 * math.prod(map(len, own)), "Naming the terms")
         names += [":".join(labels[::-1]) for labels in itertools.product(*own)]
-    return Columns(len(names), names, source=source, terms=terms, state=state)
+    return Columns(len(names), names, source=source, terms=terms, state=state, formula=formula)
 
 
-def closed(terms: Terms, intercept: bool, rows: int) -> Terms:
-    """As in R, a factor loses its first dummy if the term without it is in the model."""
-    present, result = {frozenset[str]()} if intercept else set(), []
+def _codings(terms: Terms, intercept: bool) -> list[list[dict[str, bool]]]:
+    """Parts of each term that add no column twice, by the method of patsy and formulaic.
+
+    A part says which of the term's categories it has, and whether each keeps its first dummy.
+    """
+    spanned = {frozenset[str]()} if intercept else set()
+    result = []
     for term in terms:
-        names, factors = frozenset(factor.expression for factor in term), []
-        for factor in term:
-            if factor.levels is not None:
-                rest = names - {factor.expression}
-                factor = _closed_factor(factor, rest not in present, rows)
-                present.add(rest)
-            factors.append(factor)
-        present.add(names)
-        result.append(factors)
+        numeric = frozenset(factor.expression for factor in term if factor.levels is None)
+        levelled = [factor.expression for factor in term if factor.levels is not None]
+        parts = []
+        for size in range(len(levelled) + 1):
+            for names in itertools.combinations(levelled, size):
+                if (key := numeric.union(names)) not in spanned:
+                    spanned.add(key)
+                    parts.append(dict.fromkeys(names, False))
+        result.append(_merged(parts))
     return result
 
 
-def _closed_factor(factor: Factor, full: bool, rows: int) -> Factor:
-    if factor.text:
-        require_plausible([*(factor.levels or []), *(factor.ignored or [])], rows, factor[0])
+def _merged(parts: list[dict[str, bool]]) -> list[dict[str, bool]]:
+    """A part and that part times a category's later dummies are that part times all of them."""
+    for short, long in itertools.combinations(parts, 2):
+        if len(long) == len(short) + 1 and short.items() <= long.items():
+            long |= dict.fromkeys(long.keys() - short.keys(), True)
+            return _merged([part for part in parts if part is not short])
+    return parts
+
+
+def _closed_parts(terms: Terms, intercept: bool) -> Iterator[tuple[int, list[Factor | None]]]:
+    """Each part's term, and that term's factors as closed, or None for those it leaves out."""
+    for at, (term, parts) in enumerate(zip(terms, _codings(terms, intercept), strict=True)):
+        for part in parts:
+            yield at, [_closed_factor(factor, part.get(factor.expression)) for factor in term]
+
+
+def closed(terms: Terms, intercept: bool, rows: int) -> Terms:
+    """A category loses its first dummy wherever earlier terms make that redundant."""
+    for factor in itertools.chain(*terms):
+        if factor.text:
+            levels = [*(factor.levels or []), *(factor.ignored or [])]
+            require_plausible(levels, rows, factor.expression)
+    return [list(filter(None, factors)) for _, factors in _closed_parts(terms, intercept)]
+
+
+def _closed_factor(factor: Factor, full: bool | None) -> Factor | None:
+    if factor.levels is None:
+        return factor
+    if full is None:
+        return None
     contrasts, factor = factor.contrasts, factor._replace(full=full, order=None, contrasts=None)
     if contrasts is None or full:
         return factor
-    matrix = contrasts.get_coding_matrix(factor.levels, reduced_rank=True)
+    try:
+        matrix = contrasts.get_coding_matrix(factor.levels, reduced_rank=True)
+    except ValueError as error:
+        raise ValueError(
+            f"The contrasts of {factor.expression} do not suit its levels "
+            f"{listing(list(map(repr, factor.levels or [])))}. "
+            f"A matrix needs a row for each. {error}"
+        ) from None
     labels = list(map(str, matrix.columns))
     return factor._replace(coding=np.array(matrix, np.float64), labels=labels)
 
 
-def closing_matrix(terms: Terms) -> sparse.csc_array:
-    """Each column of the closed `terms` as a combination of their open columns."""
+def closing_matrix(terms: Terms, intercept: bool) -> sparse.csc_array:
+    """The ones and each closed column, as combinations of the ones and the open `terms`."""
 
-    def of_factor(factor: Factor) -> Array:
+    def of_factor(opened: Factor, factor: Factor | None) -> Array:
+        size = len(_factor_names(opened))
+        if factor is None:
+            return np.ones((size, 1))
         if factor.coding is not None:
             return factor.coding
-        size = len(factor.levels or factor.labels or [""])
         return sparse.eye_array(size, format="csc")[:, first_dummy(factor) :]
 
-    blocks = [functools.reduce(sparse.kron, map(of_factor, term[::-1])) for term in terms]
-    matrix = sparse.csc_array(sparse.block_diag(list(map(sparse.coo_array, blocks))))
+    blocks = [[np.empty((_width(term), 0))] for term in terms]
+    for at, factors in _closed_parts(terms, intercept):
+        blocks[at].append(
+            functools.reduce(sparse.kron, map(of_factor, terms[at][::-1], factors[::-1]))
+        )
+    by_term = [sparse.hstack(list(map(sparse.coo_array, own))) for own in blocks]
+    matrix = sparse.csc_array(sparse.block_diag([np.ones((1, 1)), *by_term]))
     matrix.eliminate_zeros()
     return matrix
 
 
+def _width(term: list[Factor]) -> int:
+    return math.prod(len(_factor_names(factor)) for factor in term)
+
+
 def joined(a: Columns, b: Columns) -> tuple[Columns, Array, Array]:
     """Open columns that hold both sets, and where the columns of each stand among them."""
+    _require_same_times(a.state or {}, b.state or {})
     if a.names == b.names and a.width == b.width and repr(a.terms) == repr(b.terms):
         return a, np.arange(a.width), np.arange(a.width)
     if a.terms is None and b.terms is None:
@@ -99,14 +152,24 @@ def joined(a: Columns, b: Columns) -> tuple[Columns, Array, Array]:
     if odd := [repr(":".join(key)) for key in ours.keys() ^ theirs.keys()]:
         raise ValueError(f"The columns {listing(sorted(odd))} are in some rows but not in others.")
     terms = {key: list(map(_joined_factor, ours[key], theirs[key])) for key in ours}
-    whole = with_terms(a.source or a, list(terms.values()), a.state)
-    sizes = [math.prod(len(_factor_names(factor)) for factor in term) for term in terms.values()]
+    whole = with_terms(a.source or a, list(terms.values()), a.state, a.formula)
+    sizes = map(_width, terms.values())
     starts = dict(zip(terms, itertools.accumulate(sizes, initial=0), strict=False))
     first, second = (
         np.concatenate([starts[key] + _places(term, terms[key]) for key, term in own.items()])
         for own in (ours, theirs)
     )
     return whole, first, second
+
+
+def _require_same_times(ours: dict[str, Learnt], theirs: dict[str, Learnt]) -> None:
+    for code in ours.keys() & theirs.keys():
+        for name, now in theirs[code].times.items():
+            if (then := ours[code].times.get(name, now)) != now:
+                raise ValueError(
+                    f"X holds {' '.join(now)} in {name!r}, where earlier rows had "
+                    f"{' '.join(then)}. Give the column one type when you read it."
+                )
 
 
 def _by_name(columns: Columns) -> dict[tuple[str, ...], list[Factor]]:
@@ -116,13 +179,13 @@ def _by_name(columns: Columns) -> dict[tuple[str, ...], list[Factor]]:
 
 
 def _kind(factor: Factor) -> str:
-    return "text or categories" if factor.levels else "dates" if factor.temporal else "numbers"
+    return "text or categories" if factor.levels else factor.temporal or "numbers"
 
 
 def _joined_factor(a: Factor, b: Factor) -> Factor:
     if a.labels != b.labels and not (a.levels or b.levels):
         raise ValueError(f"{a.expression} gives other columns than it gave for earlier rows.")
-    if _kind(a) != _kind(b):
+    if _kind(b) not in _kind(a) and _kind(a) not in _kind(b):
         raise ValueError(
             f"X holds {_kind(b)} in {a.expression!r}, where earlier rows had {_kind(a)}. "
             "Give the column one type when you read it."

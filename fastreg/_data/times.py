@@ -4,36 +4,33 @@ import datetime
 import numbers
 from typing import Any
 
-import narwhals.stable.v2 as nw
 import numpy as np
 
 from .._typing import Array
-from .frames import as_frame, in_utc
-
-
-def _without_zone(time: Any) -> Any:
-    zoned = getattr(time, "tzinfo", None) is not None
-    return time.astimezone(datetime.UTC).replace(tzinfo=None) if zoned else time
+from .frames import as_frame
+from .labels import as_numpy_time
+from .series import TIMES, decoded, numpy_times, typed
 
 
 def read_times(times: Any, n: int) -> tuple[Array, np.timedelta64 | None]:
     """The times as int64 or float64, and their unit if they are dates."""
-    pandas = nw.dependencies.get_pandas()
-    times = times.to_series() if pandas is not None and isinstance(times, pandas.Index) else times
     framed = None if isinstance(times, np.ndarray) else as_frame(times, "times")
     if framed is not None and framed[1]:
-        times = in_utc(framed[0]["times"]).to_numpy()
+        series, kind = typed(decoded(typed(framed[0][:, 0]).series))
+        times = numpy_times(series) if kind in TIMES else series.to_numpy()
     values = np.asarray(times)
     if values.shape != (n,):
         raise ValueError(f"X has {n:,} rows but times has shape {values.shape}.")
-    if values.dtype == object and all(isinstance(x, datetime.date) for x in values):
-        values = np.array(list(map(_without_zone, values)), "datetime64[us]")
+    if values.dtype == object:
+        clock = datetime.date | datetime.timedelta
+        values = np.array([as_numpy_time(x) if isinstance(x, clock) else x for x in values])
     if values.dtype.kind not in "mMiuf":
         raise TypeError(
             f"times must hold dates or numbers, not {values.dtype}. Parse any text first."
         )
     dated = values.dtype.kind in "mM"
-    if (absent := np.isnat(values) if dated else ~np.isfinite(values)).any():
+    absent = np.isnat(values) if dated else ~np.isfinite(values)
+    if (absent := absent | np.ma.getmask(times)).any():
         raise ValueError(f"times is missing or infinite in row {int(absent.argmax())}.")
     if dated and np.datetime_data(values.dtype)[0] in "YM":  # their lengths vary
         values = values.astype("datetime64[D]")
@@ -46,7 +43,7 @@ def read_length(value: Any, argument: str, unit: np.timedelta64 | None) -> Any:
     if value is None:
         return None
     if isinstance(value, datetime.timedelta):
-        value = getattr(value, "to_timedelta64", lambda: np.timedelta64(value))()
+        value = as_numpy_time(value)
     if (
         unit is not None
         and isinstance(value, np.timedelta64)

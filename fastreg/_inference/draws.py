@@ -15,8 +15,7 @@ import numpy as np
 
 from .._data.chunks.chunked import Piece
 from .._data.dataset import Dataset
-from .._data.factors import plain_levels
-from .._data.labels import Labels
+from .._data.labels import Labels, plain_labels
 from .._data.table import spans
 from .._kernels import draws as kernels
 from .._machine import aligned
@@ -120,6 +119,5 @@ class Draws(NamedTuple):
 
 def _hashes(labels: Array) -> Array:
     """The same for a label in any process, and whichever dtype a chunk gives it."""
-    labels = labels.astype("datetime64[ns]") if labels.dtype.kind == "M" else labels
-    texts = (repr(label).encode() for label in plain_levels(labels.tolist()))
+    texts = (repr(label).encode() for label in plain_labels(labels))
     return np.frombuffer(b"".join(hashlib.sha256(text).digest()[:8] for text in texts), np.int64)

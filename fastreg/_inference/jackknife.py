@@ -10,6 +10,7 @@ from .._machine import map_tasks, quiet_blas
 from .._typing import Array
 from .basis import Basis, product
 from .covariance import directions
+from .outcomes import Outcomes
 from .resampling import Resampler
 from .restore import Restorer
 from .rows import WhiteRows
@@ -43,14 +44,14 @@ def _power_sums(influence: Array, copies: Array | None) -> Array:
     return np.array([influence @ roots, squares.sum(axis=1), (squares * influence) @ (1 / roots)])
 
 
-def acceleration(resampler: Resampler) -> Array | None:
+def acceleration(resampler: Resampler, outcomes: Outcomes | None) -> Array | None:
     """For each target and term, or None.
 
     For rows under least squares this is the exact jackknife, and otherwise the infinitesimal one.
     """
     basis, draws, data = resampler.basis, resampler.draws, resampler.data
     if basis is None:
-        return _by_groups(resampler)
+        return _by_groups(resampler, outcomes)
     if not basis.rank:
         return None
     power = 2 if resampler.fitter.on_sums is None and draws.clusters is None else 0
@@ -77,7 +78,7 @@ def acceleration(resampler: Resampler) -> Array | None:
     return _skew(np.stack(moments, axis=1), n)
 
 
-def _by_groups(resampler: Resampler) -> Array | None:
+def _by_groups(resampler: Resampler, outcomes: Outcomes | None) -> Array | None:
     """For a fit that kept no sums: refit it without each of a few groups of rows or clusters."""
     data, draws, fitter = resampler.data, resampler.draws, resampler.fitter
     units = np.arange(draws.count) if draws.clusters is None else draws.clusters.codes
@@ -90,6 +91,7 @@ def _by_groups(resampler: Resampler) -> Array | None:
     def terms(group: int) -> Array:
         refit = fitter.on_rows(replace(data.without(rows[groups == group]), threads=1))
         own = np.column_stack([refit.predictor.intercept, refit.predictor.coef])
+        own = own if outcomes is None else outcomes.of_scores(own)
         return np.where(refit.identified, own[:, 1 - fitter.fit_intercept :], np.nan)  # type: ignore[arg-type]
 
     fits = np.stack(map_tasks(terms, range(count), data.threads), axis=2)

@@ -18,18 +18,24 @@ from .summary import aliased_note, named, sandwich_notes, tested_terms
 
 
 class LikelihoodCovariance(Covariance):
-    """Its targets are a single score, or each class's score less the first's."""
+    """Its targets are the `contrasts` of the scores, or else a single score."""
 
-    def __init__(self, information: Information, fit_intercept: bool, predictor: Predictor) -> None:
-        if len(predictor.coef) > 1:
+    def __init__(
+        self,
+        information: Information,
+        fit_intercept: bool,
+        predictor: Predictor,
+        contrasts: Array | None = None,
+    ) -> None:
+        basis, whole = Basis(information.sums, fit_intercept), information.covariance
+        self._contrasts = contrasts
+        if contrasts is not None:
             coef, intercept, centre, level = predictor
-            coef, intercept, level = (x[1:] - x[0] for x in (coef, intercept, level))
+            coef, intercept, level = (product(contrasts, x) for x in (coef, intercept, level))
             predictor = Predictor(coef, intercept, centre, level)
-        basis, whole, m = (
-            Basis(information.sums, fit_intercept),
-            information.covariance,
-            len(predictor.coef),
-        )
+            whole = whole._replace(meat=_of_contrasts(whole.meat[0], contrasts)[None])
+            information = information._replace(covariance=whole)
+        m = len(predictor.coef)
         self.information = information
         self.joint = whole.meat[0].reshape(m, basis.rank, m, basis.rank)
         own = whole._replace(meat=np.einsum("kikj->kij", self.joint), unit=np.ones(m))
@@ -85,12 +91,14 @@ class LikelihoodCovariance(Covariance):
         """For softmax, the standard errors of the log odds of each class against all others."""
         basis, result = self.basis, np.empty(probabilities.shape)
         (m, rank), others = self.joint.shape[:2], 1 - np.eye(probabilities.shape[1])
+        assert self._contrasts is not None
+        compared = self._contrasts.argmax(axis=1)
 
         def errors(rows: slice, values: Array) -> None:
             both = (values @ self.joint.reshape(m, rank, -1)).reshape(m, len(values), m, rank)
             spread = np.einsum("kilj,ij->ikl", both, values)
             shares = probabilities[rows, None] * others
-            slopes = (1 - others - shares / shares.sum(axis=2, keepdims=True))[:, :, 1:]
+            slopes = (1 - others - shares / shares.sum(axis=2, keepdims=True))[:, :, compared]
             result[rows] = np.sqrt(((slopes @ spread) * slopes).sum(axis=2))
 
         map_predictions(X, basis.functions, errors, threads, spread=m * (m + 1))
@@ -105,6 +113,17 @@ class LikelihoodCovariance(Covariance):
         noise = self.noise(whole.meat[0], size, rng).reshape(-1, rank)
         moves = product(noise, self.basis.root).reshape(size, m, -1)
         return np.where(known, self.estimate + moves, np.nan)
+
+
+def _of_contrasts(covariance: Array, contrasts: Array) -> Array:
+    """From that of the components of one score, or of each class's score less the first's."""
+    m = len(contrasts)
+    change, blocks = contrasts[:, -m:], covariance.reshape(m, len(covariance) // m, m, -1)
+    if m == 1 or (change == np.eye(m)).all():
+        return covariance
+    with quiet_blas(len(covariance)):
+        changed = np.einsum("ak,kilj,bl->aibj", change, blocks, change, optimize=True)
+    return changed.reshape(covariance.shape)
 
 
 def wald_pvalue(statistic: Array, count: int, df: float) -> tuple[Array, Array]:

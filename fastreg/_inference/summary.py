@@ -17,6 +17,7 @@ from .._solvers.sums import Sums
 from .._typing import Array
 from .basis import Basis
 from .covariance import Covariance, LeastSquaresCovariance, directions
+from .outcomes import Outcomes
 from .results import Summary, by_target, target_names, term_names
 from .sandwich import Sandwich
 
@@ -157,10 +158,14 @@ def sandwich_notes(
 
 def estimates_only(
     predictor: Predictor, fit_intercept: bool, schema: Schema, name: str, level: float,
-    n: int, dropped: int, reason: str, sums: Sums | None,
+    n: int, dropped: int, reason: str, sums: Sums | None, outcomes: Outcomes | None,
 ) -> Summary:  # fmt: skip
     """A summary for a fit that classical inference does not apply to. R² needs the `sums`."""
     estimate = np.column_stack([predictor.intercept, predictor.coef])[:, 1 - fit_intercept :]
+    details, targets = [], target_names(schema)
+    if outcomes is not None:
+        details, estimate = [outcomes.description], outcomes.of_scores(estimate)
+        schema, targets = outcomes.shape(schema), outcomes.names or targets
     (k, terms), notes = estimate.shape, [reason]
     blank = ("stderr", "statistic", "pvalue", "lower", "upper")
     figures: dict[str, Array] = {field: np.full((k, terms), np.nan) for field in blank}
@@ -171,9 +176,9 @@ def estimates_only(
     cov = np.broadcast_to(np.nan, (k, terms, terms))
     unknown: dict[str, Any] = dict.fromkeys(("df_model", "df_resid", "df"), np.nan)
     return Summary(
-        title=title(name, n, dropped),
+        title=title(name, n, dropped, *details),
         terms=term_names(schema, fit_intercept),
-        targets=target_names(schema),
+        targets=targets,
         level=level,
         notes=notes,
         n=n,

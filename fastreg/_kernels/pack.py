@@ -67,6 +67,8 @@ def _emit_reader(dtype: np.dtype[Any], paired: bool, exact: bool, *arguments: An
             value, rest = extended.normalise(upper, lower.to_double(signed=False))
         else:
             value = raw.to_double(dtype.kind == "i")
+        if dtype.kind == "b":  # any byte but zero is true
+            value = select(value > 0.0, value * 0.0 + 1.0, value)
         at = j * stride + i
         if not exact:
             value = multiply_add(value, factor, -centre)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import copy
+import inspect
 import warnings
 from typing import Any
 
@@ -11,19 +11,21 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.exceptions import DataConversionWarning, NotFittedError
 
 from .._data.chunks.sources import Source
-from .._data.columns import Columns
+from .._data.columns import Columns, listing
 from .._data.dataset import (
     Dataset,
     Schema,
     read_dataset,
     read_offset,
     require_finite,
+    require_offset,
     with_offset,
 )
-from .._data.encoding import Recipe
-from .._data.formulas import parse, response
+from .._data.formulas.parsing import columns_read, parse
 from .._data.inputs import read_input
+from .._data.recipe import Reach, Recipe
 from .._inference.arguments import check_level
+from .._inference.outcomes import Outcomes
 from .._inference.results import Summary, term_names
 from .._inference.summary import estimates_only
 from .._machine import thread_count
@@ -35,6 +37,8 @@ from .parameters import check_parameters
 from .partitioned import by_partition, lazily
 from .storage import Stored
 from .streaming import ChunkReading
+
+_SELECTORS = "sklearn.feature_selection"
 
 
 def penalty_obstacle(unpenalised: str = "LinearRegression, which is alpha=0") -> str:
@@ -71,9 +75,29 @@ def input_attributes(columns: Columns) -> dict[str, Any]:
     )
 
 
+def add_offset(
+    scores: Array, schema: Schema, X: Any, offset: Any, missing: str, threads: int, recipe: Recipe
+) -> None:
+    """To the scores of new rows, in place."""
+    require_offset(schema, offset)
+    if found := read_offset(schema.x, X, offset, *scores.shape, recipe):  # type: ignore[call-arg]
+        table, columns = found
+        require_finite(table, "offset", columns, threads, allow_missing=missing == "drop")
+        scores += table.read(0, len(scores))[0].T
+
+
+def _has_a_term_for_each_column(columns: Columns) -> bool:
+    """In their order."""
+    if columns.source is None:
+        return True
+    read = [columns_read(term) for term in columns.terms or []]
+    given = columns.given.names or []
+    own = [[name for name in names if name in given] for names in read]
+    return columns.width == len(given) and own == [[name] for name in given]
+
+
 class LinearModel(Stored, ChunkReading):
     fit_intercept: bool
-    coef_: Array
     intercept_: Any
     _schema: Schema
     _predictor: Predictor
@@ -81,30 +105,72 @@ class LinearModel(Stored, ChunkReading):
     _seen: tuple[int, int]  # observations, and rows left out
     _obstacle: str | None = penalty_obstacle()  # why classical inference does not apply
 
+    _takes_offset = False
+
+    @property
+    def coef_(self) -> Array:
+        """A coefficient for each of `terms_`."""
+        if "coef_" not in vars(self):
+            raise AttributeError(f"{type(self).__name__} has no coef_ until it is fitted.")
+        # scikit-learn's selectors pair these with the columns of X, and ask a model nothing else.
+        caller = getattr(inspect.currentframe(), "f_back", None)
+        selects = caller and caller.f_globals.get("__name__", "").startswith(_SELECTORS)
+        if selects and not _has_a_term_for_each_column(self._schema.x):
+            raise ValueError(
+                "A selector takes coef_ for the columns of X, but this model's coefficients are "
+                f"those of the terms {listing(self.terms_)}. Make the terms in an earlier step, as "
+                "with OneHotEncoder, and select among those with a model that has no formula."
+            )
+        return vars(self)["coef_"]
+
+    @coef_.setter
+    def coef_(self, coef: Array) -> None:
+        self.__dict__["coef_"] = coef
+
     def _keep(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's `locals()` as they are, as scikit-learn asks."""
         self.__dict__.update({name: x for name, x in arguments.items() if name != "self"})
 
     @property
     def _has_intercept(self) -> bool:
-        return bool(self.fit_intercept) and (self.formula is None or parse(self.formula, ())[2])
+        return bool(self.fit_intercept) and (self.formula is None or parse(self.formula).intercept)
 
-    def _recipe(self, X: Any, y: Any, like: Columns | None) -> tuple[Any, Recipe]:
-        """y, which a formula may take from X, and how to read an X that is not `like` another."""
+    def _recipe(self, **changes: Any) -> Recipe:
         check_parameters(self)
-        while like is not None and like.expansion is not None:
-            like = like.source
-        state = copy.deepcopy(like.state) if like is not None and like.state else {}
-        if self.formula is not None:
-            y = response(self.formula, X, y, state)
-        return y, Recipe(self.formula, self._has_intercept, state, self._reads_chunks)
+        reach = Reach.OWN if self._sees_chunks else None
+        recipe = Recipe(self.formula, self._has_intercept, self._takes_offset, self._reads_chunks)
+        return recipe._replace(reach=reach)._replace(**changes)
 
-    def _read(self, X: Any, y: Any, sample_weight: Any, like: Schema | None = None) -> Dataset:
+    def _read(
+        self, X: Any, y: Any, sample_weight: Any, like: Schema | None = None, **changes: Any
+    ) -> Dataset:
+        """`changes` are to the recipe."""
         if isinstance(X, Source):
             return self._survey(X, like)
-        y, recipe = self._recipe(X, y, like.x if like else None)
-        threads, name = thread_count(self.n_jobs), type(self).__name__
+        recipe, threads, name = (
+            self._recipe(**changes),
+            thread_count(self.n_jobs),
+            type(self).__name__,
+        )
         return read_dataset(X, y, sample_weight, self.missing, threads, like, name, recipe=recipe)
+
+    def _begin_partial_fit(self) -> Schema | None:
+        """What the rows must be like, if the model has seen some."""
+        if not self.__sklearn_is_fitted__():
+            return None
+        columns = self._schema.x
+        self._require_unchanged(formula=(columns.encoded.formula, self.formula))
+        if columns.expansion or any(x.levels for term in columns.terms or [] for x in term):
+            self._require_unchanged(fit_intercept=(self._centred, self._has_intercept))
+        return self._schema
+
+    def _require_unchanged(self, **settings: tuple[Any, Any]) -> None:
+        for name, (then, now) in settings.items():
+            if then != now:
+                raise ValueError(
+                    f"{name} is {now!r}, but the rows so far were fitted with {then!r}, which "
+                    "settled the terms. Set it back, or start again with fit or a clone."
+                )
 
     def _store(
         self, schema: Schema, predictor: Predictor, seen: tuple[int, int], **others: Any
@@ -149,38 +215,43 @@ class LinearModel(Stored, ChunkReading):
     def _scores(self, X: Any, offset: Any = None) -> Array:
         """The fitted linear functions, (rows, functions)."""
         predictor, threads = self._current_predictor(), thread_count(self.n_jobs)
-        table, columns = read_input(X, "X", self._schema.x, type(self).__name__)
+        table, columns = read_input(X, "X", self._schema.x, type(self).__name__, self._reading)
         result, finite = predict(table, predictor, threads)
         if not finite:
             require_finite(table, "X", columns, threads, allow_missing=self.missing == "drop")
-        if offset is not None:
-            table, columns = read_offset(offset, *result.shape)
-            require_finite(table, "offset", columns, threads, allow_missing=self.missing == "drop")
-            result += table.read(0, len(result))[0].T
+        add_offset(result, self._schema, X, offset, self.missing, threads, self._reading)
         return result
 
-    def _scored_rows(self, data: Dataset, offset: Any) -> tuple[Dataset, Array]:
-        """The data less any rows whose offset is missing, and the scores of the rows that count."""
+    @property
+    def _reading(self) -> Recipe:
+        """How to read new rows."""
+        return Recipe(reach=Reach.OWN if self._sees_chunks else None)
+
+    def _scored_rows(self, data: Dataset, X: Any, offset: Any) -> tuple[Dataset, Array]:
+        """The data with any offsets after y, and the scores of the rows that count."""
         predictor, width = self._current_predictor(), data.y.width
-        both = with_offset(data, offset, len(predictor.coef), self.missing)
+        require_offset(self._schema, offset)
+        both = with_offset(data, X, offset, len(predictor.coef), self.missing, self._reading)
         both.require_rows()
         scores, finite = predict(data.X, predictor, data.threads)
         if not finite:
             both.require_finite()
-        if offset is not None:
+        if both.y.width > width:
             scores += both.y.select((width, both.y.width)).read(0, len(scores))[0].T
-        return both.with_columns(data.X, data.y), scores if both.kept is None else scores[both.kept]
+        return both, scores if both.kept is None else scores[both.kept]
 
     def summary(self, level: float = 0.95) -> Summary:
         """The coefficients, and why they come without errors or p-values."""
         self._require_fitted()
         sums = vars(self)["_sums"] if vars(self).get("_extensible") else None
-        binary = vars(self).get("_coupling") == "binary"
-        schema = self._schema._replace(y=Columns(1, flat=True)) if binary else self._schema
         return estimates_only(
-            self._predictor, self._centred, schema, type(self).__name__, check_level(level),
-            *self._seen, str(self._obstacle), sums,
+            self._predictor, self._centred, self._schema, type(self).__name__, check_level(level),
+            *self._seen, str(self._obstacle), sums, self._outcomes(),
         )  # fmt: skip
+
+    def _outcomes(self) -> Outcomes | None:
+        """What the tables are about, if that is not y itself."""
+        return None
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

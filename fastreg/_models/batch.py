@@ -15,7 +15,8 @@ from .._batch.windows import Windows, fit_windows
 from .._data.chunks.chunked import Chunked, Piece
 from .._data.chunks.partitions import is_dask
 from .._data.dataset import Dataset, require_same_order
-from .._data.groups import Groups, read_groups
+from .._data.groups import Grouping, Groups, read_groups
+from .._data.recipe import Reach
 from .._data.stacks import is_listed, unstack
 from .._data.times import read_length, read_times
 from .._inference.arguments import check_count
@@ -40,7 +41,7 @@ def fit_batch(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> F
     sample_weight : array of shape (problems, rows), or list, optional
     """
     others = {"y": y, "sample_weight": sample_weight}
-    if is_listed(X) and X and not isinstance(X[0], np.ndarray):
+    if is_listed(X) and not all(isinstance(problem, np.ndarray) for problem in X):
         listed = {name: given for name, given in others.items() if is_listed(given)}
         for problem in zip(X, *listed.values(), strict=False):
             require_same_order(**dict(zip(["X", *listed], problem, strict=True)))
@@ -54,8 +55,8 @@ def fit_batch(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> F
                 raise ValueError(
                     f"Problem {k} has {lengths[k]:,} rows in X but {own[k]:,} in {name}."
                 )
-    job = Job(model, X, **others)
-    return _fit_each(job, Groups(np.append(0, np.cumsum(lengths))), "problem", [], [])
+    grouping = Grouping(Groups(np.append(0, np.cumsum(lengths))))
+    return _fit_each(Job(model, X, arrange=lambda n: grouping, **others), "problem")
 
 
 def fit_groups(
@@ -69,18 +70,20 @@ def fit_groups(
         raise ValueError("fit_groups needs groups: a label for each row.")
     if is_dask(X):
         arguments = {"X": X, "y": y, "sample_weight": sample_weight, "groups": groups}
-        return _fit_condensed(Job(model, partitions(model, arguments), None, None))
-    job = Job(model, X, y, sample_weight)
+        return _fit_condensed(
+            Job(model, partitions(getattr(model, "formula", None), arguments), None, None)
+        )
     require_same_order(X=X, y=y, groups=groups)
-    found, keys, names = read_groups(groups, job.data.X.n_rows, model.missing)
-    return _fit_each(job, found, "group", keys, names)
+    job = Job(model, X, y, sample_weight, lambda n: read_groups(groups, n, model.missing))
+    return _fit_each(job, "group")
 
 
-def _fit_each(job: Job, groups: Groups, kind: str, keys: list[Array], names: list[str]) -> Fits:
+def _fit_each(job: Job, kind: str) -> Fits:
+    groups, keys, names = job.grouping
     out = Results.empty(job.data.y.width, groups.size, job.data.X.width)
     for target in range(job.data.y.width):
         _fit_target(job, target, job.balanced(job.rows(target), groups), groups, out.part(target))
-    return _record(job, out, kind, keys, names)
+    return _record(job, out, kind, list(keys), list(names))
 
 
 def _fit_target(job: Job, target: int, data: Dataset, groups: Groups, out: Results) -> None:
@@ -105,7 +108,7 @@ def _fit_condensed(job: Job) -> Fits:
     def task(part: Piece) -> tuple[tuple[Condensed, ...], list[list[str]]]:
         groups, keys, names = read_groups(part.chunk.groups, part.X.n_rows, missing)
         targets = (target_rows(part, target, missing) for target in range(k))
-        return tuple(Condensed.of(rows, groups, keys, p) for rows in targets), [names]
+        return tuple(Condensed.of(rows, groups, list(keys), p) for rows in targets), [list(names)]
 
     targets, (names, *_) = data.fold(task, weightless=True)
     out, model = Results.empty(k, len(targets[0].counts), p), job.model
@@ -153,21 +156,18 @@ def fit_rolling(
     groups : labels, optional
         A window holds only rows of its own group.
     """
-    job = Job(model, X, y, sample_weight)
+
+    def arrange(n: int) -> Grouping:
+        if groups is None:
+            return Grouping(Groups(np.array([0, n])))
+        return read_groups(groups, n, model.missing)
+
+    job = Job(model, X, y, sample_weight, arrange, Reach.PAST)
     n, k, p = job.data.X.n_rows, job.data.y.width, job.data.X.width
     settings = [job.setting(target) for target in range(k)]
     if settings[0].kind != "least squares":
         raise ValueError(
             "fit_rolling takes LinearRegression or Ridge, with classical errors and positive=False."
-        )
-    if learnt := [
-        code
-        for code, own in (job.data.schema.x.state or {}).items()
-        if any(map(_is_learnt, own.values()))
-    ]:
-        raise ValueError(
-            f"{learnt[0]} learns from all rows, so a window would depend on later ones. "
-            "Compute it beforehand, or use a fixed transform."
         )
     require_same_order(X=X, y=y, groups=groups, times=times)
     clock, unit = (None, None) if times is None else read_times(times, n)
@@ -181,7 +181,7 @@ def fit_rolling(
         least = check_count(min_rows, "min_rows", 1)
         if clock is None and span is not None and least > span:
             raise ValueError(f"min_rows is {least:,}, but a window holds only {span:,} rows.")
-    found = Groups(np.array([0, n])) if groups is None else read_groups(groups, n, model.missing)[0]
+    found = job.grouping.groups
     windows = Windows.of(found, clock, span, half_life, least)
     out = Results.empty(k, len(windows.starts), p)
     fit_windows(job.rows, windows, settings, job.data.threads, out)
@@ -203,10 +203,6 @@ def fit_rolling(
         return _record(job, out, "window", [], [])
     levels = [index.get_level_values(level) for level in range(index.nlevels)]
     return _record(job, out, "window", list(map(np.asarray, levels)), list(index.names))
-
-
-def _is_learnt(state: Any) -> bool:
-    return not isinstance(state, dict) or bool(state)
 
 
 def _in_row_order(out: Results, order: Array, n: int) -> Results:
@@ -239,4 +235,5 @@ def _record(job: Job, out: Results, kind: str, index: list[Array], names: list[A
         figures[..., 1:d], figures[..., 0], figures[..., d + 1 : -1], figures[..., d],
         figures[..., -1], sizes, status, keys, job.classes, type(job.model).__name__, kind, schema,
         job.model._has_intercept, index, names, job.model.missing, job.model.n_jobs,
+        job.codes if kind == "window" else None, None,
     )  # fmt: skip

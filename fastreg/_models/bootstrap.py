@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -10,12 +11,12 @@ from sklearn.exceptions import ConvergenceWarning
 
 from .._data.chunks.chunked import Chunked, Piece
 from .._data.chunks.partitions import is_dask
-from .._data.columns import Columns
 from .._data.dataset import Dataset, require_same_order
 from .._data.labels import Labels, Totals
 from .._inference import arguments
 from .._inference.draws import Draws
 from .._inference.jackknife import acceleration
+from .._inference.outcomes import Outcomes
 from .._inference.resampling import Resampler, weighted_residuals
 from .._inference.results import term_names
 from .._inference.sandwich import require_clusters
@@ -72,11 +73,16 @@ def bootstrap(
         if method != "pairs":
             raise ValueError(f'On Dask, whole rows are drawn. Use method="pairs", not {method!r}.')
         given = {"y": y, "sample_weight": sample_weight, "offset": offset, "clusters": clusters}
-        X, y, sample_weight, offset, clusters = partitions(model, given | {"X": X}), *[None] * 4
+        X, y, sample_weight, offset, clusters = (
+            partitions(model.formula, given | {"X": X}),
+            *[None] * 4,
+        )
         X.extras = ("clusters",)
     data, responses = read_rows(model, X, y, sample_weight, offset, method)
     require_same_order(X=X, y=y, clusters=clusters)
     data, labels = arguments.read_clusters(clusters, data, model.missing, ways=1)
+    if data.is_stale:
+        data, responses = read_rows(model, X, y, data.weights, offset, method)
     require_memory(
         40 * size * (responses.width if responses else data.y.width) * data.X.width,
         f"Keeping {size:,} resamples",
@@ -116,10 +122,14 @@ def bootstrap(
         noise = _chunked_noise(data, full.predictor, copies is not None, size, noise_seed)
     else:
         noise = _new_noise(residuals, None if responses else copies, size, noise_seed)
+    outcomes = responses and Outcomes.of(
+        responses.coupling, responses.classes, data.schema.declared, fitter.penalised
+    )
+    details = [outcomes.description, drawn] if outcomes else [drawn]
     return Bootstrap(
         status=status.astype(np.int8),
-        _title=title(f"Bootstrap of {type(model).__name__}", n, data.dropped, drawn),
-        _schema=data.schema._replace(y=Columns(1, flat=True))
+        _title=title(f"Bootstrap of {type(model).__name__}", n, data.dropped, *details),
+        _schema=data.schema._replace(y=replace(data.schema.y, flat=True))
         if responses and responses.width == 1
         else data.schema,
         _family=responses and responses.family.name,
@@ -130,12 +140,13 @@ def bootstrap(
             resampler.coef, resampler.intercept, full.predictor.centre, resampler.level
         ),
         _identified=resampler.identified,
-        _acceleration=None if chunked else acceleration(resampler),
+        _acceleration=None if chunked else acceleration(resampler, outcomes),
         _noise=noise * resampler.inflation(),
         _draws=draws,
         _kept=kept,
         _missing=model.missing,
         _n_jobs=model.n_jobs,
+        _outcomes=outcomes,
     )
 
 

@@ -3,6 +3,7 @@
 from typing import Any, Self
 
 from .._data.dataset import Schema
+from .._data.recipe import Reach
 from .._machine import thread_count
 from .._solvers.gather import gather
 from .._solvers.sums import Sums
@@ -25,13 +26,14 @@ class MomentRegressor(LinearRegressor):
     @fits_partitions
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Add rows to those already fitted. The result is that of one `fit` on all of them."""
-        fitted = self.__sklearn_is_fitted__()
+        like = self._begin_partial_fit()
+        fitted = like is not None
         if fitted and not self._extensible:
             raise ValueError(
                 "partial_fit cannot follow this fit, which kept no moments because X had very many "
                 "columns or more columns than rows. Use partial_fit for the first rows too."
             )
-        data = self._read(X, y, sample_weight, self._schema if fitted else None)
+        data = self._read(X, y, sample_weight, like, reach=Reach.OWN)
         if fitted and data.count == 0:
             self._sums = self._sums.tallied(data)
             self._seen = self._seen[0], self._sums.dropped
@@ -45,6 +47,6 @@ class MomentRegressor(LinearRegressor):
         check_parameters(self)
         if not isinstance(moments, Moments):
             raise TypeError(f"moments must be a fastreg.Moments, not {type(moments).__name__}.")
-        if moments.formula not in (None, self.formula):
+        if moments.formula != self.formula:
             raise ValueError(f"Give this model the formula of the moments, {moments.formula!r}.")
         return self._fit_sums(*moments._closed(self._has_intercept), thread_count(self.n_jobs))

@@ -13,10 +13,11 @@ from sklearn.base import ClassifierMixin
 from .._data.chunks.chunked import Chunked, Piece
 from .._data.chunks.sources import Chunk, Source
 from .._data.columns import Columns, listing
-from .._data.dataset import Dataset, Schema, read_dataset, require_same_order
-from .._data.inputs import read_input
+from .._data.dataset import Dataset, Schema, read_dataset
 from .._data.labels import LabelColumns, places_among
+from .._data.sparse import require_sound
 from .._data.table import Table
+from .._inference.outcomes import Outcomes
 from .._machine import thread_count
 from .._solvers.glm.families import LOGISTIC, SOFTMAX, probabilities
 from .._typing import Array
@@ -68,38 +69,61 @@ class LinearClassifier(ClassifierMixin, LinearModel):
     _coupling: str  # "binary", "softmax", "ovr" or "multilabel"
 
     def _read_labels(
-        self, X: Any, y: Any, sample_weight: Any, like: Columns | None = None
+        self, X: Any, y: Any, sample_weight: Any, like: Schema | None = None, **changes: Any
     ) -> tuple[Dataset, LabelColumns | None]:
         """The rows with a matrix y, or else with a stand-in for y and its labels."""
         if isinstance(X, Source):
             return self._survey(X), None
-        y, recipe = self._recipe(X, y, like)
-        threads, name = thread_count(self.n_jobs), type(self).__name__
-        if y is None or _is_matrix(y):
-            y = y.toarray() if sparse.issparse(y) else y
-            data = read_dataset(
-                X, y, sample_weight, self.missing, threads, (like, None), name, recipe=recipe
+        labels: LabelColumns | None = None
+
+        def as_numbers(y: Any) -> Any:
+            nonlocal labels
+            if sparse.issparse(y):
+                require_sound(y, "y")
+                y = y.toarray()
+            if _is_matrix(y):
+                return y
+            labels = LabelColumns(y, "y")
+            return (
+                np.zeros(labels.n)
+                if labels.missing is None
+                else np.where(labels.missing, np.nan, 0)
             )
+
+        multilabel = like is not None and vars(self).get("_coupling") == "multilabel"
+        columns = like and (like.x, like.y if multilabel and (y is None or _is_matrix(y)) else None)
+        data = read_dataset(
+            X,
+            y,
+            sample_weight,
+            self.missing,
+            thread_count(self.n_jobs),
+            columns,
+            type(self).__name__,
+            recipe=self._recipe(**changes),
+            as_numbers=as_numbers,
+        )
+        if labels is None:
             _require_indicators(data)
             return data, None
-        labels = LabelColumns(y, "y")
         if labels.dimensions == 2:
             warn_of_column()
-        gaps = np.zeros(labels.n) if labels.missing is None else np.where(labels.missing, np.nan, 0)
-        data = read_dataset(
-            X, gaps, sample_weight, self.missing, threads, (like, None), name, recipe=recipe
-        )
-        require_same_order(X=X, y=y, sample_weight=sample_weight)
         if labels.missing is not None:
             data.with_columns(Table([], labels.n)).require_finite()
-        return data, labels
+        return replace(data, schema=data.schema._replace(declared=labels.declared())), labels
 
     def _read_rows(self, chunk: Chunk, like: Schema | None) -> Piece:
-        data, labels = self._read_labels(chunk.X, chunk.y, chunk.sample_weight, like and like.x)
+        data, labels = self._read_labels(chunk.X, chunk.y, chunk.sample_weight, like)
         part, classes = self._as_piece(data, chunk, None), None
         if labels is not None and part.count:
             part, classes = self._numbered(part, labels, None, whole=False)
+        if part.is_stale:
+            return self._read_rows(chunk._replace(sample_weight=part.weights), like)
         return replace(part, classes=classes)
+
+    def _outcomes(self) -> Outcomes:
+        penalised = self._obstacle is not None
+        return Outcomes.of(self._coupling, self.classes_, self._schema.declared, penalised)
 
     def _numbered(
         self, data: Rows, labels: LabelColumns, known: Array | None, whole: bool = True
@@ -202,17 +226,15 @@ class LinearClassifier(ClassifierMixin, LinearModel):
         self, X: Any, y: Any, sample_weight: Any, offset: Any
     ) -> tuple[Dataset, Array, Array]:
         """The data, and for the rows that count: scores, and labels or class numbers (or -1)."""
-        data, labels = self._read_labels(X, y, sample_weight, self._schema.x)
+        data, labels = self._read_labels(X, y, sample_weight, self._schema)
         multilabel = self._coupling == "multilabel"
         if (labels is None) != multilabel:
             form = "a matrix of 0 and 1" if multilabel else "one label for each row"
             raise ValueError(f"y must be {form}, as it was for the fit.")
-        data, scores = self._scored_rows(data, offset)
+        data, scores = self._scored_rows(data, X, offset)
         kept = slice(None) if data.kept is None else data.kept
         if labels is None:
-            y = self._recipe(X, y, self._schema.x)[0]
-            table = read_input(y, "y", self._schema.y, type(self).__name__)[0]
-            truth = table.read(0, table.n_rows)[0].T[kept]
+            truth = data.y.read(0, data.y.n_rows)[0, : scores.shape[1]].T[kept]
         else:
             found, codes = labels.in_order(0, data.kept, "y")
             truth = places_among(found, self.classes_).take(codes)
@@ -221,12 +243,15 @@ class LinearClassifier(ClassifierMixin, LinearModel):
     def _measures(self, with_loss: bool, **arguments: Any) -> tuple[float, ...]:
         """The rows' count and total weight, their accuracy, and perhaps their cross-entropy."""
         data, scores, truth = self._against_truth(**arguments)
-        right = self._choices(scores) == truth
-        values = [right.all(axis=1) if right.ndim > 1 else right]
+        values = [self._hits(scores, truth)]
         values += [self._losses(scores, truth)] if with_loss else []
         weights = data.weights
         weights = None if weights is None else weights[weights > 0] / weights.max()
         return data.count, data.total_weight, *(np.average(x, weights=weights) for x in values)
+
+    def _hits(self, scores: Array, truth: Array) -> Array:
+        right = self._choices(scores) == truth
+        return right.all(axis=1) if right.ndim > 1 else right
 
     def _losses(self, scores: Array, truth: Array) -> Array:
         if self._coupling in ("binary", "multilabel"):

@@ -5,13 +5,15 @@ from __future__ import annotations
 import itertools
 import warnings
 from collections.abc import Callable
+from fractions import Fraction
 from typing import Any, Self
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from .._data.chunks.chunked import Chunked
-from .._data.dataset import Dataset
+from .._data.chunks.shares import Share
+from .._data.dataset import Dataset, Schema
 from .._inference.arguments import generator
 from .._progress import Progress
 from .._solvers.elastic_net.scaling import Penalty
@@ -58,6 +60,16 @@ class DescentModel(LinearModel):
             alpha=self._penalties() if finishes else None,
         )
 
+    def _begin_partial_fit(self) -> Schema | None:
+        if self.early_stopping:
+            raise ValueError(
+                "early_stopping judges whole epochs, and partial_fit sees one chunk. Use fit or "
+                "fit_stream, or set early_stopping=False."
+            )
+        if self.__sklearn_is_fitted__():  # the descent goes on from the intercept that it has
+            self._require_unchanged(fit_intercept=(self._centred, self._has_intercept))
+        return super()._begin_partial_fit()
+
     def _penalties(self) -> tuple[float, float]:
         """L1 and L2."""
         if np.ndim(self.alpha) or np.ndim(self.l1_ratio):
@@ -101,7 +113,7 @@ class DescentModel(LinearModel):
             columns = gather_columns(design_of(data))
             columns = self._columns + columns if fitted and self._columns else columns
             rng = np.random.default_rng([int(rng.integers(2**63)), *(x.epochs for x in memories)])
-        held = self._held_rows(data, rng) if self.early_stopping and not partial else None
+        held = self._held_rows(data, rng) if self.early_stopping else None
         parts = []
         with Progress(None, "epoch", False if partial else self.verbose) as progress:
             for k, own in enumerate(responses.separate(data)):
@@ -181,7 +193,7 @@ class DescentModel(LinearModel):
             outcome._replace(losses=losses, held_out=held_out),
         )
 
-    def _held_rows(self, data: Dataset, rng: np.random.Generator) -> slice | Array:
+    def _held_rows(self, data: Dataset, rng: np.random.Generator) -> Any:
         count = round(self.validation_fraction * data.count)
         if not 0 < count < data.count:
             raise ValueError(
@@ -189,7 +201,9 @@ class DescentModel(LinearModel):
                 "none to validate or none to train on."
             )
         if isinstance(data, Chunked):
-            return slice(0, None, max(2, round(1 / self.validation_fraction)))
+            least = min(self.validation_fraction, 1 - self.validation_fraction)
+            share = Fraction(self.validation_fraction).limit_denominator(int(10 / least))
+            return Share(range(share.numerator), share.denominator)
         rows = np.sort(rng.choice(data.count, count, replace=False))
         return rows if data.kept is None else data.kept[rows]
 

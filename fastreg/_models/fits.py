@@ -2,16 +2,21 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import special
 
 from .._data.columns import listing
-from .._data.dataset import Schema, require_finite, require_same_order
+from .._data.dataset import Schema, is_reordered, require_finite, require_same_order
+from .._data.factors import FrameColumns
 from .._data.groups import read_groups
 from .._data.inputs import read_input
+from .._data.labels import plain_labels
+from .._data.recipe import Recipe
 from .._data.stacks import is_listed, unstack
 from .._inference.results import target_names, term_names
 from .._machine import run_tasks, thread_count
@@ -40,7 +45,8 @@ class Fits(Stored, Printed):
     keys : ndarray or None
         The sorted labels of the groups; a record array if they have several columns.
     classes : ndarray or None
-        Of a logistic model, whose coefficients are for the log odds of the second.
+        Of a logistic model, whose coefficients are for the log odds of the second. They are in
+        the order that y declares, or else sorted.
     """
 
     coef: Array
@@ -60,6 +66,8 @@ class Fits(Stored, Printed):
     _index_names: list[Any]
     _missing: str
     _n_jobs: int | None
+    _groups: Array | None  # each window's, if a formula needs them
+    _deficient: Any
 
     def predict(self, X: Any, groups: Any = None) -> Any:
         """Predict y, or the probability of the second class, with each row's own fit.
@@ -71,12 +79,14 @@ class Fits(Stored, Printed):
             raise ValueError("predict takes groups after fit_groups, and only then.")
         require_same_order(X=X, groups=groups)
         rows, lengths = unstack(X, "X", (2,)) if self._kind == "problem" else (X, None)
-        table, columns = read_input(rows, "X", self._schema.x, "this result")
-        count = table.n_rows if lengths is None else len(lengths)
-        if self._kind != "group" and count != len(self.n):
-            raise ValueError(f"X has {count:,} {self._kind}s, but there are {len(self.n):,} fits.")
-        which = self._places(groups, count) if groups is not None else np.arange(count)
-        which = which if lengths is None else np.repeat(which, lengths)
+        like = self._schema.x
+        if like.formula is None:
+            table, columns = read_input(rows, "X", like, "this result")
+            which = self._fit_of_each_row(X, table.n_rows, lengths, groups)
+        else:  # a lag looks back within each group
+            which = self._fit_of_each_row(X, len(FrameColumns(rows)), lengths, groups)
+            recipe = Recipe(groups=self._groups if self._kind == "window" else which)
+            table, columns = read_input(rows, "X", like, "this result", recipe)
         result, threads = np.empty((table.n_rows, *self.n.shape[1:])), thread_count(self._n_jobs)
 
         def task(span: tuple[int, int]) -> None:
@@ -95,7 +105,29 @@ class Fits(Stored, Printed):
             return result
         if is_listed(X):
             return np.split(result, np.cumsum(lengths)[:-1])
-        return result.reshape(count, len(result) // count, *result.shape[1:])
+        return result.reshape(len(lengths), len(result) // len(lengths), *result.shape[1:])
+
+    def _fit_of_each_row(self, X: Any, n: int, lengths: Array | None, groups: Any) -> Array:
+        if groups is not None:
+            return self._places(groups, n)
+        count = n if lengths is None else len(lengths)
+        if count != len(self.n):
+            raise ValueError(f"X has {count:,} {self._kind}s, but there are {len(self.n):,} fits.")
+        indexed = self._index and nw.dependencies.is_pandas_dataframe(X)
+        if indexed and is_reordered(X.index, self._pandas_index(self._index, self._index_names)):
+            raise ValueError(
+                "X has the index labels of the windows in a different order. Put its rows in the "
+                "order of the fit, or reset its index to pair them by position."
+            )
+        return np.arange(count) if lengths is None else np.repeat(np.arange(count), lengths)
+
+    @staticmethod
+    def _pandas_index(levels: list[Array], names: list[Any]) -> Any:
+        import pandas as pd
+
+        if len(levels) > 1:
+            return pd.MultiIndex.from_arrays(levels, names=names)
+        return pd.Index(levels[0], name=names[0], tupleize_cols=False).infer_objects()
 
     def _places(self, groups: Any, n: int) -> Array:
         found, keys, names = read_groups(groups, n, self._missing)
@@ -133,12 +165,11 @@ class Fits(Stored, Printed):
                 [*(x.repeat(self.n.shape[1]) for x in levels), targets],
                 [*names, "target"],
             )
-        index = pd.MultiIndex.from_arrays(levels, names=names)
         columns = {name: x.ravel() for name, x in self._columns().items()}
         columns["status", ""] = pd.Categorical.from_codes(
             self.status.ravel(), list(Status.__members__)
         )
-        return pd.DataFrame(columns, index if len(levels) > 1 else index.get_level_values(0))
+        return pd.DataFrame(columns, self._pandas_index(levels, names))
 
     def _parts(self) -> list[str | Grid]:
         tally = np.bincount(self.status.ravel(), minlength=len(Status))
@@ -153,10 +184,10 @@ class Fits(Stored, Printed):
             if count > 2 * _SHOWN
             else list(range(count))
         )
-        labels = _tuples([x[shown] for x in self._index or [np.arange(count)]])
+        labels = zip(*(_as_text(x[shown]) for x in self._index or [np.arange(count)]), strict=True)
         rows = [
             [
-                ", ".join(map(str, label)),
+                ", ".join(label),
                 *(number(x[k].flat[0]) for _, x in columns[:-1]),
                 Status(self.status[k].flat[0]).name,
             ]
@@ -167,15 +198,15 @@ class Fits(Stored, Printed):
         corner = target_names(self._schema)[0] if self.n.ndim > 1 else ""
         more = f" × {counted(self.n.shape[1], 'target')}" if self.n.ndim > 1 else ""
         head = [corner, *(term or group for (group, term), _ in columns)]
-        return [
-            f"{self._title} on {counted(count, self._kind)}{more}: {statuses}",
-            Grid([head, *rows]),
-        ]
+        title = f"{self._title} on {counted(count, self._kind)}{more}"
+        if self.classes is not None:
+            title += ", log odds of {1!r} against {0!r}".format(*self.classes.tolist())
+        return [f"{title}: {statuses}", Grid([head, *rows])]
 
 
-def _tuples(columns: list[Array]) -> list[tuple[Any, ...]]:
-    """Dates stay NumPy's, which compare equal across units."""
-    items = (
-        list(x.astype("datetime64[ns]")) if x.dtype.kind == "M" else x.tolist() for x in columns
-    )
-    return list(zip(*items, strict=True))
+def _as_text(labels: Array) -> list[str]:
+    return list(map(str, plain_labels(labels) if labels.dtype.kind == "M" else labels))
+
+
+def _tuples(columns: Sequence[Array]) -> list[tuple[Any, ...]]:
+    return list(zip(*map(plain_labels, columns), strict=True))

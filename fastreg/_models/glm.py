@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import RegressorMixin
@@ -25,11 +25,22 @@ from .partitioned import by_partition, fits_partitions, lazily
 from .responses import Responses
 
 
+class _Deviances(NamedTuple):
+    """Of some rows, as weighted means."""
+
+    weight: Any
+    own: Any
+    null: Any
+    rate: Any  # the null model's mean at an offset of zero
+    precision: Any  # of that rate
+
+
 class _LogLinkRegressor(RegressorMixin, LikelihoodModel):
     _unpenalised = "alpha=0"
     alpha: float
     l1_ratio: float
     _model: Family
+    _variance_power: int
 
     def __init__(
         self,
@@ -67,8 +78,10 @@ class _LogLinkRegressor(RegressorMixin, LikelihoodModel):
     ) -> tuple[Dataset, Responses, Request]:
         data = self._read(X, y, sample_weight)
         data = replace(data, schema=one_target(data.schema, type(self).__name__))
-        data = with_offset(data, offset, 1, self.missing)
+        data = with_offset(data, X, offset, 1, self.missing)
         data, request = self._request(data, clusters, X=X, y=y, offset=offset)
+        if data.is_stale:
+            return self._read_responses(X, y, data.weights, offset, clusters)
         if not self._has_events(data) and self._has_intercept:
             raise ValueError("y is zero in every row, so the log of its mean has no estimate.")
         return data, Responses(self._model), request
@@ -94,15 +107,16 @@ class _LogLinkRegressor(RegressorMixin, LikelihoodModel):
 
     @lazily
     def predict(self, X: Any, offset: Any = None) -> Array:
-        """The mean of y. Without an `offset`, that is for an exposure of one."""
+        """The mean of y. After a fit with an `offset` pass one; 0 gives rates."""
         return self._model.mean(self._scores(X, offset)[:, 0])
 
     def _means(self, X: Any, y: Any, sample_weight: Any, offset: Any) -> tuple[Dataset, Array]:
-        data, scores = self._scored_rows(self._read(X, y, sample_weight, self._schema), offset)
+        data, scores = self._scored_rows(self._read(X, y, sample_weight, self._schema), X, offset)
         return data, self._model.mean(scores[:, 0])
 
     def _error_sums(self, **arguments: Any) -> tuple[ErrorSums, int]:
         data, mean = self._means(**arguments)
+        data = data.with_columns(data.X, data.y.select((0, 1)))
         column, zero = np.zeros((data.X.n_rows, 1)), np.zeros(1)
         column[slice(None) if data.kept is None else data.kept, 0] = mean
         means = data.with_columns(Table([column], len(column)))
@@ -115,27 +129,35 @@ class _LogLinkRegressor(RegressorMixin, LikelihoodModel):
         arguments = {"X": X, "y": y, "sample_weight": sample_weight, "offset": offset}
         return Evaluation._of(by_partition(self, type(self)._error_sums, **arguments), self._schema)
 
-    def _deviances(self, **arguments: Any) -> tuple[float, float, float, float]:
-        """The total weight, the mean of y, and the mean deviances of the model and of that."""
+    def _deviances(self, **arguments: Any) -> _Deviances:
         data, mean = self._means(**arguments)
-        y, weights = _checked_y(data, self._model, type(self).__name__), data.weights
-        weights = None if weights is None else weights[weights > 0] / weights.max()
-        level = np.average(y, weights=weights)
-        own, null = (
-            np.average(unit_deviance(self._model, y, x), weights=weights) for x in (mean, level)
+        y, kept = _checked_y(data, self._model, type(self).__name__), data.kept
+        rows = slice(None) if kept is None else kept
+        weights = (
+            np.ones(len(y)) if data.weights is None else data.weights[rows] / data.total_weight
         )
-        return data.total_weight, level, own, null
+        weights /= weights.sum()
+        # The null model is one rate for all exposures, so it is a weighted mean of their rates.
+        exposure = self._model.mean(data.y.column(1)[rows]) if data.y.width > 1 else 1.0
+        rates, precisions = y / exposure, weights * exposure ** (2 - self._variance_power)
+        rate = np.average(rates, weights=precisions)
+        return _Deviances(
+            weight=data.total_weight,
+            own=(weights * unit_deviance(self._model, y, mean)).sum(),
+            null=(precisions * unit_deviance(self._model, rates, rate)).sum(),
+            rate=rate,
+            precision=precisions.sum(),
+        )
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None, offset: Any = None) -> float:
-        """D²: the share of the deviance about the mean of y that the model removes."""
+        """D²: the share that the model removes of the deviance of an intercept and the offset."""
         arguments = {"X": X, "y": y, "sample_weight": sample_weight, "offset": offset}
-        weight, level, own, null = np.transpose(
-            by_partition(self, type(self)._deviances, **arguments)
-        )
-        share = weight / weight.sum()
-        # Deviances split as squares do: within the parts, and between their means.
-        null = share @ (null + unit_deviance(self._model, level, share @ level))
-        return float(1 - share @ own / null) if null > 0 else np.nan
+        parts = _Deviances(*np.transpose(by_partition(self, type(self)._deviances, **arguments)))
+        share = parts.weight / np.sum(parts.weight)
+        rate = np.average(parts.rate, weights=share * parts.precision)
+        # Deviances split as squares do: within the parts, and between their rates.
+        null = share @ (parts.null + parts.precision * unit_deviance(self._model, parts.rate, rate))
+        return float(1 - share @ parts.own / null) if null > 0 else np.nan
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -173,6 +195,7 @@ class PoissonRegressor(_LogLinkRegressor):
     """
 
     _model = POISSON
+    _variance_power = 1
 
 
 @public
@@ -183,3 +206,4 @@ class GammaRegressor(_LogLinkRegressor):
     """
 
     _model = GAMMA
+    _variance_power = 2

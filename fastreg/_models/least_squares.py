@@ -58,8 +58,10 @@ class _LeastSquares(InferenceMixin):
         data = self._read(X, y, sample_weight)
         return self._finish(data.schema, data, *self._solve_rows(data))
 
-    def _read(self, X: Any, y: Any, sample_weight: Any, like: Schema | None = None) -> Dataset:
-        data = super()._read(X, y, sample_weight, like)
+    def _read(
+        self, X: Any, y: Any, sample_weight: Any, like: Schema | None = None, **changes: Any
+    ) -> Dataset:
+        data = super()._read(X, y, sample_weight, like, **changes)
         if self.weight_type == "frequency":
             check_frequencies(data.weights)
         return data
@@ -213,6 +215,10 @@ class LinearRegression(_LeastSquares):
         data.require_rows()
         require_same_order(X=X, y=y, clusters=clusters)
         data, request = read_request(self, clusters, data)
+        if data.is_stale:
+            return LinearRegression.fit(self, X, y, data.weights, clusters)
+        if self._problem(data.y.width).alpha is not None:
+            raise ValueError("Robust and clustered errors need alpha=0: no penalty.")
         if self.positive:
             raise ValueError(f"Robust and clustered errors need a free fit. {_CONSTRAINED}")
         sums, solution, problem, extensible = self._solve_rows(data)

@@ -16,6 +16,7 @@ from .._data.inputs import read_input
 from .._inference import arguments
 from .._inference.information import Geometry, Information, inform
 from .._inference.likelihood import LikelihoodCovariance, wald_pvalue
+from .._inference.outcomes import Outcomes
 from .._inference.restrictions import read_restrictions
 from .._inference.results import GLMSummary, Interval, WaldTest, by_target, target_names, term_names
 from .._inference.sandwich import Request
@@ -30,13 +31,6 @@ from .base import LinearModel, penalty_obstacle
 from .responses import Responses
 
 _TOO_MANY = "There are over 4,096 coefficients, so no errors are given. Use fastreg.bootstrap."
-_MODELLED = {
-    "binary": "log odds of {1} against {0}",
-    "softmax": "log odds against the base class {0}",
-    "ovr": "log odds of each class against the rest",
-    "multilabel": "log odds of each label",
-    "single": "log of the mean",
-}
 
 
 class Part(NamedTuple):
@@ -59,6 +53,7 @@ class LikelihoodModel(LinearModel):
     _family: str
     _coupling: str
     _information: list[Information]
+    _takes_offset = True
 
     def _read_responses(
         self, X: Any, y: Any, sample_weight: Any, offset: Any, clusters: Any = None
@@ -174,20 +169,27 @@ class LikelihoodModel(LinearModel):
                 ConvergenceWarning,
             )
 
+    def _outcomes(self) -> Outcomes:
+        return Outcomes.of(self._coupling, np.empty(0), None, False)
+
     def _covariances(self, method: str) -> list[LikelihoodCovariance]:
+        """Of the terms in the tables."""
         self._require_fitted()
         if self._obstacle is not None:
             raise ValueError(f"{method} does not apply to this fit. {self._obstacle}")
-        m = len(self._predictor.coef) // len(self._information)
+        m, contrasts = (
+            len(self._predictor.coef) // len(self._information),
+            self._outcomes().contrasts,
+        )
         return [
             LikelihoodCovariance(
-                own, self._centred, self._predictor.select(slice(k * m, k * m + m))
+                own, self._centred, self._predictor.select(slice(k * m, k * m + m)), contrasts
             )
             for k, own in enumerate(self._information)
         ]
 
     def _targets(self) -> list[str]:
-        return target_names(self._schema)[self._coupling == "softmax" :]
+        return self._outcomes().names or target_names(self._schema)
 
     def _shaped(self, **values: Array) -> dict[str, Any]:
         """Without the axis for targets, where it has length one."""
@@ -207,8 +209,7 @@ class LikelihoodModel(LinearModel):
             for fit, part in zip(fits, parts, strict=True)
             for note in fit.notes(terms, part["stderr"])
         ]
-        first, names = fits[0], list(map(repr, getattr(self, "classes_", np.empty(0)).tolist()))
-        modelled = _MODELLED[self._coupling].format(*names[:2])
+        first, modelled = fits[0], self._outcomes().description
         size, df = len(first.estimate) * first.basis.rank, first.df
         details = modelled, first.information.covariance.label, *[f"t({df:.0f})"] * (df < np.inf)
         return GLMSummary(
@@ -222,7 +223,7 @@ class LikelihoodModel(LinearModel):
             df_model=float(size - len(first.estimate) * self._centred),
             df_resid=float(n - size),
             df=df,
-            ratio_name="odds ratio" if names else "ratio",
+            ratio_name="odds ratio" if FAMILIES[self._family].classifies else "ratio",
             joint=self._coupling == "softmax",
             **self._shaped(
                 **{name: np.concatenate([part[name] for part in parts]) for name in parts[0]}

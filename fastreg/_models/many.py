@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -12,9 +13,13 @@ from .._batch.setting import Setting
 from .._data.chunks.chunked import Chunked, Piece
 from .._data.chunks.sources import Chunk, Source
 from .._data.columns import Columns
-from .._data.dataset import Dataset, Schema, read_dataset, require_same_order
-from .._data.groups import Groups
+from .._data.dataset import Dataset, Schema, read_dataset, read_weights, require_same_order
+from .._data.factors import FrameColumns
+from .._data.groups import Grouping, Groups
+from .._data.recipe import Reach
+from .._data.table import Table
 from .._inference.arguments import check_frequencies, read_request
+from .._inference.outcomes import declared_order
 from .._machine import thread_count
 from .._solvers.glm.fit import Likelihood
 from .._solvers.survey import survey
@@ -26,7 +31,17 @@ from .polynomial import PolynomialRegression
 
 
 class Job:
-    def __init__(self, model: Any, X: Any, y: Any, sample_weight: Any) -> None:
+    """`arrange` gives the groups of so many rows. A formula's terms keep within those."""
+
+    def __init__(
+        self,
+        model: Any,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        arrange: Callable[[int], Grouping] | None = None,
+        reach: Reach | None = None,
+    ) -> None:
         known = isinstance(model, LinearRegression | Ridge | ElasticNet | LogisticRegression)
         if not known or isinstance(model, PolynomialRegression):
             raise TypeError(
@@ -35,12 +50,23 @@ class Job:
             )
         self.model: Any = model
         self.classes: Array | None = None
-        if isinstance(X, Source):
+        self.codes: Array | None = None  # each row's group, if a formula needs it
+        if arrange is None:
             self.data: Dataset = self._survey(X)
-        elif isinstance(model, LogisticRegression):
-            self.data = self._read_classes(model, X, y, sample_weight)
+            return
+        if model.formula is not None:
+            n = len(FrameColumns(X))
+            self.grouping = arrange(n)
+            self.codes = self.grouping.groups.codes(n)
+            if self.codes.min(initial=0) < 0:
+                require_same_order(X=X, sample_weight=sample_weight)
+                given = 1.0 if sample_weight is None else sample_weight
+                sample_weight = read_weights(given, n, model.missing) * (self.codes >= 0)
+        changes = {"groups": self.codes, "reach": reach, "takes_offset": False}
+        if isinstance(model, LogisticRegression):
+            self.data = self._read_classes(model, X, y, sample_weight, **changes)
         else:
-            self.data = _read_targets(model, X, y, sample_weight, None)
+            self.data = _read_targets(model, X, y, sample_weight, None, **changes)
             if not self.data.X.n_rows:
                 self.data.require_rows()
             robust = (
@@ -48,6 +74,8 @@ class Job:
             )
             if robust and model.positive:
                 raise ValueError("Robust errors need a free fit. Set positive=False.")
+        if model.formula is None:
+            self.grouping = arrange(self.data.X.n_rows)
 
     def _survey(self, source: Source) -> Chunked:
         model = self.model
@@ -68,18 +96,21 @@ class Job:
         return survey(source, read, None, model._has_intercept, 0, thread_count(model.n_jobs))
 
     def _read_classes(
-        self, model: LogisticRegression, X: Any, y: Any, sample_weight: Any
+        self, model: LogisticRegression, X: Any, y: Any, sample_weight: Any, **changes: Any
     ) -> Dataset:
-        data, responses, request = model._read_responses(X, y, sample_weight, None)
+        data, responses, request = model._read_responses(X, y, sample_weight, None, **changes)
         if responses.coupling != "binary":
             raise ValueError(
                 "Many logistic fits at once take one y with two classes. Fit y == label for each."
             )
         if request.is_robust and np.isfinite(model.C):
             raise ValueError("Robust errors need C=np.inf: no penalty.")
-        self.classes = responses.classes
         if isinstance(model.class_weight, dict):
             data = next(responses.separate(data))
+        order = declared_order(responses.classes, data.schema.declared)
+        self.classes = responses.classes[order]
+        if order[0]:  # the base class is the one that y declares first
+            data = data.with_columns(data.X, Table([data.y.column(0)[:, None] == 0], data.X.n_rows))
         return replace(data, schema=data.schema._replace(y=Columns(1, flat=True)))
 
     def rows(self, target: int) -> Dataset:
@@ -130,8 +161,10 @@ class Job:
         return common if model.positive else common._replace(kind="least squares", l2=l2)
 
 
-def _read_targets(model: Any, X: Any, y: Any, sample_weight: Any, like: Schema | None) -> Dataset:
-    y, recipe = model._recipe(X, y, like and like.x)
+def _read_targets(
+    model: Any, X: Any, y: Any, sample_weight: Any, like: Schema | None, **changes: Any
+) -> Dataset:
+    recipe = model._recipe(**changes)
     threads, name = thread_count(model.n_jobs), type(model).__name__
     data = read_dataset(X, y, sample_weight, model.missing, threads, like, name, False, recipe)
     if getattr(model, "weight_type", None) == "frequency":

@@ -5,15 +5,13 @@ from __future__ import annotations
 import copy
 from typing import Any
 
-from .._data.chunks.rowwise import require_rowwise
 from .._data.dataset import Schema, read_dataset
-from .._data.encoding import Recipe
-from .._data.formulas import response
+from .._data.recipe import Reach, Recipe
 from .._machine import thread_count
 from .._records import public
 from .._solvers.gather import gather
 from .._solvers.sums import Sums
-from .._solvers.survey import closed, joined, reopened
+from .._solvers.survey import closed, joined
 from .parameters import Missing, check_parameters
 from .storage import Stored
 
@@ -51,15 +49,12 @@ class Moments(Stored):
 
     def update(self, X: Any, y: Any = None, sample_weight: Any = None) -> Moments:
         """Add rows, and return self. After an error it is as it was."""
-        x, targets = self._schema or (None, None)
-        recipe, threads = (
-            Recipe(self.formula, True, {}, True, x.terms if x else None),
-            thread_count(self.n_jobs),
-        )
-        if self.formula is not None:
-            require_rowwise(self.formula)
-            y = response(self.formula, X, y, {})
-        like = None if recipe.terms else x, targets
+        x, targets = self._schema[:2] if self._schema else (None, None)
+        if x is not None and x.formula != self.formula:
+            raise ValueError(f"The rows so far had the formula {x.formula!r}. Set it back.")
+        terms, threads = x.terms if x else None, thread_count(self.n_jobs)
+        recipe = Recipe(self.formula, is_open=True, terms=terms, reach=Reach.OWN)
+        like = None if terms is not None else x, targets
         data = read_dataset(
             X, y, sample_weight, self.missing, threads, like, "Moments", recipe=recipe
         )
@@ -105,10 +100,3 @@ class Moments(Stored):
             return "Moments(empty)"
         shape = f"columns={self._schema.x.given.width}, targets={self._schema.y.width}"
         return f"Moments(rows={self.n}, {shape})"
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        if state["format"] < 2:  # it had no formula, and left out each first level
-            self.formula = None
-            if self._schema is not None and self._sums is not None:
-                self._schema, self._sums = reopened(self._schema, self._sums)

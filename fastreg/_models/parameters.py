@@ -1,6 +1,8 @@
 """What each constructor parameter may be, declared once for all estimators."""
 
 import numbers
+import operator
+import reprlib
 from collections.abc import Callable
 from typing import Any, Literal, get_args
 
@@ -106,8 +108,27 @@ _RULES: dict[str, Rule] = {
 }
 
 
+_GRIDS = ("alphas", "Cs", "degree", "l1_ratio", "l1_ratios")
+_LONGEST_GRID = 100_000
+
+
+def _require_short(name: str, grid: Any) -> None:
+    """Before anything makes an array of it."""
+    if isinstance(grid, range):
+        count = len(grid[: _LONGEST_GRID + 1])
+    else:
+        count = int(grid) if isinstance(grid, numbers.Integral) else operator.length_hint(grid)
+    if count > _LONGEST_GRID:
+        raise ValueError(
+            f"{name} asks for over {_LONGEST_GRID:,} values, which is the most. "
+            f"Got {reprlib.repr(grid)}."
+        )
+
+
 def check_parameters(owner: object) -> None:
     for name, value in vars(owner).items():
+        if name in _GRIDS:
+            _require_short(name, value)
         if name in _RULES and not _RULES[name][0](value):
             if value is None and name in getattr(owner, "_may_be_none", ()):
                 continue

@@ -9,9 +9,10 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from .._data.chunks.partitions import Partitions, is_dask, map_rows
-from .._data.chunks.rowwise import needed_columns, require_rowwise
 from .._data.chunks.sources import ARGUMENTS, Chunk
 from .._data.dataset import NoRows
+from .._data.encoding import Encoder
+from .._data.formulas.parsing import needed_columns
 from .._solvers.survey import require_any
 
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -21,13 +22,13 @@ Record = TypeVar("Record")
 def for_workers(model: Any) -> Any:
     """A copy for tasks. Dask runs one on each core, so by default each takes one thread."""
     own = copy.copy(model)
-    own.n_jobs = model.n_jobs or 1
+    own.n_jobs, own._sees_chunks = model.n_jobs or 1, True
     return own
 
 
-def partitions(model: Any, arguments: dict[str, Any]) -> Partitions:
+def partitions(formula: str | None, arguments: dict[str, Any]) -> Partitions:
     """Of the arguments that hold rows, without the columns that a formula does not read."""
-    X, formula = arguments["X"], getattr(model, "formula", None)
+    X = arguments["X"]
     if formula is not None and hasattr(X, "columns"):
         needed = needed_columns(formula, list(map(str, X.columns)), [])
         X = X[[name for name in X.columns if str(name) in needed]]
@@ -45,7 +46,7 @@ def fits_partitions(fit: Method) -> Method:
     def wrapper(self: Any, X: Any, *others: Any, **named: Any) -> Any:
         if not is_dask(X):
             return fit(self, X, *others, **named)
-        return fit(self, partitions(self, _arguments(fit, self, X, *others, **named)))
+        return fit(self, partitions(self.formula, _arguments(fit, self, X, *others, **named)))
 
     return wrapper  # type: ignore[return-value]
 
@@ -57,16 +58,20 @@ def lazily(predict: Method) -> Method:
     def wrapper(self: Any, X: Any, *others: Any, **named: Any) -> Any:
         if not is_dask(X):
             return predict(self, X, *others, **named)
-        _require_rowwise(self)
+        self._require_fitted()
+        own = for_workers(self)
+        _require_own_rows(own, X)
         arguments = _arguments(predict, self, X, *others, **named)
-        return map_rows(functools.partial(_call, for_workers(self), predict.__name__), arguments)
+        return map_rows(functools.partial(_call, own, predict.__name__), arguments)
 
     return wrapper  # type: ignore[return-value]
 
 
-def _require_rowwise(model: Any) -> None:
-    if model.formula is not None:
-        require_rowwise(model.formula, fitted=True)
+def _require_own_rows(model: Any, X: Any) -> None:
+    """At once, where Dask's made-up rows show what a partition's would only later."""
+    like = model._schema.x.encoded
+    if like.formula is not None and hasattr(X, "columns"):
+        Encoder(X._meta_nonempty, model._reading, like).require_reach(like.terms)
 
 
 def _call(model: Any, method: str, /, **arguments: Any) -> Any:
@@ -78,7 +83,6 @@ def by_partition(model: Any, measure: Callable[..., Record], **arguments: Any) -
     model._require_fitted()
     if not is_dask(arguments["X"]):
         return [measure(model, **arguments)]
-    _require_rowwise(model)
     own, names = for_workers(model), list(arguments)
 
     def task(chunk: Chunk) -> list[Record] | None:
@@ -87,4 +91,5 @@ def by_partition(model: Any, measure: Callable[..., Record], **arguments: Any) -
         except NoRows:
             return None
 
-    return require_any(partitions(model, arguments).fold(task, list.__add__))
+    source = partitions(model._schema.x.encoded.formula, arguments)
+    return require_any(source.fold(task, list.__add__))

@@ -28,9 +28,11 @@ from .._solvers.survey import closed, require_any
 from .._typing import Array
 from .base import penalty_obstacle
 from .least_squares import LinearRegression
-from .parameters import CovType, Missing, WeightType
+from .parameters import CovType, Missing, WeightType, check_parameters
 from .partitioned import fits_partitions
 from .selection import fold_count, read_splits, warn_of_edge
+
+_HIGHEST_DEGREE = 100  # far past where extended precision tells one power from the others
 
 
 @public
@@ -86,19 +88,24 @@ class PolynomialRegression(LinearRegression):
         self._keep(locals())
 
     def _degrees(self) -> Array:
+        check_parameters(self)
         degrees = np.unique(self.degree)
         if not (degrees.size and degrees.dtype.kind in "iu" and degrees[0] >= 1):
             raise ValueError(f"degree must be one or more positive integers. Got {self.degree!r}.")
+        if degrees[-1] > _HIGHEST_DEGREE:
+            raise ValueError(f"degree must be at most {_HIGHEST_DEGREE}. Got {degrees[-1]:,}.")
         if np.ndim(self.alpha):
             raise ValueError("alpha must be one number.")
         return degrees
 
-    def _read(self, X: Any, y: Any, sample_weight: Any, like: Schema | None = None) -> Dataset:
+    def _read(
+        self, X: Any, y: Any, sample_weight: Any, like: Schema | None = None, **changes: Any
+    ) -> Dataset:
         if like is not None or self._reads_chunks:
-            return super()._read(X, y, sample_weight, like)
+            return super()._read(X, y, sample_weight, like, **changes)
         if isinstance(X, Source):
             return self._survey(X, self._with_powers(self._first_rows(X)))
-        data = super()._read(X, y, sample_weight)
+        data = super()._read(X, y, sample_weight, **changes)
         schema = self._with_powers(data)
         return replace(data, X=expanded(data.X, _expansion(schema)), schema=schema)
 
@@ -133,10 +140,7 @@ class PolynomialRegression(LinearRegression):
     ) -> Self:
         """Fit as `LinearRegression` does. `groups` goes to the splitter."""
         degrees, errors = self._degrees(), None
-        clustered = clusters is not None or (isinstance(X, Source) and X.clustered)
-        robust = clustered or self.cov_type != "classical"
-        if self.alpha and robust:
-            raise ValueError("Robust and clustered errors need alpha=0: no penalty.")
+        robust = clusters is not None or self.cov_type != "classical"
         single = copy.copy(self)  # so that a failure leaves this model as it was
         if len(degrees) == 1:
             LinearRegression.fit(single, X, y, sample_weight, clusters)
@@ -205,6 +209,19 @@ class PolynomialRegression(LinearRegression):
                 "Robust errors need a second pass. Use fit or fit_stream, or classical errors."
             )
         return super().partial_fit(X, y, sample_weight)
+
+    def _begin_partial_fit(self) -> Schema | None:
+        like = super()._begin_partial_fit()
+        if like is not None:
+            then = _expansion(like)
+            self._require_unchanged(
+                degree=(
+                    then.degree,
+                    then.degree if then.degree in self._degrees() else self.degree,
+                ),
+                interaction_only=(then.interaction_only, self.interaction_only),
+            )
+        return like
 
     def _problem(self, n_targets: int) -> Problem:
         return Problem(self._has_intercept, np.full(n_targets, self.alpha) if self.alpha else None)

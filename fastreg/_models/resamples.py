@@ -4,24 +4,26 @@ from __future__ import annotations
 
 import operator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from .._data.dataset import Schema, require_finite
 from .._data.inputs import read_input
+from .._data.recipe import Recipe
 from .._inference.arguments import check_choice, check_level
 from .._inference.covariance import map_predictions
 from .._inference.draws import Draws
+from .._inference.outcomes import Outcomes
 from .._inference.quantiles import bias_and_stderr, bounds
 from .._inference.results import BootstrapSummary, Interval, by_target, target_names, term_names
 from .._inference.summary import named
-from .._machine import thread_count
+from .._machine import cached, thread_count
 from .._records import Grid, Printed, Status, counted, public
 from .._solvers.glm.families import FAMILIES
 from .._solvers.predict import Predictor, predict
 from .._typing import Array
+from .base import add_offset
 from .inference import noise_scale
 from .storage import Stored
 
@@ -34,7 +36,8 @@ class Bootstrap(Stored, Printed):
     Attributes
     ----------
     coef : ndarray of shape (resamples, columns) or (resamples, targets, columns)
-        NaN where a resample does not identify a coefficient.
+        NaN where a resample does not identify a coefficient. For two classes these are the terms
+        of `summary()`; softmax has a row for each of the sorted classes.
     intercept : ndarray of shape (resamples,) or (resamples, targets)
     status : ndarray of shape (resamples,)
         A `Status` for each resample.
@@ -55,23 +58,35 @@ class Bootstrap(Stored, Printed):
     _kept: Array | None  # for each row, whether it has weight
     _missing: str
     _n_jobs: int | None
+    _outcomes: Outcomes | None  # of a likelihood
 
     def _terms(self, fits: Predictor, identified: Array | bool) -> Array:
+        """Those of the tables."""
         terms = np.concatenate([fits.intercept[..., None], fits.coef], axis=-1)
+        terms = terms if self._outcomes is None else self._outcomes.of_scores(terms, axis=-2)
         return np.where(identified, terms[..., 1 - self._fit_intercept :], np.nan)
 
     def _by_resample(self, values: Array) -> Array:
         return values[:, 0] if self._schema.y.flat else values
 
-    @cached_property
+    def _reported(self, values: Array) -> Array:
+        if self._outcomes is not None and self._schema.y.flat:
+            values = self._outcomes.of_scores(values, axis=1)
+        return self._by_resample(values)
+
+    @property
+    def _targets(self) -> list[str]:
+        return (self._outcomes and self._outcomes.names) or target_names(self._schema)
+
+    @cached
     def coef(self) -> Array:
         identified = self._identified[:, None, int(self._fit_intercept) :]
-        return self._by_resample(np.where(identified, self._fits.coef, np.nan))
+        return self._reported(np.where(identified, self._fits.coef, np.nan))
 
-    @cached_property
+    @cached
     def intercept(self) -> Array:
         identified = self._identified[:, :1] | (not self._fit_intercept)
-        return self._by_resample(np.where(identified, self._fits.intercept, np.nan))
+        return self._reported(np.where(identified, self._fits.intercept, np.nan))
 
     def counts(self, resample: int) -> Array:
         """How many times a resample of pairs holds each row of X."""
@@ -111,7 +126,7 @@ class Bootstrap(Stored, Printed):
         return BootstrapSummary(
             title=f"{self._title}, {interval.replace('bca', 'BCa')} intervals",
             terms=terms,
-            targets=target_names(self._schema),
+            targets=self._targets,
             level=level,
             notes=notes,
             **by_target(self._schema, lower=lower, upper=upper, **figures),
@@ -119,7 +134,7 @@ class Bootstrap(Stored, Printed):
 
     def _notes(self, terms: list[str], level: float) -> list[str]:
         notes, lost = [], ~self._identified & self._known
-        if self._family == "softmax":
+        if self._family == "softmax" and not (self._outcomes and self._outcomes.names):
             notes.append("These are the terms of coef_, not differences from a base class.")
         if not self._known.all():
             notes.append(f"Aliased: {named(terms, ~self._known)}. The data do not identify them.")
@@ -135,12 +150,17 @@ class Bootstrap(Stored, Printed):
         return notes
 
     def predict_interval(
-        self, X: Any, level: float = 0.95, kind: str | None = None, sample_weight: Any = None
+        self,
+        X: Any,
+        level: float = 0.95,
+        kind: str | None = None,
+        sample_weight: Any = None,
+        offset: Any = None,
     ) -> Interval:
         """Percentile bands for a new observation at each row, or with `kind="mean"` for its mean.
 
         A resample is left out for the rows that use a coefficient which it has lost. A logistic,
-        Poisson or Gamma model has only bands for the mean, at an offset of zero.
+        Poisson or Gamma model has only bands for the mean: the probabilities of `predict_proba`.
         """
         level, threads = check_level(level), thread_count(self._n_jobs)
         kinds = ("mean",) if self._family else ("prediction", "mean")
@@ -150,13 +170,16 @@ class Bootstrap(Stored, Printed):
         mean, finite = predict(table, self._full, threads)
         if not finite:
             require_finite(table, "X", columns, threads, allow_missing=self._missing == "drop")
-        mean = to_mean(mean)
+        offsets = np.zeros(mean.shape)
+        add_offset(offsets, self._schema, X, offset, self._missing, threads, Recipe())
+        mean = to_mean(mean + offsets)
         scale = np.broadcast_to(noise_scale(sample_weight, len(mean)), (len(mean), 1))
         (size, k, p), fits, first = self._fits.coef.shape, self._fits, int(self._fit_intercept)
         lost = (~self._identified & self._known).astype(np.float64)
         stderr, lower, upper = np.empty((3, *mean.shape))
 
         def bands(rows: slice, values: Array) -> None:
+            values = values.reshape(-1, size, k) + offsets[rows, None]
             values = to_mean(values.reshape(-1, k)).reshape(-1, size, k).transpose(0, 2, 1)
             if kind == "prediction":
                 values = values + self._noise.T * scale[rows, :, None]
@@ -167,10 +190,11 @@ class Bootstrap(Stored, Printed):
             stderr[rows] = bias_and_stderr(values, mean[rows])[1]
             lower[rows], upper[rows] = bounds(values, mean[rows], level, "percentile")
 
-        every = fits._replace(coef=fits.coef.reshape(-1, p), level=fits.level.ravel())
+        every = fits._replace(coef=fits.coef.reshape(size * k, p), level=fits.level.ravel())
         map_predictions(table, every, bands, threads)
         figures = map(self._by_resample, (mean, stderr, lower, upper))
-        return Interval(target_names(self._schema), *figures, level, kind)  # type: ignore[call-arg, arg-type]
+        targets = (self._family and self._schema.y.names) or target_names(self._schema)
+        return Interval(targets, *figures, level, kind)  # type: ignore[call-arg, arg-type]
 
     def to_frame(self) -> Any:
         """A pandas frame with one row for each resample and one column for each term."""
@@ -179,7 +203,7 @@ class Bootstrap(Stored, Printed):
         values = self._terms(self._fits, self._identified[:, None])
         columns = pd.Index(term_names(self._schema, self._fit_intercept))
         if not self._schema.y.flat:
-            columns = pd.MultiIndex.from_product([target_names(self._schema), columns])
+            columns = pd.MultiIndex.from_product([self._targets, columns])
         return pd.DataFrame(values.reshape(len(values), -1), columns=columns)
 
     def _parts(self) -> list[str | Grid]:

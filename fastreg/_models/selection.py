@@ -8,18 +8,21 @@ from typing import Any
 import numpy as np
 
 from .._data.chunks.chunked import Chunked
+from .._data.chunks.shares import fold_shares
 from .._data.dataset import Dataset
 from .._solvers.folds import Split, consecutive_splits, simplified
 from .._solvers.search import Curve
 from ..exceptions import GridEdgeWarning, caller_level
 
+_MOST_FOLDS = 10_000  # of a stream, whose length is not known beforehand
+
 
 def fold_count(cv: Any) -> int:
-    """For rows in chunks, where fold j has the rows whose number is j modulo this count."""
-    if cv is not None and not (isinstance(cv, numbers.Integral) and int(cv) >= 2):
+    """For rows in chunks, where a row's fold comes from a hash of its number."""
+    if cv is not None and not (isinstance(cv, numbers.Integral) and 2 <= int(cv) <= _MOST_FOLDS):
         raise ValueError(
-            "For streams and Dask, cv must be a number of folds from 2 up: a row's fold is its "
-            f"number modulo that. Got {reprlib.repr(cv)}."
+            f"For streams and Dask, cv must be a number of folds from 2 to {_MOST_FOLDS:,}. "
+            f"Got {reprlib.repr(cv)}."
         )
     return int(cv or 5)
 
@@ -35,7 +38,7 @@ def read_splits(cv: Any, data: Dataset, X: Any, y: Any, groups: Any) -> list[Spl
         if groups is not None:
             raise ValueError("groups needs a splitter that uses them, such as cv=GroupKFold(5).")
         if isinstance(data, Chunked):
-            return [(None, slice(j, None, count)) for j in range(count)]
+            return [(None, share) for share in fold_shares(count)]
         return consecutive_splits(n, count)
     from sklearn.model_selection import check_cv  # slow to import
 

@@ -8,6 +8,7 @@ from typing import Any, Literal, Self
 import numpy as np
 
 from .._data.dataset import Dataset
+from .._data.recipe import Reach
 from .._inference.arguments import check_choice
 from .._records import public
 from .._solvers.glm.families import FAMILIES, HUBER
@@ -132,9 +133,9 @@ class SGDRegressor(DescentModel, LinearRegressor):
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Take one epoch over these rows, going on from the last call."""
-        fitted = self.__sklearn_is_fitted__()
-        data = self._read(X, y, sample_weight, self._schema if fitted else None)
-        return self if fitted and not data.count else self._learn(data, partial=True)
+        like = self._begin_partial_fit()
+        data = self._read(X, y, sample_weight, like, reach=Reach.OWN)
+        return self if like and not data.count else self._learn(data, partial=True)
 
     def _learn(self, data: Dataset, partial: bool) -> Self:
         check_choice(self.loss, "loss", "squared_error", "huber")
@@ -206,6 +207,8 @@ class SGDClassifier(LinearClassifier, DescentModel):
         data, labels = self._read_labels(X, y, sample_weight)
         data.require_rows()
         data, responses = self._encode(data, labels)
+        if data.is_stale:
+            return self.fit(X, y, data.weights)
         responses.require_both_values(data)
         return self._descend(data, responses, partial=False)
 
@@ -214,8 +217,9 @@ class SGDClassifier(LinearClassifier, DescentModel):
     ) -> Self:
         """Take one epoch over these rows. A first call with labels needs all `classes`."""
         check_choice(self.loss, "loss", "log_loss")
-        fitted = self.__sklearn_is_fitted__()
-        data, labels = self._read_labels(X, y, sample_weight, self._schema.x if fitted else None)
+        like = self._begin_partial_fit()
+        fitted = like is not None
+        data, labels = self._read_labels(X, y, sample_weight, like, reach=Reach.OWN)
         if fitted and not data.count:
             return self
         data.require_rows()

@@ -6,17 +6,20 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from .._data.columns import Columns, Expansion, Factor
+from .._data.columns import Columns, Expansion, Factor, Learnt
 from .._data.dataset import Schema
 from .._data.labels import Labels
 from .._inference.draws import Draws
 from .._inference.information import Information
+from .._inference.outcomes import Outcomes
 from .._inference.sandwich import Sandwich
 from .._solvers.dependence import Rank
 from .._solvers.predict import Predictor
 from .._solvers.sums import Sums
+from . import stored_labels
+from .upgrades import upgraded
 
-FORMAT = 2
+FORMAT = 3
 
 
 class Memory(NamedTuple):
@@ -36,7 +39,9 @@ _RECORDS: dict[str, Callable[..., Any]] = {
     "factor": Factor,
     "information": Information,
     "labels": Labels,
+    "learnt": Learnt,
     "memory": Memory,
+    "outcomes": Outcomes,
     "predictor": Predictor,
     "rank": Rank,
     "sandwich": Sandwich,
@@ -44,28 +49,32 @@ _RECORDS: dict[str, Callable[..., Any]] = {
     "sums": Sums,
 }
 _NAMES = {record: name for name, record in _RECORDS.items()}
+_BUILDERS = _RECORDS | stored_labels.BUILDERS
 
 
 def _flatten(value: Any) -> Any:
-    if type(value) is list:
-        return list(map(_flatten, value))
-    if type(value) not in _NAMES:
+    if type(value) in (list, tuple):
+        return type(value)(map(_flatten, value))
+    if type(value) in _NAMES:
+        names = getattr(value, "_fields", None) or [field.name for field in fields(value)]
+        record, members = _NAMES[type(value)], {name: getattr(value, name) for name in names}
+    elif (parts := stored_labels.taken_apart(value)) is not None:
+        record, members = parts
+    else:
         return value
-    names = getattr(value, "_fields", None) or [field.name for field in fields(value)]
-    return {"record": _NAMES[type(value)]} | {
-        name: _flatten(getattr(value, name)) for name in names
-    }
+    return {"record": record} | {name: _flatten(member) for name, member in members.items()}
 
 
 def _rebuild(value: Any) -> Any:
     if isinstance(value, np.ndarray):  # joblib may hand back a read-only memory map
         return np.require(value, requirements=["C", "W", "E"])
-    if type(value) is list:
-        return list(map(_rebuild, value))
-    if not (isinstance(value, dict) and "record" in value):
+    if type(value) in (list, tuple):
+        return type(value)(map(_rebuild, value))
+    # Formats 1 and 2 stored a user's dict as it was, and "record" may be one of their classes.
+    if not (isinstance(value, dict) and isinstance(value.get("record"), str)):
         return value
     members = {name: _rebuild(member) for name, member in value.items()}
-    return _RECORDS[members.pop("record")](**members)
+    return _BUILDERS[members.pop("record")](**members)
 
 
 class Stored:
@@ -85,4 +94,5 @@ class Stored:
                 f"This {type(self).__name__} was stored in format {state['format']}, and this "
                 f"release of fastreg reads up to format {FORMAT}. Upgrade fastreg."
             )
-        vars(self).update({name: _rebuild(state[name]) for name in state if name != "format"})
+        members = {name: _rebuild(state[name]) for name in state if name != "format"}
+        vars(self).update(upgraded(members, state["format"], type(self).__name__))

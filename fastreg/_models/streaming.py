@@ -8,7 +8,6 @@ from typing import Any, Self
 from sklearn.base import BaseEstimator
 
 from .._data.chunks.chunked import Chunked, Piece
-from .._data.chunks.rowwise import require_rowwise
 from .._data.chunks.sources import ARGUMENTS, Chunk, Source, needs_rereading
 from .._data.chunks.streams import Selection, open_stream
 from .._data.dataset import (
@@ -17,6 +16,7 @@ from .._data.dataset import (
     require_same_order,
     with_offset,
 )
+from .._data.recipe import Reach, Recipe
 from .._inference.arguments import check_frequencies, labelled
 from .._machine import thread_count
 from .._solvers.survey import survey
@@ -30,13 +30,16 @@ class ChunkReading(BaseEstimator):
     formula: str | None
     missing: str
     n_jobs: int | None
-    _reads_chunks = False
+    _sees_chunks = False  # whether this is a copy whose every X is part of a whole
+    _reads_chunks = False  # and one that reads them for a fit
 
     @property
     def _has_intercept(self) -> bool:
         raise NotImplementedError
 
-    def _read(self, X: Any, y: Any, sample_weight: Any, like: Schema | None = None) -> Dataset:
+    def _read(
+        self, X: Any, y: Any, sample_weight: Any, like: Schema | None = None, **changes: Any
+    ) -> Dataset:
         raise NotImplementedError
 
     def fit_stream(
@@ -79,23 +82,28 @@ class ChunkReading(BaseEstimator):
 
     def _read_rows(self, chunk: Chunk, like: Schema | None) -> Piece:
         data = self._read(chunk.X, chunk.y, chunk.sample_weight, like)
-        return self._as_piece(data, chunk, 1)
+        part = self._as_piece(data, chunk, 1)
+        return (
+            self._read_rows(chunk._replace(sample_weight=part.weights), like)
+            if part.is_stale
+            else part
+        )
 
     def _as_piece(self, data: Dataset, chunk: Chunk, offsets: int | None) -> Piece:
         require_same_order(X=chunk.X, offset=chunk.offset, clusters=chunk.clusters)
         if getattr(self, "weight_type", None) == "frequency":
             check_frequencies(data.weights)
-        data = with_offset(data, chunk.offset, offsets, self.missing)
+        data = with_offset(
+            data, chunk.X, chunk.offset, offsets, self.missing, Recipe(reach=Reach.OWN)
+        )
         data, clusters = labelled(chunk.clusters, data, self.missing, ways=2)
         return Piece.of(data, chunk, clusters=clusters)
 
     def _chunk_reader(self, source: Source) -> Any:
         """An unfitted copy that reads chunks, wherever their tasks run."""
         check_parameters(self)
-        if self.formula is not None:
-            require_rowwise(self.formula)
         reader = type(self)(**self.get_params(deep=False))
-        reader._reads_chunks = True
+        reader._sees_chunks = reader._reads_chunks = True
         return reader if source.in_order else for_workers(reader)
 
     def _survey(self, source: Source, like: Schema | None = None, k: int | None = None) -> Chunked:

@@ -6,6 +6,7 @@ import itertools
 import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from .gather import gather, gather_columns
 from .predict import Predictor, error_sums
 from .sums import Sums
 
-Rows = slice | Array
+Rows = Any  # a slice or indices; for chunks, a `Share`
 Split = tuple[Rows | None, Rows]  # (train, test); None trains on all other rows
 
 _EMPTY_FOLD = "cv leaves a fold with no rows of positive weight to train or test on."

@@ -49,7 +49,7 @@ def stacked(predictors: Sequence[Predictor]) -> Predictor:
 
 
 def _task_spans(X: Table, targets: int) -> list[tuple[int, int]]:
-    width = X.width if X.sparse is None else 1 + X.sparse.nnz // max(X.n_rows, 1)
+    width = max(X.width, 1) if X.sparse is None else 1 + X.sparse.nnz // max(X.n_rows, 1)
     rows = min(max(_TASK_WORK // width, 4 * kernels.DEPTH), _TASK_RESULTS // targets)
     # Work worth a fraction of a task is still worth two threads.
     work = X.n_rows * (width * (1 if X.sparse is None else 3) + 4 * targets)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -12,7 +12,8 @@ from scipy import sparse
 
 from .._data import terms
 from .._data.chunks.chunked import Chunked, Piece, absent_table
-from .._data.chunks.sources import Chunk, Source, merged, naming
+from .._data.chunks.shares import fold_shares
+from .._data.chunks.sources import Chunk, Source, merged, naming, starts_of
 from .._data.dataset import Dataset, Schema, require_rows
 from .._data.labels import places_among, sorted_union
 from .._data.table import Table
@@ -33,7 +34,7 @@ def joined(a: Schema, ours: Folds, b: Schema, theirs: Folds) -> tuple[Schema, Fo
         raise ValueError(f"y has {b.y.width:,} columns, where earlier rows had {a.y.width:,}.")
     targets = np.array(a.y.positions_in(b.y, "y", "the model") or range(a.y.width))
     require_memory(64 * len(ours) * x.width**2, f"A fit on the moments of {x.width:,} columns")
-    return a._replace(x=x), [
+    return a._replace(x=x, declared=a.declared if a.declared == b.declared else None), [
         merged(
             Sums.__add__,
             own and own.placed(first, x.width, np.arange(a.y.width)),
@@ -48,8 +49,8 @@ def closed(schema: Schema, folds: Folds, intercept: bool, rows: int) -> tuple[Sc
     if schema.x.terms is None or schema.x.source is None:
         return schema, folds
     own = terms.closed(schema.x.terms, intercept, rows)
-    matrix = sparse.block_diag([np.ones((1, 1)), terms.closing_matrix(own)], "csc")
-    x = terms.with_terms(schema.x.source, own, schema.x.state)
+    matrix = terms.closing_matrix(schema.x.terms, intercept)
+    x = terms.with_terms(schema.x.source, own, schema.x.state, schema.x.formula)
     return schema._replace(x=x), [sums and combined(sums, matrix) for sums in folds]
 
 
@@ -63,7 +64,7 @@ def reopened(schema: Schema, sums: Sums) -> tuple[Schema, Sums]:
         columns += [*[identity[0] - own.sum(axis=0)] * terms.first_dummy(factor), *own]
         at += len(own)
     opened = [[f._replace(full=bool(f.levels), order=f.levels)] for (f,) in schema.x.terms]
-    x = terms.with_terms(schema.x.source, opened, schema.x.state)
+    x = terms.with_terms(schema.x.source, opened, schema.x.state, None)
     return schema._replace(x=x), combined(sums, sparse.csc_array([identity[0], *columns]).T.tocsc())
 
 
@@ -77,7 +78,7 @@ def require_any(result: Result | None) -> Result:
 
 @dataclass(frozen=True)
 class _Survey:
-    """Of neighbouring chunks. Fold j has their rows j, j + k, j + 2k and so on."""
+    """Of neighbouring chunks."""
 
     rows: int
     weight: float
@@ -106,12 +107,10 @@ class _Survey:
         )
 
     def __add__(self, other: _Survey) -> _Survey:
-        k = len(self.folds)
-        theirs = [other.folds[(j - self.rows) % k] for j in range(k)]
-        result = replace(other, folds=theirs) if self.schema is None else self
+        result = other if self.schema is None else self
         if self.schema is not None and other.schema is not None:
             with naming(other.number):
-                schema, folds = joined(self.schema, self.folds, other.schema, theirs)
+                schema, folds = joined(self.schema, self.folds, other.schema, other.folds)
                 if self.shape != other.shape or (self.classes is None) != (other.classes is None):
                     raise ValueError("y, offset or clusters differ in form from earlier chunks'.")
                 classes = (
@@ -123,13 +122,15 @@ class _Survey:
 
 
 def _fold_sums(part: Dataset, k: int) -> Folds:
-    n, folds = part.X.n_rows, [part][:k]
-    if k > 1 and part.X.sparse is not None:
-        folds = [part.subset(slice(j, None, k)) for j in range(k)]
-    elif k > 1:
-        whole = part.with_columns(part.X.addressable(), part.y.addressable())
-        direct = whole.X.is_direct and whole.y.is_direct
-        folds = [whole.local(slice(j, n, k) if direct else np.arange(j, n, k)) for j in range(k)]
+    n = part.X.n_rows
+    folds: Iterable[Dataset] = [part][:k]
+    if k > 1:
+        require_memory(32 * k * (2 + part.X.width + part.y.width) ** 2, f"{k:,}-fold validation")
+        rows = (share.rows(part.start, n) for share in fold_shares(k))
+        if part.X.sparse is not None:
+            folds = map(part.subset, rows)
+        else:
+            folds = map(part.with_columns(part.X.addressable(), part.y.addressable()).local, rows)
     try:
         return [gather(fold)[0].tallied(fold) if fold.count else None for fold in folds]
     except ValueError:
@@ -141,20 +142,20 @@ def survey(
     source: Source, read: Reader, like: Schema | None, intercept: bool, k: int, threads: int
 ) -> Chunked:
     """Read every chunk once, and keep the sums of `k` folds."""
-    first = _piece_reader(read, like)
+    first = _piece_reader(read, like, source.starts() if k > 1 else {})
     found = source.fold(lambda chunk: _Survey.of(first(chunk), k), _Survey.__add__)
     require_rows(found.rows if found else 0, 1)
     assert found is not None
     schema, folds = require_any(found.schema), found.folds
     if like is None:
         schema, folds = closed(schema, folds, intercept, found.rows)
-    numbers, lengths, counts = zip(*found.sizes, strict=True)
-    starts = dict(zip(numbers, itertools.accumulate(lengths, initial=0), strict=False))
-    again, classes, count = _piece_reader(read, schema), found.classes, sum(counts)
-    starts, half = {} if source.in_order else starts, max(counts) / 2
+    counts = [count for _, _, count in found.sizes]
+    starts = {} if source.in_order else starts_of(size[:2] for size in found.sizes)
+    again, classes = _piece_reader(read, schema, starts), found.classes
+    count, half = sum(counts), max(counts) / 2
 
     def reread(chunk: Chunk) -> Piece:
-        part = again(chunk._replace(start=starts.get(chunk.number, chunk.start)))
+        part = again(chunk)
         return part if classes is None or not part.count else _renumbered(part, classes)
 
     # Rows without weight belong to no fold in particular, so the first takes them all.
@@ -167,8 +168,11 @@ def survey(
     )  # fmt: skip
 
 
-def _piece_reader(read: Reader, like: Schema | None) -> Callable[[Chunk], Piece]:
+def _piece_reader(
+    read: Reader, like: Schema | None, starts: dict[int, int]
+) -> Callable[[Chunk], Piece]:
     def piece(chunk: Chunk) -> Piece:
+        chunk = chunk._replace(start=starts.get(chunk.number, chunk.start))
         try:
             return read(chunk, like)
         except ValueError:

@@ -53,6 +53,18 @@ def fit_in_chunks(model, way, **arguments):
     return model.fit(**as_dask(**arguments))
 
 
+def fold_numbers(n, count):
+    """As docs/large-data.md defines them, in Python's integers."""
+
+    def splitmix(z):
+        z = (z + 0x9E3779B97F4A7C15) % 2**64
+        z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9 % 2**64
+        z = (z ^ z >> 27) * 0x94D049BB133111EB % 2**64
+        return z ^ z >> 31
+
+    return np.array([(row - splitmix(row // count)) % count for row in range(n)])
+
+
 def late_levels(rng, n=400):
     """A frame whose first rows have few of its levels."""
     group = np.sort(rng.choice(list("abcde"), n))[::-1]

@@ -10,7 +10,7 @@ from sklearn.model_selection import PredefinedSplit
 
 import fastreg as fr
 
-from .common import as_dask, as_stream, assert_same_fit, fit_in_chunks, problem
+from .common import as_dask, as_stream, assert_same_fit, fit_in_chunks, fold_numbers, problem
 
 pytestmark = pytest.mark.filterwarnings("ignore::fastreg.GridEdgeWarning")
 ways = pytest.mark.parametrize("way", ["stream", "dask"])
@@ -94,7 +94,7 @@ def test_folds_go_by_row_number(rng, model, target, path, way):
     X, targets = problem(rng)
     arguments = {"X": X + 1e5, "y": targets[target], "sample_weight": rng.integers(3, size=600)}
     fitted = fit_in_chunks(clone(model).set_params(cv=4), way, **arguments)
-    expected = clone(model).set_params(cv=PredefinedSplit(np.arange(600) % 4)).fit(**arguments)
+    expected = clone(model).set_params(cv=PredefinedSplit(fold_numbers(600, 4))).fit(**arguments)
     assert_allclose(getattr(fitted, path), getattr(expected, path), rtol=1e-6)
     assert_same_fit(fitted, expected, X + 1e5, 1e-6)
 
@@ -136,7 +136,7 @@ def test_sparse_chunks(rng, columns):
     if columns < 100:
         fitted = fr.LassoCV(cv=3).fit_stream(chunks)
         assert_same_fit(
-            fitted, fr.LassoCV(cv=PredefinedSplit(np.arange(900) % 3)).fit(X, y), X, 1e-5
+            fitted, fr.LassoCV(cv=PredefinedSplit(fold_numbers(900, 3))).fit(X, y), X, 1e-5
         )
 
 

@@ -2,7 +2,6 @@
 
 import pickle
 import sqlite3
-import threading
 import tracemalloc
 
 import numpy as np
@@ -89,11 +88,11 @@ def test_formulas_with_late_levels(rng, formula, way):
     ],
 )  # fmt: skip
 def test_transforms_of_whole_columns_are_refused(rng, code):
-    chunks = iter(frames(late_levels(rng)))
     for formula in (f"y ~ {code}", f"{code} ~ z"):
+        chunks = iter(frames(late_levels(rng)))
         with pytest.raises(ValueError, match="whole column"):
             fr.Ridge(formula=formula).fit_stream(chunks)
-    assert len(list(chunks)) == 11
+        assert len(list(chunks)) == 10
 
 
 def test_columns_by_name(rng):
@@ -260,23 +259,11 @@ def test_a_source_may_refill_one_buffer(rng, wrap):
 
     expected = fr.Ridge().fit(X, targets["real"]).coef_
     assert_allclose(fr.Ridge().fit_stream(refilled(0)).coef_, expected, rtol=1e-10)
-    with pytest.raises(ValueError, match="written over"):
-        fr.Ridge().fit_stream(refilled(5))
+    assert_allclose(fr.Ridge().fit_stream(refilled(5)).coef_, expected, rtol=1e-10)
 
 
-def test_the_callers_thread_reads_while_another_computes(rng):
-    frame, threads = late_levels(rng)[["x", "y"]], set()
-
-    class Watched:
-        def __len__(self):
-            return 400
-
-        def __array__(self, *_, **__):
-            threads.add(threading.get_ident())
-            return frame.y.to_numpy()
-
-    fr.Ridge().fit_stream((frame[["x"]].copy(), Watched()) for _ in range(6))
-    assert threads - {threading.get_ident()}
+def test_the_callers_thread_reads(rng):
+    frame = late_levels(rng)[["x", "y"]]
     database = sqlite3.connect(":memory:")  # which only the thread that made it may use
     frame.to_sql("t", database, index=False)
     fitted = fr.Ridge().fit_stream(pd.read_sql("select * from t", database, chunksize=30), "y")

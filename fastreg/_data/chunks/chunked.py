@@ -12,7 +12,8 @@ from ..._typing import Array, Merge, Result
 from ..dataset import Dataset, added
 from ..labels import LabelColumns
 from ..table import Deferred, Table
-from .sources import Chunk, Source
+from .shares import Share, checksum
+from .sources import Chunk, Source, merged
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,10 @@ class Piece(Dataset):
     def start(self) -> int:
         assert self.chunk.start is not None
         return self.chunk.start
+
+
+def _held(share: Share, part: Dataset) -> Array:
+    return share.rows(part.start, part.X.n_rows)
 
 
 def _absent(*_: Any, **__: Any) -> NoReturn:
@@ -54,10 +59,11 @@ class Chunked(Dataset):
     ways: int  # of clustering
     classes: Array | None
     fold_sums: list[Any] = field(default_factory=list)  # that the first pass took on the way
+    changes: tuple[Callable[[Any], Dataset], ...] = ()  # of each piece that has weight, in turn
 
     def __getstate__(self) -> dict[str, Any]:
         """A task that refers to the whole takes none of its rows or sums along."""
-        return vars(self) | {"source": None, "read": None, "fold_sums": []}
+        return vars(self) | {"source": None, "read": None, "fold_sums": [], "changes": ()}
 
     @property
     def total_weight(self) -> float:
@@ -65,18 +71,36 @@ class Chunked(Dataset):
 
     def _on_pieces(
         self, task: Callable[[Any], Result], weightless: bool = False
-    ) -> Callable[[Chunk], Result | None]:
-        read = self.read
-        return lambda chunk: task(part) if (part := read(chunk)).count or weightless else None
+    ) -> Callable[[Chunk], tuple[Result | None, Array]]:
+        """A task for chunks, which gives the checksum of the rows as they were read too."""
+        read, changes, ordered = self.read, self.changes, self.source.by_position
+
+        def on_chunk(chunk: Chunk) -> tuple[Result | None, Array]:
+            part = read(chunk)
+            total = checksum(part, part.start, ordered) if part.count else np.zeros(1, np.uint64)
+            for change in changes:
+                part = change(part) if part.count else part
+            return task(part) if part.count or weightless else None, total
+
+        return on_chunk
 
     def fold(
         self, task: Callable[[Any], Result], merge: Merge[Result] = added, weightless: bool = False
     ) -> Result:
         """Pieces without weight are left out, unless `weightless` asks for them."""
-        return self.source.fold(self._on_pieces(task, weightless), merge)  # type: ignore[return-value]
+        found = self.source.fold(
+            self._on_pieces(task, weightless), lambda a, b: (merged(merge, a[0], b[0]), a[1] + b[1])
+        )
+        assert found is not None
+        self.source.require_same_rows(int(found[1][0]))
+        return found[0]  # type: ignore[return-value]
 
     def first(self, task: Callable[[Any], Result]) -> Result:
-        boxed = self._on_pieces(lambda part: [task(part)])
+        on_chunk = self._on_pieces(lambda part: [task(part)])
+
+        def boxed(chunk: Chunk) -> list[Result] | None:
+            return on_chunk(chunk)[0]
+
         found = self.source.find(boxed, self.pilot) or self.source.find(boxed)
         assert found is not None
         return found[0]
@@ -84,12 +108,12 @@ class Chunked(Dataset):
     def map(
         self, change: Callable[[Any], Dataset], p: int | None = None, k: int | None = None
     ) -> Chunked:
-        read, n = self.read, self.X.n_rows
+        n = self.X.n_rows
         return replace(
             self,
             X=self.X if p is None else absent_table(n, p),
             y=self.y if k is None else absent_table(n, k),
-            read=lambda chunk: change(part) if (part := read(chunk)).count else part,
+            changes=(*self.changes, change),
             fold_sums=[],
         )
 
@@ -98,21 +122,20 @@ class Chunked(Dataset):
         count, weight = changed.fold(lambda part: (part.count, part.total_weight)) or (0, 0.0)
         return replace(changed, count=count, weight=weight)
 
-    def _keeping(self, rows: slice | Array, inside: bool) -> Chunked:
-        assert isinstance(rows, slice)
+    def subset(self, rows: Any) -> Chunked:
+        """Only for a `Share` of the rows."""
+
+        def inside(part: Dataset) -> Dataset:
+            others = np.ones(part.X.n_rows, bool)
+            others[_held(rows, part)] = False
+            return part.without(others)
+
         self.source.require_fixed_order()
-        return self.reweigh(
-            lambda part: part.without(
-                ((part.start + np.arange(part.X.n_rows)) % rows.step == rows.start) != inside
-            )
-        )
+        return self.reweigh(inside)
 
-    def subset(self, rows: slice | Array) -> Chunked:
-        """Only for every so many rows, as slice(j, None, k)."""
-        return self._keeping(rows, inside=True)
-
-    def without(self, rows: slice | Array) -> Chunked:
-        return self._keeping(rows, inside=False)
+    def without(self, rows: Any) -> Chunked:
+        self.source.require_fixed_order()
+        return self.reweigh(lambda part: part.without(_held(rows, part)))
 
     def sample(self, count: int) -> None:
         return None

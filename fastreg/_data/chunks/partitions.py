@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+import operator
 import re
 import sys
 from collections.abc import Callable, Sequence
@@ -12,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from ..._typing import Merge, Result
-from .sources import Chunk, Source, length, merged, naming, run_on
+from .sources import Chunk, Source, length, merged, naming, run_on, starts_of
 
 _FAN_IN = 8
 _SHUFFLE = re.compile("diskshuffle-|shuffle-transfer-|hash-join-transfer-")
@@ -33,6 +34,14 @@ class Partitions(Source):
         arguments = {name: values for name, values in arguments.items() if values is not None}
         self.clustered = "clusters" in arguments
         self._names, self._parts = list(arguments), _aligned(arguments)
+        X = arguments["X"]
+        self._lengths = X.chunks[0] if _is_array(X) and not math.isnan(X.shape[0]) else None
+
+    def starts(self) -> dict[int, int]:
+        if self._lengths is not None:
+            return starts_of(enumerate(self._lengths))
+        sizes = self.fold(lambda chunk: [(chunk.number, chunk.rows)], operator.add)
+        return starts_of(sizes or [])
 
     def require_fixed_order(self) -> None:
         if _shuffles(self._parts[0][0]):
@@ -40,6 +49,7 @@ class Partitions(Source):
                 "This fit tells rows by their position in each of several passes, but a shuffle or "
                 "merge puts them in a new order each time. Call persist() on the frame first."
             )
+        super().require_fixed_order()
 
     def _tasks(self, task: Callable[[Chunk], Any], numbers: Sequence[int]) -> list[Any]:
         from dask import delayed
@@ -160,7 +170,8 @@ def map_rows(function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
 
     arguments = {name: values for name, values in arguments.items() if values is not None}
     names, X = list(arguments), arguments["X"]
-    empty = function(X=np.empty((0, *X.shape[1:]), X.dtype) if _is_array(X) else X._meta)
+    no_rows = np.empty((0, *X.shape[1:]), X.dtype) if _is_array(X) else X._meta
+    empty = function(**dict.fromkeys(names, 0) | {"X": no_rows})  # any other is an offset
 
     def apply(number: int, *parts: Any) -> Any:
         with naming(number):

@@ -9,23 +9,34 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 
+from ..._versions import require_version
+from ..frames import stored_index
+
 _BATCH_NUMBERS = 2**23
 _WHOLE = 4  # batches' worth of rows that are still read at once
 
 
-def column_names(table: Any) -> list[str] | None:
-    """None unless it is a pyarrow Dataset or a polars LazyFrame."""
+def column_names(table: Any) -> tuple[list[str], list[str]] | None:
+    """All of them, and those of a stored index, for a pyarrow Dataset or a polars LazyFrame."""
     if nw.dependencies.is_polars_lazyframe(table):
-        return table.collect_schema().names()
+        require_version("polars")
+        names = table.collect_schema().names()
+        return names, stored_index(names)
     datasets = sys.modules.get("pyarrow.dataset")
-    return table.schema.names if datasets and isinstance(table, datasets.Dataset) else None
+    if not (datasets and isinstance(table, datasets.Dataset)):
+        return None
+    require_version("pyarrow")
+    return table.schema.names, stored_index(table.schema.names, table.schema)
 
 
 def batches(table: Any, columns: list[str]) -> Iterator[Any]:
     rows = max(4096, _BATCH_NUMBERS // len(columns))
-    if nw.dependencies.is_polars_lazyframe(table):
-        return _polars_batches(table.select(columns), rows)
-    return _arrow_batches(table, columns, rows)
+    if not nw.dependencies.is_polars_lazyframe(table):
+        return _arrow_batches(table, columns, rows)
+    # By position, since polars would read some names as patterns.
+    places = {name: at for at, name in enumerate(table.collect_schema().names())}
+    chosen = nw.dependencies.get_polars().nth([places[name] for name in columns])
+    return _polars_batches(table.select(chosen), rows)
 
 
 def _polars_batches(query: Any, rows: int) -> Iterator[Any]:

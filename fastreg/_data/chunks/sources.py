@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from ..._typing import Merge, Result
@@ -44,6 +44,8 @@ class Source:
     in_order = False  # whether each task waits for the one before, in this process
     extras: tuple[str, ...] = ()  # arguments that are for the caller, and not for a model's `fit`
     clustered = False  # whether clusters are known to come with the rows
+    by_position = False  # whether the fit tells rows by their numbers from pass to pass
+    _checksum: int | None = None
 
     def fold(self, task: Callable[[Chunk], Result | None], merge: Merge[Result]) -> Result | None:
         """One pass. `merge` gets neighbours in their order, in a tree that their number fixes."""
@@ -54,7 +56,31 @@ class Source:
         raise NotImplementedError
 
     def require_fixed_order(self) -> None:
-        """Refuse if the rows are known to come in another order in each pass."""
+        """From now on, refuse rows that come in another order than in an earlier pass."""
+        if not self.by_position:
+            self.by_position, self._checksum = True, None
+
+    def require_same_rows(self, checksum: int) -> None:
+        if self._checksum not in (None, checksum):
+            order = ", and for this fit in the same order" * self.by_position
+            raise ValueError(
+                f"The source's rows changed between two passes. It must give the same rows each "
+                f"time that it is read{order}. Seed what is random, sort a LazyFrame after unique, "
+                "join or group_by, or write the rows to a file first."
+            )
+        self._checksum = checksum
+
+    def starts(self) -> dict[int, int]:
+        """By its number, how many rows come before each chunk that does not know that itself."""
+        return {}
+
+
+def starts_of(sizes: Iterable[tuple[int, int]]) -> dict[int, int]:
+    """From each chunk's number and rows."""
+    starts, total = {}, 0
+    for number, rows in sizes:
+        starts[number], total = total, total + rows
+    return starts
 
 
 def needs_rereading(reason: str) -> ValueError:

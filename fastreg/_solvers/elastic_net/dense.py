@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import cached_property
 
 import numpy as np
 
 from ..._data.dataset import Dataset, Schema
 from ..._data.table import Table
-from ..._machine import require_memory, run_tasks
+from ..._machine import cached, require_memory, run_tasks
 from ..._typing import Array
 from ..gather import gather_plainly
 from ..predict import Predictor, predict
@@ -27,7 +26,7 @@ class DenseDesign:
     def __init__(self, data: Dataset, centred: bool) -> None:
         self.data, p, k = data, data.X.width, data.y.width
         try:  # with y as the design, one pass gives each column's moments and first pulls
-            rows = replace(data, X=data.y, y=data.X, schema=Schema(*data.schema[::-1]))
+            rows = replace(data, X=data.y, y=data.X, schema=Schema(data.schema.y, data.schema.x))
             swapped = GramDesign(gather_plainly(rows), centred)
         except ValueError:
             data.require_finite()  # names the right argument
@@ -102,7 +101,7 @@ class DenseSet(WorkingSet):
         self.columns = np.empty((0, len(design.roots)))
         self.inner = GramDescent(np.empty((0, 0)), np.empty(0), settings)
 
-    @cached_property
+    @cached
     def _y(self) -> Array:
         design, out = self.design, np.empty((1, len(self.design.roots)))
         column = design.data.y.select((self.target, self.target + 1))

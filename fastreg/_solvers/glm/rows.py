@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +13,7 @@ from ..._kernels import gradient as kernels
 from ..._kernels.losses import respond_to_rows
 from ..._kernels.pack import LINE
 from ..._kernels.predict import DEPTH
-from ..._machine import require_memory, run_tasks
+from ..._machine import cached, require_memory, run_tasks
 from ..._typing import Array, Result
 from ..products import sum_products, weight_exponent
 from ..sums import Sums
@@ -96,7 +95,7 @@ class Rows:
         else:
             yield from ((*block, 0) for block in self.table.blocks(start, stop))
 
-    @cached_property
+    @cached
     def layout(self) -> Array:
         """Of all rows, if the table `is_direct`."""
         return next(self.table.blocks(0, self.n))[2]
@@ -156,7 +155,7 @@ class Rows:
             self.evaluate(beta)
         return self._scores[:, : self.n]
 
-    @cached_property
+    @cached
     def _weights_and_y(self) -> Array:
         both, first = np.zeros((2, self.n + LINE)), self.table.width - 1 - self.data.y.width
         columns = self.table.select((first, first + 2))

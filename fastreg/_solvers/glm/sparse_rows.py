@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from ..._data.dataset import Dataset
 from ..._data.table import Table, frozen, spans
 from ..._kernels.gradient import add_sparse_gradient
 from ..._kernels.sparse import add_column_sums
-from ..._machine import map_tasks
+from ..._machine import cached, map_tasks
 from ..._typing import Array
 from ..sparse_sums import Compressed, is_worthwhile, row_products
 from .families import Family
@@ -58,7 +57,7 @@ class SparseRows(Rows):
         """Each task has a gradient of its own, which must cost less than its rows do."""
         return 1 << (self.entries // max(_TASK_ENTRIES, 16 * self.d)).bit_length()
 
-    @cached_property
+    @cached
     def _with_ones(self) -> Compressed:
         starts, columns, values = self.matrix
         firsts = starts[:-1].astype(np.int64)

@@ -1,0 +1,46 @@
+"""The parts of a formula that are not columns of X: its left side, and its offsets."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ..._typing import Array
+from ..columns import Factor
+from ..encoding import Encoder
+from ..factors import Categories
+from .parsing import parse
+
+
+def response(formula: str, encoder: Encoder, y: Any) -> Any:
+    """The y that the left side of `formula` names, or the given one if it has none."""
+    targets = parse(formula).targets
+    if not targets:
+        return y
+    if y is not None:
+        raise ValueError("The formula names its target, so pass no y; or leave out its left side.")
+    if len(targets) == 1 and not targets[0].is_code:
+        return encoder.columns.as_given(targets[0].expression).to_native()
+    import pandas as pd
+
+    columns: dict[str, Array] = {}
+    for target in targets:
+        value = encoder.values(target)
+        if isinstance(value, Categories) and len(targets) == 1:
+            labels = np.array([*value.levels, None], object)[value.codes]
+            return labels if value.order is None else pd.Categorical(labels, value.order)
+        columns |= {target.expression + end: x for end, x in _numeric(target, encoder).items()}
+    return columns.popitem()[1] if len(columns) == 1 else pd.DataFrame(columns)
+
+
+def offset(formula: str, encoder: Encoder) -> Array:
+    """The sum of the formula's offsets, (rows, columns)."""
+    parts = (_numeric(factor, encoder).values() for factor in parse(formula).offsets)
+    return sum(np.column_stack(list(columns)) for columns in parts)  # type: ignore[return-value]
+
+
+def _numeric(factor: Factor, encoder: Encoder) -> dict[str, Array]:
+    if isinstance(value := encoder.values(factor), Categories):
+        raise ValueError(f"{factor.expression} holds text or categories, where numbers are needed.")
+    return value

@@ -1,0 +1,38 @@
+"""How a model wants a frame read."""
+
+from __future__ import annotations
+
+import enum
+from typing import NamedTuple
+
+from .._typing import Array
+from .columns import Factor
+
+
+class Reach(enum.Enum):
+    """The rows that a term may look at, besides what it has learnt."""
+
+    ALL = "all rows"  # in a fit on a whole frame
+    PAST = "earlier rows"  # in windows
+    NEIGHBOURS = "nearby rows"  # at predict: the term is a gap wherever those rows are absent
+    OWN = "its own row"  # in chunks
+
+
+class Refusal(ValueError):
+    """A term would give other values here than in one fit on all rows."""
+
+
+class Recipe(NamedTuple):
+    formula: str | None = None
+    intercept: bool = True
+    takes_offset: bool = False
+    is_open: bool = False  # whether other chunks may bring more levels; see `terms`
+    terms: list[list[Factor]] | None = None  # in place of a formula's, or of all columns
+    reach: Reach | None = None  # by default ALL for a fit, and NEIGHBOURS after it
+    groups: Array | None = None  # each row's group, or -1: no term looks beyond it
+    counted: Array | None = None  # which rows may be learnt from, if not all
+
+    @property
+    def may_learn(self) -> bool:
+        """Chunks would each learn something else, and windows would learn from later rows."""
+        return not self.is_open and self.reach is not Reach.PAST
