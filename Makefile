@@ -1,6 +1,6 @@
 PYTHON ?= python3
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint bench sweep
 
 demo: .venv-demo/ready
 	.venv-demo/bin/python examples/demo.py
@@ -15,6 +15,9 @@ lint: .venv-lint/ready
 
 bench: .venv-bench/ready
 	.venv-bench/bin/python -m bench.race $(JOB)
+
+sweep: .venv-bench/ready
+	.venv-bench/bin/python -m bench.sweep 9000 150 --write
 
 # Each command has an environment of its own, with the extra of the same name.
 .PRECIOUS: .venv-%/ready

@@ -7,9 +7,14 @@ from functools import partial
 
 import numpy as np
 
-from .report import duration, machine
-from .worker import best_time
-from .workloads import JOBS
+from .jobs import JOBS
+from .provenance import machine
+from .report import duration
+from .timing import best_time
+
+
+def _seconds(call):
+    return best_time(call, budget=1.0, at_least=2)  # the first call may compile
 
 
 def _peaks(threads):
@@ -32,8 +37,8 @@ def _peaks(threads):
     arithmetic = numba.njit(nogil=True)(lambda x: spin(steps, x))
     reading = numba.njit(nogil=True)(lambda x: gram.sum_of_squares(x, 0, len(x)))
     parts = list(np.ones((threads, 2**27 // threads // 8 * 8)))
-    spun = best_time(lambda: run_tasks(arithmetic, [1e-3] * threads, threads))[0]
-    read = best_time(lambda: run_tasks(reading, parts, threads))[0]
+    spun = _seconds(lambda: run_tasks(arithmetic, [1e-3] * threads, threads))
+    read = _seconds(lambda: run_tasks(reading, parts, threads))
     return threads * steps * chains * simd.LANES / spun, sum(x.nbytes for x in parts) / read
 
 
@@ -51,11 +56,11 @@ def main():
     arithmetic, bandwidth = _peaks(cores)
     print(f"{machine()}: {2 * arithmetic / 1e9:.0f} GFLOP/s, {bandwidth / 1e9:.0f} GB/s")
     for name in ("ols-tall", "ols-thin", "ols-300", "ols-1000"):
-        data = JOBS[name].make()
+        data = JOBS[name].problem().framed()
         n, q = len(data.X), data.X.shape[1] + 2
         time.sleep(0.3)
         counts = sorted({1, cores, *(2**k for k in range(cores.bit_length()))})
-        times = {count: best_time(partial(_fit, data, count))[0] for count in counts}
+        times = {count: _seconds(partial(_fit, data, count)) for count in counts}
         shares = n * q * (q + 1) / 2 / arithmetic, data.X.nbytes / bandwidth
         scaling = ", ".join(f"{count}: {times[1] / times[count]:.2f}x" for count in counts[1:])
         print(
@@ -64,7 +69,7 @@ def main():
             f"threads {scaling}"
         )
     for name in ("ols-tall", "ols-f", "ols-float32", "ols-pandas", "ols-polars", "ols-arrow"):
-        data = JOBS[name].make()
+        data = JOBS[name].problem().framed()
         _fit(data)
         tracemalloc.start()
         _fit(data)

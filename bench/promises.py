@@ -13,7 +13,8 @@ import numpy as np
 
 from .entries import ENTRIES, rows_for
 from .large import timed
-from .report import duration, machine
+from .provenance import machine
+from .report import duration
 
 _FIRST_FIT = """
 import time, dask.array

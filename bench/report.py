@@ -1,130 +1,202 @@
-"""A race's results as text, and as the docs' table and chart."""
+"""Results in words: for the terminal, the docs' tables and the README."""
 
-import json
-import re
-from pathlib import Path
+import math
+import statistics
+import textwrap
 
-from .peers import TITLES
-from .workloads import JOBS
+from . import rules
+from .jobs import JOBS
+from .rules import OURS
 
-DOCS = Path(__file__).parents[1] / "docs"
-_RESULTS = Path(__file__).with_name("results.json")  # so that one job can be run again alone
-
-
-def machine():
-    import joblib
-    from cpuinfo import get_cpu_info
-    from llvmlite import binding
-
-    cpu = get_cpu_info()
-    vectors = next((name for name in ("avx512f", "avx2", "asimd") if name in cpu["flags"]), "")
-    model = f"{cpu.get('brand_raw', cpu['arch'])} ({binding.get_host_cpu_name()}, {vectors})"
-    return f"{joblib.cpu_count()} cores of {model}"
+# The jobs that the README quotes, and what it calls them.
+HEADLINES = {
+    "ols-tall": "least squares on 1M × 100",
+    "logistic-tall": "logistic regression on 500k × 50",
+    "rolling": "a rolling regression",
+}
 
 
 def duration(seconds):
+    seconds = float(f"{seconds:.3g}")
     unit, factor = ("s", 1) if seconds >= 1 else ("ms", 1e3) if seconds >= 1e-3 else ("µs", 1e6)
     return f"{seconds * factor:.3g} {unit}"
 
 
-def _counts(job, peer, run):
-    return (
-        peer not in ("ours", *job.without) and isinstance(run, dict) and run["digits"] >= job.digits
-    )
+def times(ratio):
+    """With enough places that no loss reads as 1.0x."""
+    return f"{math.floor(100 * ratio) / 100:.2f}x" if ratio < 1 else f"{ratio:.1f}x"
 
 
-def fastest(job, runs):
-    """The fastest peer that counts, and its time over ours."""
-    peers = [peer for peer, run in runs.items() if _counts(job, peer, run)]
-    if not peers or not isinstance(runs["ours"], dict):
-        return None, float("nan")
-    peer = min(peers, key=lambda peer: runs[peer]["seconds"])
-    return peer, runs[peer]["seconds"] / runs["ours"]["seconds"]
+def ratio_of(job, problems):
+    return rules.ratio(rules.median_problem(problems, job.digits), job.digits)
 
 
-def _cell(run):
-    return run if isinstance(run, str) else f"{duration(run['seconds'])} ({run['digits']})"
+def _verdict(job, problems):
+    runs = rules.median_problem(problems, job.digits)
+    if not rules.best_of(OURS, runs, job.digits).reaches(job.digits):
+        return "none: fastreg missed the digits"
+    if not rules.fastest_peer(runs, job.digits):
+        return "none: no peer counts"
+    ratios = [rules.ratio(each, job.digits) for each in problems]
+    return f"**{times(ratio_of(job, problems))}** ({times(min(ratios))} to {times(max(ratios))})"
 
 
-def as_text(job, runs):
-    peer, ratio = fastest(job, runs)
-    verdict = f"{ratio:.2f}x {TITLES[peer]}" if peer else "no peer counts"
-    lines = [
-        f"\n{job.name}: {job.title}: {verdict}" + (f", target {job.target}x" if job.target else "")
-    ]
-    for name, run in runs.items():
-        if isinstance(run, dict):
-            note = "" if name == "ours" or _counts(job, name, run) else "  (does not count)"
-            run = f"{duration(run['seconds']):>9}  {run['digits']:4.1f} digits{note}"
-        lines.append(f"  {TITLES[name]:<22}{run}")
+def _outcome(job, run):
+    if run.status != "finished":
+        return f"over {duration(run.seconds)}" if run.status == "stopped" else run.status
+    text = f"{duration(run.seconds)} ({run.digits})"
+    if not run.reaches(job.digits):
+        return f"{text}, too few digits"
+    return text if run.peer == OURS or rules.counts(run.peer, run.seconds) else f"{text}, too brief"
+
+
+def as_text(job, problems, seconds):
+    """Every setting, with a column for each problem."""
+    verdict = _verdict(job, problems).replace("*", "")
+    target = f", target {job.target:g}x" if job.target else ""
+    lines = [f"\n{job.name}: {job.title}: {verdict}{target}; raced in {seconds:.0f} s"]
+    cells = {}
+    for at, runs in enumerate(problems):
+        leader = rules.fastest_peer(runs, job.digits)
+        for run in runs:
+            row = cells.setdefault(f"{run.peer}, {run.setting}", [""] * len(problems))
+            row[at] = ("* " if run is leader else "  ") + _outcome(job, run)
+    for name, row in cells.items():
+        lines.append((f"  {name:<68}" + "".join(f"{cell:<34}" for cell in row)).rstrip())
     return "\n".join(lines)
 
 
-def publish(job, runs):
-    results = json.loads(_RESULTS.read_text()) if _RESULTS.exists() else {}
-    results[job.name] = {"machine": machine(), "runs": runs}
-    results = {name: results[name] for name in JOBS if name in results}
-    lines = (f"{json.dumps(name)}: {json.dumps(result)}" for name, result in results.items())
-    _RESULTS.write_text("{\n" + ",\n".join(lines) + "\n}\n")
-    page = DOCS / "benchmarks.md"
-    table = f"<!-- race -->\n{_table(results)}\n<!-- /race -->"
-    text = page.read_text(encoding="utf-8")
-    text = re.sub("<!-- race -->.*<!-- /race -->", lambda _: table, text, flags=re.DOTALL)
-    page.write_text(text, encoding="utf-8")
-    _chart(results, DOCS / "speed.svg")
+def table(headings, rows):
+    lines = [headings, ["---"] * len(headings), *rows]
+    return "\n".join("| " + " | ".join(cells) + " |" for cells in lines)
 
 
-def _table(results):
-    lines = [
-        "Measured on "
-        + "; ".join(sorted({result["machine"] for result in results.values()}))
-        + ".",
-        "",
-        "| job | fastreg | fastest peer that counts | ratio | target | other peers |",
-        "| --- | --- | --- | --- | --- | --- |",
-    ]
+def source_text(source):
+    versions = (f"{name} {number or 'missing'}" for name, number in source["versions"].items())
+    commit = f"`{source['commit']}`" + " with uncommitted changes" * source["dirty"]
+    return f"commit {commit}, on {source['machine']}, with {', '.join(versions)}"
+
+
+def _sources(results):
+    """Where the figures come from. Jobs that were run again later are named."""
+    jobs = {}
     for name, result in results.items():
-        job, runs = JOBS[name], result["runs"]
-        peer, ratio = fastest(job, runs)
-        others = (f"{TITLES[p]} {_cell(run)}" for p, run in runs.items() if p not in ("ours", peer))
-        cells = [
-            f"{job.title} (`{name}`)",
-            _cell(runs["ours"]),
-            f"{TITLES[peer]} {_cell(runs[peer])}" if peer else "none",
-            f"**{ratio:.1f}x**" if peer else "",
-            f"{job.target:g}x" if job.target else "",
-            ", ".join(others),
-        ]
-        lines.append("| " + " | ".join(cells) + " |")
-    return "\n".join(lines)
+        jobs.setdefault(source_text(result["source"]), []).append(f"`{name}`")
+    main, *others = sorted(jobs, key=lambda source: -len(jobs[source]))
+    lines = [f"Measured at {main}.", *(f"{', '.join(jobs[x])}: measured at {x}." for x in others)]
+    return "\n\n".join(textwrap.fill(line, 110, break_on_hyphens=False) for line in lines)
 
 
-def _chart(results, path):
-    import matplotlib
-    from matplotlib.figure import Figure
+def _race_row(job, problems):
+    runs = rules.median_problem(problems, job.digits)
+    leader = rules.fastest_peer(runs, job.digits)
+    best = {run.peer: rules.best_of(run.peer, runs, job.digits) for run in runs}
+    ours, others = best.pop(OURS), [run for run in best.values() if run is not leader]
+    return [
+        f"{job.title} (`{job.name}`)",
+        _outcome(job, ours),
+        f"{leader.peer}, {leader.setting}: {_outcome(job, leader)}" if leader else "none",
+        _verdict(job, problems),
+        f"{job.target:g}x" if job.target else "",
+        "; ".join(f"{run.peer} {_outcome(job, run)}" for run in others),
+    ]
 
-    rows = [(JOBS[name], *fastest(JOBS[name], result["runs"])) for name, result in results.items()]
-    rows = [row for row in reversed(rows) if row[1]]
-    if not rows:
-        return
-    ratios = [ratio for *_, ratio in rows]
-    figure = Figure(figsize=(8, 0.9 + 0.24 * len(rows)), layout="constrained")
-    axes = figure.subplots()
-    colours = ["#2a6f97" if ratio >= 1 else "#bc4749" for ratio in ratios]
-    titles = [job.title for job, *_ in rows]
-    axes.barh(titles, [ratio - 1 for ratio in ratios], left=1, color=colours)
-    for at, (_, peer, ratio) in enumerate(rows):
-        axes.text(max(ratio, 1) * 1.04, at, f"{ratio:.1f}x {TITLES[peer]}", va="center", size=8)
-    axes.axvline(1, color="black", linewidth=0.8)
-    axes.set(
-        xscale="log", xlim=(min(*ratios, 1) / 1.1, max(ratios) * 4), ylim=(-0.7, len(rows) - 0.3)
+
+def _unfinished(job, problems):
+    """Each setting that was stopped, failed or was missing, on any of the problems."""
+    settings, peers = {}, {}
+    for run in (run for runs in problems for run in runs if run.status != "finished"):
+        settings.setdefault((run.peer, run.setting, run.status), []).append(run)
+    for (peer, setting, _), runs in settings.items():
+        outcome = _outcome(job, min(runs, key=lambda run: run.seconds or 0))
+        share = f" on {len(runs)} of {len(problems)}" * (len(runs) < len(problems))
+        peers.setdefault(peer, []).append(f"{setting} ({outcome}{share})")
+    return "<br>".join(f"**{peer}**: {'; '.join(own)}" for peer, own in peers.items())
+
+
+def race_tables(results):
+    jobs = [(JOBS[name], result["problems"]) for name, result in results.items()]
+    headings = ["job", "fastreg", "fastest peer that counts", "ratio", "target", "other peers"]
+    unfinished = [[f"`{job.name}`", _unfinished(job, problems)] for job, problems in jobs]
+    parts = [
+        _sources(results),
+        table(headings, [_race_row(job, problems) for job, problems in jobs]),
+        "<details>\n<summary>Every setting that did not finish</summary>",
+        table(["job", "settings"], [row for row in unfinished if row[1]]),
+        "</details>",
+    ]
+    return "\n\n".join(parts)
+
+
+def _rated(sweep):
+    return sorted((x for x in sweep["workloads"] if x["ratio"]), key=lambda x: x["ratio"])
+
+
+def _mean(workloads):
+    return statistics.geometric_mean(x["ratio"] for x in workloads)
+
+
+def sweep_tables(sweep):
+    workloads, rated = sweep["workloads"], _rated(sweep)
+    losses = [x for x in rated if x["ratio"] < 1]
+    missed = sum(not x["accurate"] for x in workloads)
+    opening = (
+        f"Seeds {workloads[0]['seed']} to {workloads[-1]['seed']}: a geometric mean of "
+        f"**{times(_mean(rated))}** over {len(rated)} workloads, of which {len(losses)} are "
+        f"losses. {len(workloads) - len(rated)} more have no ratio: fastreg missed the accuracy "
+        f"on {missed}, and no peer counted on the others. Measured at "
+        f"{source_text(sweep['source'])}."
     )
-    ticks = [tick for tick in (0.5, 1, 2, 5, 10, 20, 50, 100) if tick < max(ratios) * 4]
-    axes.set_xticks([t for t in ticks if t >= axes.get_xlim()[0]])
-    axes.xaxis.set_major_formatter("{x:g}x")
-    axes.minorticks_off()
-    axes.tick_params(labelsize=8)
-    axes.set_xlabel("Speed of fastreg over the fastest accurate peer", size=9)
-    axes.spines[["top", "right"]].set_visible(False)
-    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "fastreg"}):
-        figure.savefig(path, metadata={"Date": None} if path.suffix == ".svg" else None)
+    tasks = {x["task"]: [y for y in rated if y["task"] == x["task"]] for x in workloads}
+    by_task = [
+        [task, str(len(own)), *map(times, (own[0]["ratio"], _mean(own), own[-1]["ratio"]))]
+        for task, own in tasks.items()
+        if own
+    ]
+
+    def cells(x):
+        return [x["title"], str(x["seed"]), duration(x["ours"]) if x["ours"] else "failed"]
+
+    parts = [
+        textwrap.fill(opening, 110, break_on_hyphens=False),
+        table(["task", "workloads", "least", "geometric mean", "most"], by_task),
+        table(
+            ["loss", "seed", "fastreg", "peer", "ratio"],
+            [[*cells(x), x["peer"], times(x["ratio"])] for x in losses],
+        ),
+        table(
+            ["without a ratio", "seed", "fastreg", "why"],
+            [[*cells(x), why_unrated(x)] for x in workloads if not x["ratio"]],
+        ),
+    ]
+    return "\n\n".join(parts)
+
+
+def why_unrated(workload):
+    if not workload["accurate"]:
+        return "fastreg missed the accuracy"
+    return "; ".join(f"{name}: {why}" for name, why in workload["not_counted"].items())
+
+
+def headline(results, sweep):
+    """The README's sentences on speed."""
+    ratios = {name: ratio_of(JOBS[name], result["problems"]) for name, result in results.items()}
+    ratios = {name: ratio for name, ratio in ratios.items() if not math.isnan(ratio)}
+    cores = {result["source"]["machine"].split(" of ")[0] for result in results.values()}
+    quoted = [
+        f"{times(ratios[name])} for {own}" for name, own in HEADLINES.items() if name in ratios
+    ]
+    text = (
+        f"On {' or '.join(sorted(cores))}, speed over the fastest accurate peer, hand-written "
+        f"NumPy included: {', '.join(quoted)}. Over {len(ratios)} jobs the median is "
+        f"{times(statistics.median(ratios.values()))}, and fastreg is slower on "
+        f"{sum(ratio < 1 for ratio in ratios.values())}."
+    )
+    if sweep:
+        rated = _rated(sweep)
+        text += (
+            f" Over {len(rated)} random workloads the geometric mean is {times(_mean(rated))}, "
+            f"and it is slower on {sum(x['ratio'] < 1 for x in rated)}."
+        )
+    # The first line goes on from the bullet's heading.
+    return textwrap.fill(text, 104, initial_indent=" " * 27, subsequent_indent="  ").lstrip()

@@ -3,8 +3,9 @@
 import tracemalloc
 import warnings
 
-from .worker import calls
-from .workloads import JOBS
+from .jobs import JOBS
+from .peers import PEERS
+from .rules import OURS
 
 
 class Jobs:
@@ -16,7 +17,7 @@ class Jobs:
         warnings.simplefilter("ignore")
         job = JOBS[name]
         try:
-            self.call = next(calls(job, "ours", job.make()))
+            self.call = next(iter(PEERS[OURS].settings(job, job.problem()).values())).call
             self.call()  # compiles
         except AttributeError as error:  # a commit from before the feature: asv skips the job
             raise NotImplementedError from error

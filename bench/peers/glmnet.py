@@ -1,42 +1,34 @@
-"""R's glmnet, if Rscript is on the PATH and has it. R times the call itself."""
+"""R's glmnet. In place of a call, a setting has R's code and a reader of its fit's numbers."""
 
-import shutil
-import subprocess
-import tempfile
-from pathlib import Path
+from ._settings import Setting
 
-import numpy as np
 
-from . import Timed
+def _thresholds(name, code, read, thresholds):
+    for value in thresholds:
+        title = ", ".join(filter(None, [name, f"thresh={value:g}"]))
+        call = code.replace("...", f"standardize = FALSE, thresh = {value:g}")
+        yield Setting(title, (call, read), name or "thresh")
 
-_SCRIPT = """
-suppressMessages(library(glmnet))
-read <- function(name) readBin(name, "double", file.size(name) / 8)
-y <- read("y"); alphas <- read("alphas"); shape <- read("shape")
-X <- if (file.exists("rows")) {
-  sparseMatrix(i = read("rows"), p = read("starts"), x = read("X"), dims = shape, index1 = FALSE)
-} else matrix(read("X"), shape[1])
-times <- c()
-while (sum(times) < 1) {
-  start <- Sys.time()
-  fit <- glmnet(X, y, lambda = alphas, intercept = FALSE, standardize = FALSE)
-  times <- c(times, as.numeric(Sys.time() - start, units = "secs"))
-}
-writeBin(c(min(times), as.vector(as.matrix(fit$beta))), "result")
-"""
+
+def _terms(numbers):
+    """The count of columns, then the intercept and coefficients at each alpha."""
+    return numbers[1:].reshape(-1, int(numbers[0]) + 1).T
 
 
 def lasso(data):
-    check = ["Rscript", "-e", "library(glmnet)"]
-    if not shutil.which("Rscript") or subprocess.run(check, capture_output=True).returncode:
-        raise ImportError("glmnet")
-    X = data.X
-    arrays = {"y": data.y, "alphas": data.options["alphas"], "shape": X.shape, "X": X}
-    if not isinstance(X, np.ndarray):
-        arrays |= {"X": X.data, "rows": X.indices, "starts": X.indptr}
-    with tempfile.TemporaryDirectory() as folder:
-        for name, array in arrays.items():
-            np.asarray(array, float).ravel("F").tofile(Path(folder, name))
-        subprocess.run(["Rscript", "-e", _SCRIPT], cwd=folder, check=True)
-        output = np.fromfile(Path(folder, "result"))
-    yield lambda: Timed(output[0], output[1:].reshape(-1, X.shape[1]).T)
+    (n, p), is_path = data.X.shape, len(data.options["alphas"]) > 1
+    thresholds = (1e-6, 1e-7, 1e-8, 1e-9) if is_path else (1e-4, 1e-5, 1e-6, 1e-7)
+    for kind in ("naive", "covariance") if n > p else ("naive",):
+        code = f'glmnet(X, y, lambda = alphas, intercept = FALSE, type.gaussian = "{kind}", ...)'
+        yield from _thresholds(kind, code, lambda numbers: _terms(numbers)[1:], thresholds)
+
+
+def lasso_cv(data):
+    code = "cv.glmnet(X, y, nfolds = 5, ...)"
+    yield from _thresholds("", code, lambda numbers: (numbers[0], numbers[1:]), (1e-5, 1e-7))
+
+
+def logistic(data):
+    if data.options.get("l1_ratio"):
+        code = 'glmnet(X, y, "binomial", lambda = 1 / C / length(y), ...)'
+        yield from _thresholds("", code, _terms, (1e-4, 1e-5, 1e-6, 1e-7))

@@ -1,24 +1,42 @@
 """scikit-learn-intelex."""
 
 from . import _estimators
+from ._estimators import likelihood, single
+from ._settings import Setting, on_one_thread
+
+# Its L-BFGS goes much further than scikit-learn's at the same tolerance.
+_TOLERANCES = (1, 1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6)
+
+
+def _linear_model():
+    from sklearnex import linear_model
+
+    _estimators.skip_checks()
+    return linear_model
 
 
 def least_squares(data):
-    from sklearnex import linear_model
-
-    yield _estimators.least_squares(linear_model, data)
+    yield Setting("defaults", _estimators.least_squares(_linear_model(), data))
 
 
 def predict(data):
-    from sklearnex import linear_model
-
-    yield _estimators.predict(linear_model, data)
+    yield Setting("defaults", _estimators.predict(_linear_model(), data))
 
 
 def logistic(data):
-    from sklearnex.linear_model import LogisticRegression
-
+    """It has threads of its own, which OpenBLAS's would only fight with."""
     if not data.options.get("l1_ratio"):
-        yield from _estimators.likelihood(
-            LogisticRegression, data, ["lbfgs", "newton-cg"], (1e-3, 1e-4)
-        )
+        model = _linear_model().LogisticRegression
+        yield from on_one_thread(likelihood(model, data, "lbfgs", single, _TOLERANCES))
+        yield from on_one_thread(likelihood(model, data, "lbfgs", tolerances=_TOLERANCES))
+        yield from on_one_thread(likelihood(model, data, "newton-cg"))
+
+
+def sgd(data):
+    """It has no gradient descent, but an exact solver can be stopped at the same accuracy."""
+    exact = _estimators.as_exact(data)
+    if data.y.dtype.kind == "f":
+        yield from least_squares(exact)
+    else:
+        model = _linear_model().LogisticRegression
+        yield from on_one_thread(likelihood(model, exact, "lbfgs", single, _TOLERANCES))

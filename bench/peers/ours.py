@@ -1,112 +1,96 @@
-"""fastreg, under default settings."""
+"""fastreg, under default settings, but for the epochs of gradient descent to a set accuracy."""
+
+from functools import partial
 
 import numpy as np
 
+import fastreg
+
 from . import _estimators
+from ._settings import Setting, ladder
+
+
+def _defaults(call, *arguments):
+    return Setting("defaults", partial(call, *arguments))
 
 
 def least_squares(data):
-    import fastreg
-
-    yield _estimators.least_squares(fastreg, data, prepare=lambda X: X)
+    yield _defaults(_estimators.least_squares(fastreg, data, _estimators.unchanged))
 
 
 def predict(data):
-    import fastreg
-
-    yield _estimators.predict(fastreg, data)
+    yield _defaults(_estimators.predict(fastreg, data))
 
 
 def lasso(data):
-    import fastreg
-
-    yield _estimators.lasso(data, fastreg.lasso_path, fastreg.Lasso)
+    yield _defaults(_estimators.lasso, data, fastreg.lasso_path, fastreg.Lasso)
 
 
 def lasso_cv(data):
-    import fastreg
-
-    yield _estimators.lasso_cv(fastreg, data)
+    yield _defaults(_estimators.lasso_cv, fastreg, data)
 
 
 def ridge_cv(data):
-    import fastreg
-
-    yield _estimators.ridge_cv(fastreg, data)
+    yield _defaults(_estimators.ridge_cv, fastreg, data)
 
 
 def summary(data):
-    import fastreg
-
-    model = fastreg.LinearRegression(
-        cov_type=data.options["cov_type"].replace("cluster", "classical")
-    )
-    yield lambda: model.fit(data.X, data.y, clusters=data.options.get("clusters")).summary().stderr
+    kind, clusters = data.options["cov_type"], data.options.get("clusters")
+    model = fastreg.LinearRegression(cov_type=kind.replace("cluster", "classical"))
+    yield _defaults(lambda: model.fit(data.X, data.y, clusters=clusters).summary().stderr)
 
 
 def bootstrap(data):
-    import fastreg
-
     def run():
         model, size = fastreg.LinearRegression(), data.options["resamples"]
         result = fastreg.bootstrap(model, data.X, data.y, n_resamples=size, random_state=0)
         return result.counts(-1), np.append(result.intercept[-1], result.coef[-1])
 
-    yield run
+    yield _defaults(run)
 
 
 def bayesian_ridge(data):
-    import fastreg
-
-    yield lambda: fastreg.BayesianRidge().fit(data.X, data.y)
+    yield _defaults(lambda: fastreg.BayesianRidge().fit(data.X, data.y))
 
 
 def logistic(data):
-    import fastreg
-
-    yield lambda: fastreg.LogisticRegression(**data.options).fit(data.X, data.y)
+    yield _defaults(lambda: fastreg.LogisticRegression(**data.options).fit(data.X, data.y))
 
 
 def poisson(data):
-    import fastreg
-
-    yield lambda: fastreg.PoissonRegressor(**data.options).fit(data.X, data.y)
+    yield _defaults(lambda: fastreg.PoissonRegressor(**data.options).fit(data.X, data.y))
 
 
 def sgd(data):
-    import fastreg
-
-    yield from _estimators.sgd(fastreg, data, [{}], (1, 2, 3, 5, 8))
+    if data.options.get("defaults"):
+        yield _defaults(_estimators.sgd, fastreg, data)
+    else:
+        fit = partial(_estimators.sgd, fastreg, data, tol=None)
+        yield from ladder("", fit, "max_iter", (1, 2, 3, 5, 8, 15, 50))
 
 
 def batch(data):
-    import fastreg
-
-    yield lambda: fastreg.fit_batch(_estimators.batch_model(fastreg, data), data.X, data.y).coef[-1]
+    model, checked = _estimators.batch_model(fastreg, data), data.options["checked"]
+    yield _defaults(lambda: fastreg.fit_batch(model, data.X, data.y).coef[checked])
 
 
 def groups(data):
-    import fastreg
-
     model, (frame, xs, _) = fastreg.LinearRegression(), _estimators.polars_frame(data)
-    yield lambda: fastreg.fit_groups(model, frame.select(xs), frame["y0"], frame["key"]).coef[-1]
+    X, checked = frame.select(xs), data.options["checked"]
+    yield _defaults(lambda: fastreg.fit_groups(model, X, frame["y0"], frame["key"]).coef[checked])
 
 
 def rolling(data):
-    import fastreg
-
     model, (frame, xs, ys) = fastreg.LinearRegression(), _estimators.polars_frame(data)
-    X, y, window = frame.select(xs), frame.select(ys), data.options["window"]
-    yield lambda: fastreg.fit_rolling(model, X, y, window).coef[-1, -1]
+    X, y = frame.select(xs), frame.select(ys)
+    window, checked = data.options["window"], data.options["checked"]
+    yield _defaults(lambda: fastreg.fit_rolling(model, X, y, window).coef[checked, -1])
 
 
 def categories(data):
-    import fastreg
-
-    yield lambda: fastreg.LinearRegression().fit(data.X, data.y).summary().stderr[1:11]
+    yield _defaults(lambda: fastreg.LinearRegression().fit(data.X, data.y).summary().stderr[1:11])
 
 
 def polynomial(data):
-    import fastreg
-
-    yield lambda: fastreg.PolynomialRegression(3).fit(data.X, data.y).predict(data.X[:1000])
+    model = fastreg.PolynomialRegression(3)
+    yield _defaults(lambda: model.fit(data.X, data.y).predict(data.X[:1000]))

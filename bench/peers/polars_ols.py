@@ -2,22 +2,23 @@
 
 import numpy as np
 
-from ._estimators import polars_frame
+from ._estimators import checked_groups, polars_frame
+from ._settings import Setting
 
 
-def _last(column, names):
-    return np.array([column[-1][name] for name in names])
+def _coefficients(fits, names):
+    return np.array([[fit[name] for name in names] for fit in fits])
 
 
 def groups(data):
     import polars_ols
 
     frame, xs, _ = polars_frame(data)
+    settings = polars_ols.OLSKwargs(solve_method="chol")
     fit = polars_ols.compute_least_squares(
-        "y0", *xs, add_intercept=True, mode="coefficients",
-        ols_kwargs=polars_ols.OLSKwargs(solve_method="chol"),
-    )  # fmt: skip
-    yield lambda: _last(frame.group_by("key").agg(fit.alias("b")).sort("key")["b"], xs)
+        "y0", *xs, add_intercept=True, mode="coefficients", ols_kwargs=settings
+    )
+    yield Setting("chol", lambda: _coefficients(checked_groups(frame, fit, data), xs))
 
 
 def rolling(data):
@@ -31,4 +32,5 @@ def rolling(data):
         ).alias(y)
         for y in ys
     ]
-    yield lambda: _last(frame.select(fits)[ys[-1]], xs)
+    checked = data.options["checked"]
+    yield Setting("defaults", lambda: _coefficients(frame.select(fits)[ys[-1]].gather(checked), xs))

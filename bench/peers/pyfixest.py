@@ -2,6 +2,8 @@
 
 from functools import partial
 
+from ._settings import Setting
+
 
 def summary(data):
     import pandas as pd
@@ -20,7 +22,7 @@ def summary(data):
 
     # By default it multiplies HC3 by a further small-sample factor.
     correction = pyfixest.ssc(k_adj=False, G_adj=False) if kind == "HC3" else pyfixest.ssc()
-    yield partial(fit, copy_data=False, lean=True, ssc=correction)
+    yield Setting("lean", partial(fit, copy_data=False, lean=True, ssc=correction))
 
 
 def categories(data):
@@ -28,4 +30,5 @@ def categories(data):
 
     frame, names = data.X.assign(y=data.y), data.X.columns
     formula = f"y ~ {' + '.join(names[:10])} | {' + '.join(names[10:])}"
-    yield lambda: pyfixest.feols(formula, frame, "iid", copy_data=False, lean=True).se().to_numpy()
+    fit = partial(pyfixest.feols, formula, frame, "iid", copy_data=False, lean=True)
+    yield Setting("lean, fixed effects", lambda: fit().se().to_numpy())

@@ -1,25 +1,30 @@
-"""skglm."""
+"""skglm, on the sparse models that it is made for."""
 
 import numpy as np
+
+from ._settings import ladder
+
+_TOLERANCES = (3e-2, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7)
 
 
 def lasso(data):
     from skglm import Lasso
 
-    X, y, alphas = data.X, data.y, data.options["alphas"]
+    def fit(tol):
+        model, alphas = Lasso(fit_intercept=False, tol=tol), data.options["alphas"]
+        if len(alphas) > 1:
+            return model.path(data.X, data.y, alphas)[1]
+        return model.set_params(alpha=alphas[0]).fit(data.X, data.y).coef_[:, None]
 
-    def path(X, y, alphas):
-        model = Lasso(fit_intercept=False, warm_start=True)
-        return np.column_stack([model.set_params(alpha=a).fit(X, y).coef_.copy() for a in alphas])
-
-    path(X[:200, :50], y[:200], alphas[-1:] / 10)  # compiles
-    yield lambda: path(X, y, alphas)
+    yield from ladder("", fit, "tol", _TOLERANCES)
 
 
 def logistic(data):
     from skglm import SparseLogisticRegression
 
+    def fit(tol):
+        return SparseLogisticRegression(alpha, tol=tol).fit(X, data.y)
+
     if data.options.get("l1_ratio"):
         X, alpha = np.asfortranarray(data.X), 1 / data.options["C"] / len(data.y)
-        SparseLogisticRegression(alpha).fit(X[:200], data.y[:200])  # compiles
-        yield lambda: SparseLogisticRegression(alpha).fit(X, data.y)
+        yield from ladder("", fit, "tol", _TOLERANCES[2:])

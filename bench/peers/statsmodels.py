@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 
 from ._estimators import double
+from ._settings import Setting
 
 
 def least_squares(data):
@@ -21,7 +22,7 @@ def least_squares(data):
         return sm.WLS(data.y, X, weights, hasconst=True).fit(method).params[:, None]
 
     if n > p:  # on wide data it would count the intercept in the norm, which is another problem
-        yield from (partial(fit, method) for method in ("pinv", "qr"))
+        yield from (Setting(method, partial(fit, method)) for method in ("qr", "pinv"))
 
 
 def summary(data):
@@ -37,11 +38,24 @@ def summary(data):
         _ = result.pvalues, result.conf_int(), result.rsquared_adj, result.fvalue, result.bic
         return result.bse
 
-    yield from (partial(fit, method) for method in ("pinv", "qr"))
+    yield from (Setting(method, partial(fit, method)) for method in ("qr", "pinv"))
 
 
 def categories(data):
     from statsmodels.formula.api import ols
 
     frame, formula = data.X.assign(y=data.y), "y ~ " + " + ".join(data.X.columns)
-    yield lambda: ols(formula, frame).fit("qr").bse[data.X.columns[:10]].to_numpy()
+    yield Setting("qr", lambda: ols(formula, frame).fit("qr").bse[data.X.columns[:10]].to_numpy())
+
+
+def rolling(data):
+    from statsmodels.regression.rolling import RollingOLS
+
+    X = np.column_stack([np.ones(len(data.y)), data.X])  # outside the timing
+
+    def fit():
+        models = (RollingOLS(y, X, data.options["window"]) for y in data.y.reshape(len(X), -1).T)
+        fits = [model.fit(params_only=True).params for model in models]
+        return fits[-1][data.options["checked"], 1:]
+
+    yield Setting("params_only", fit)

@@ -1,16 +1,46 @@
 """For a workload: each contender's call, and the objective that judges the results."""
 
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-from scipy import special
+from scipy import sparse, special
 from sklearn import linear_model as sk
 
 import fastreg as fr
 
+from ..peers._estimators import double
+from ..peers.by_hand.inference import bootstrap_batched, bootstrap_loop, standard_errors
+from ..peers.by_hand.least_squares import BLOCK, dual_equations, lstsq, normal_equations
+from ..peers.by_hand.many import groups_counted, groups_loop, rolling_sums, stacked_least_squares
+from ..references import likelihood
+from ..rules import HAND_WRITTEN, OURS
+
+SKLEARN, INTELEX = "scikit-learn", "scikit-learn-intelex"
+PEERS = (SKLEARN, INTELEX, "glum", "celer", "skglm", "polars-ds", "statsmodels")
 # How far above the best objective a result may lie, as a share of it.
 TOLERANCE = {"SGDRegressor": 1e-2, "SGDClassifier": 1e-2, "lasso_path": 1e-3, "Lasso": 1e-3}
 TOLERANCE |= {"ElasticNet": 1e-3}
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One setting of one contender."""
+
+    peer: str
+    setting: str
+    prepare: Callable  # gives the call to time; it runs in the contender's own process
+    one_thread: bool = False  # of BLAS
+    looser: "Entry | None" = None  # this entry is run only if that one was inaccurate
+
+    @property
+    def title(self):
+        return ", ".join(filter(None, [self.peer, self.setting, "1 BLAS thread" * self.one_thread]))
+
+
+def _entry(peer, call, setting=""):
+    return Entry(peer, setting, lambda: call)
 
 
 def _largest_alpha(w, centred=True):
@@ -54,17 +84,50 @@ def _total(w):
     return len(w.y) if w.weights is None else w.weights.sum()
 
 
+def _iterative(w, peer, model, setting="", keyword="tol", one_thread=False, **settings):
+    """At its default tolerance, and at a tight one if that falls short."""
+    default = replace(_entry(peer, _fit(w, model, **settings), setting), one_thread=one_thread)
+    name = ", ".join(filter(None, [setting, f"{keyword}=1e-7"]))
+    tight = _entry(peer, _fit(w, model, **settings, **{keyword: 1e-7}), name)
+    return [default, replace(tight, one_thread=one_thread, looser=default)]
+
+
+def _skglm(w, model, **settings):
+    """It compiles for each kind of input, so an untimed step on this very input comes first."""
+
+    def compiled(entry):
+        _fit(w, model, max_iter=1, max_epochs=1, **settings)()
+        return entry.prepare()
+
+    entries = _iterative(w, "skglm", model, **settings)
+    return [replace(entry, prepare=partial(compiled, entry)) for entry in entries]
+
+
+def _by_hand(method, *arguments, **settings):
+    def call():
+        terms = method(*arguments, **settings)
+        return terms[0], terms[1:].T
+
+    return _entry(HAND_WRITTEN, call, method.__name__.replace("_", " "))
+
+
 def _ridge(w):
     from sklearnex import linear_model as intelex
 
     alpha = {"alpha": 10 ** (4 * w.strength - 2)} if w.task == "Ridge" else {}
-    calls = {
-        "fastreg": _fit(w, getattr(fr, w.task), **alpha),
-        "scikit-learn cholesky": _fit(w, sk.Ridge, alpha=alpha.get("alpha", 0.0)),
-        "scikit-learn-intelex": _fit(w, getattr(intelex, w.task), **alpha),
-    }
-    calls |= {} if alpha else {"scikit-learn": _fit(w, sk.LinearRegression)}
-    return calls, _objective(w, _squares, l2=alpha.get("alpha", 0) / _total(w))
+    entries, (n, p) = [_entry(OURS, _fit(w, getattr(fr, w.task), **alpha))], w.values.shape
+    if not sparse.issparse(w.X):
+        if n > p:
+            block = BLOCK if n > BLOCK else None
+            entries.append(_by_hand(normal_equations, w.X, w.y, w.weights, block=block, **alpha))
+        elif w.weights is None:
+            entries.append(_by_hand(dual_equations, w.X, w.y, **alpha))
+    entries.append(_entry(SKLEARN, _fit(w, sk.Ridge, alpha=alpha.get("alpha", 0.0)), "Ridge"))
+    entries.append(_entry(INTELEX, _fit(w, getattr(intelex, w.task), **alpha)))
+    if not alpha:
+        entries.append(_entry(SKLEARN, _fit(w, sk.LinearRegression)))
+        entries += [] if sparse.issparse(w.X) else [_by_hand(lstsq, w.X, w.y, w.weights)]
+    return entries, _objective(w, _squares, l2=alpha.get("alpha", 0) / _total(w))
 
 
 def _elastic_net(w):
@@ -73,28 +136,30 @@ def _elastic_net(w):
 
     ratio = 1.0 if w.task == "Lasso" else 0.5
     own = {"alpha": _largest_alpha(w) / 10 ** (0.5 + 1.5 * w.strength), "l1_ratio": ratio}
-    calls = {
-        "fastreg": _fit(w, fr.ElasticNet, **own),
-        "scikit-learn": _fit(w, sk.ElasticNet, **own),
-        "celer": _fit(w, celer.ElasticNet, **own),
-        "skglm": _fit(w, skglm.ElasticNet, **own),
-    }
+    entries = [_entry(OURS, _fit(w, fr.ElasticNet, **own))]
     if w.values.shape[0] > w.values.shape[1]:
-        calls["scikit-learn Gram"] = _fit(w, sk.ElasticNet, precompute=True, **own)
-    return calls, _objective(w, _squares, own["alpha"] * ratio, own["alpha"] * (1 - ratio))
+        entries += _iterative(w, SKLEARN, sk.ElasticNet, "Gram", precompute=True, **own)
+    entries += _iterative(w, SKLEARN, sk.ElasticNet, **own)
+    entries += _iterative(w, "celer", celer.ElasticNet, **own)
+    if w.weights is None:
+        entries += _skglm(w, skglm.ElasticNet, **own)
+    return entries, _objective(w, _squares, own["alpha"] * ratio, own["alpha"] * (1 - ratio))
 
 
 def _path(w):
     import celer
 
     alphas = _largest_alpha(w, False) * np.geomspace(1, 1e-2, 100)
-    paths = {"fastreg": fr.lasso_path, "scikit-learn": sk.lasso_path}
-    paths["celer"] = partial(celer.celer_path, pb="lasso", tol=1e-4)
-    calls = {
-        name: lambda path=path: (0.0, path(w.X, w.y, alphas=alphas)[1][:, -1])
-        for name, path in paths.items()
-    }
-    return calls, _objective(w, _squares, alphas[-1])
+
+    def last(path, **settings):
+        return 0.0, path(w.X, w.y, alphas=alphas, **settings)[1][:, -1]
+
+    entries = [_entry(OURS, partial(last, fr.lasso_path))]
+    for peer, path in ((SKLEARN, sk.lasso_path), ("celer", partial(celer.celer_path, pb="lasso"))):
+        loose = _entry(peer, partial(last, path, tol=1e-4), "tol=1e-4")
+        tight = _entry(peer, partial(last, path, tol=1e-7), "tol=1e-7")
+        entries += [loose, replace(tight, looser=loose)]
+    return entries, _objective(w, _squares, alphas[-1])
 
 
 def _same_name(w):
@@ -104,11 +169,13 @@ def _same_name(w):
         "LogisticRegressionCV": {"Cs": 10},
     }
     own = shared.get(w.task, {})
-    calls = {"fastreg": _fit(w, getattr(fr, w.task), **own)}
-    calls["scikit-learn"] = _fit(w, getattr(sk, w.task), **own)
+    entries = [_entry(OURS, _fit(w, getattr(fr, w.task), **own))]
+    entries.append(_entry(SKLEARN, _fit(w, getattr(sk, w.task), **own)))
+    entries.append(replace(entries[-1], one_thread=True))
     if w.task == "LogisticRegressionCV":
-        calls["scikit-learn Newton"] = _fit(w, sk.LogisticRegressionCV, solver="newton-cholesky")
-    return calls, None
+        newton = _fit(w, sk.LogisticRegressionCV, solver="newton-cholesky")
+        entries.append(_entry(SKLEARN, newton, "newton-cholesky"))
+    return entries, None
 
 
 def _polynomial(w):
@@ -117,88 +184,116 @@ def _polynomial(w):
 
     degree = 2 + (w.strength > 0.5 and w.values.shape[1] < 9)
     powers = PolynomialFeatures(degree, include_bias=False)
-    models = {"fastreg": fr.PolynomialRegression(degree)}
-    models["scikit-learn cholesky"] = make_pipeline(powers, sk.Ridge(0.0, copy_X=False))
-    models["scikit-learn"] = make_pipeline(powers, sk.LinearRegression(copy_X=False))
-    calls = {name: partial(model.fit, w.X, w.y) for name, model in models.items()}
-    return calls, lambda model: np.mean((model.predict(w.X) - w.y) ** 2)
+    entries = [_entry(OURS, partial(fr.PolynomialRegression(degree).fit, w.X, w.y))]
+    for model in (sk.Ridge(0.0, copy_X=False), sk.LinearRegression(copy_X=False)):
+        fit = partial(make_pipeline(powers, model).fit, w.X, w.y)
+        entries.append(_entry(SKLEARN, fit, type(model).__name__))
+    return entries, lambda model: np.mean((model.predict(w.X) - w.y) ** 2)
+
+
+def _solvers(w, model, newton, **settings):
+    """Quasi-Newton steps are small products, for which BLAS's threads only fight with OpenMP's."""
+    for solver, one_thread in (("lbfgs", True), *((solver, False) for solver in newton)):
+        own = settings | {"solver": solver, "max_iter": 2000}
+        yield from _iterative(w, SKLEARN, model, solver, one_thread=one_thread, **own)
+
+
+def _glum(w, **settings):
+    from glum import GeneralizedLinearRegressor
+
+    return _iterative(w, "glum", GeneralizedLinearRegressor, keyword="gradient_tol", **settings)
 
 
 def _logistic(w):
-    import glum
-    import skglm
     from sklearnex import linear_model as intelex
 
-    if w.task != "logistic L1":
-        C = 10 ** (2 * w.strength - 1.5)
-        calls = {"fastreg": _fit(w, fr.LogisticRegression, C=C)}
-        for solver in ("lbfgs", "newton-cholesky", "newton-cg"):
-            calls[f"scikit-learn {solver}"] = _fit(
-                w, sk.LogisticRegression, C=C, solver=solver, max_iter=2000
-            )
-        calls["scikit-learn-intelex"] = _fit(w, intelex.LogisticRegression, C=C, max_iter=2000)
-        return calls, _objective(w, _log_loss, l2=1 / C / _total(w))
+    C = 10 ** (2 * w.strength - 1.5)
+    entries = [_entry(OURS, _fit(w, fr.LogisticRegression, C=C))]
+    entries += _solvers(w, sk.LogisticRegression, ("newton-cg", "newton-cholesky"), C=C)
+    entries += _iterative(w, INTELEX, intelex.LogisticRegression, C=C, max_iter=2000)
+    return entries, _objective(w, _log_loss, l2=1 / C / _total(w))
+
+
+def _sparse_logistic(w):
+    import skglm
+
     alpha = _largest_alpha(w) / 10 ** (0.5 + 1.5 * w.strength)
     own = {"C": 1 / alpha / len(w.y), "l1_ratio": 1}
-    return {
-        "fastreg": _fit(w, fr.LogisticRegression, **own),
-        "scikit-learn": _fit(
-            w, sk.LogisticRegression, solver="liblinear", intercept_scaling=100, **own
-        ),
-        "glum": _fit(
-            w, glum.GeneralizedLinearRegressor, family="binomial", alpha=alpha, l1_ratio=1
-        ),
-        "skglm": _fit(w, skglm.SparseLogisticRegression, alpha=alpha),
-    }, _objective(w, _log_loss, alpha)
+    liblinear = partial(sk.LogisticRegression, solver="liblinear", intercept_scaling=100)
+    return [
+        _entry(OURS, _fit(w, fr.LogisticRegression, **own)),
+        *_iterative(w, SKLEARN, liblinear, "liblinear", **own),
+        *_skglm(w, skglm.SparseLogisticRegression, alpha=alpha),
+        *_glum(w, family="binomial", alpha=alpha, l1_ratio=1),
+    ], _objective(w, _log_loss, alpha)
 
 
 def _glm(w):
-    import glum
-
     alpha, counts = 10 ** (-4 * w.strength), w.task == "PoissonRegressor"
-    calls = {"fastreg": _fit(w, getattr(fr, w.task), alpha=alpha)}
-    for solver in ("lbfgs", "newton-cholesky"):
-        calls[f"scikit-learn {solver}"] = _fit(
-            w, getattr(sk, w.task), alpha=alpha, solver=solver, max_iter=2000
-        )
-    family = {"family": "poisson" if counts else "gamma", "link": "log", "l1_ratio": 0}
-    calls["glum"] = _fit(w, glum.GeneralizedLinearRegressor, alpha=alpha, **family)
+    entries = [_entry(OURS, _fit(w, getattr(fr, w.task), alpha=alpha))]
+    entries += _solvers(w, getattr(sk, w.task), ("newton-cholesky",), alpha=alpha)
+    entries += _glum(w, family="poisson" if counts else "gamma", link="log", alpha=alpha)
 
     def deviance(y, scores):
         mean = np.exp(scores[:, 0])
         return special.kl_div(y, mean) if counts else special.kl_div(1, y / mean)
 
-    return calls, _objective(w, deviance, l2=alpha)
+    return entries, _objective(w, deviance, l2=alpha)
 
 
 def _descent(w):
-    regresses = w.task == "SGDRegressor"
+    """As in the race, an exact solver may take part."""
+    regresses, alpha = w.task == "SGDRegressor", likelihood.SGD_ALPHA
     own = {"random_state": 0} | ({} if regresses else {"loss": "log_loss"})
-    calls = {"fastreg": _fit(w, getattr(fr, w.task), **own)}
-    calls["scikit-learn"] = _fit(w, getattr(sk, w.task), **own)
-    calls["scikit-learn adaptive"] = _fit(
-        w, getattr(sk, w.task), learning_rate="adaptive", eta0=0.01, **own
-    )
-    exact = (
-        (fr.Ridge, {"alpha": 1e-4 * len(w.y)})
-        if regresses
-        else (fr.LogisticRegression, {"C": 1e4 / len(w.y)})
-    )
-    calls["reference"] = _fit(w, exact[0], **exact[1])
-    return calls, _objective(w, _squares if regresses else _log_loss, l2=1e-4)
+    entries, model = [_entry(OURS, _fit(w, getattr(fr, w.task), **own))], getattr(sk, w.task)
+    if regresses:
+        entries.append(_entry(SKLEARN, _fit(w, sk.Ridge, alpha=alpha * len(w.y)), "Ridge"))
+    else:
+        entries += _solvers(w, sk.LogisticRegression, ("newton-cg",), C=1 / alpha / len(w.y))
+    adaptive = _fit(w, model, learning_rate="adaptive", eta0=0.01, **own)
+    entries += [_entry(SKLEARN, _fit(w, model, **own), "SGD")]
+    entries += [_entry(SKLEARN, adaptive, "SGD, adaptive")]
+    return entries, _objective(w, _squares if regresses else _log_loss, l2=alpha)
+
+
+def optimum(w, objective):
+    """For gradient descent, where no contender need come near it: the least objective. Else NaN.
+
+    It is that of an exact fit by fastreg. Were that not the optimum, more peers would count.
+    """
+    alpha = likelihood.SGD_ALPHA * len(w.y)
+    exact = {"SGDRegressor": fr.Ridge(alpha), "SGDClassifier": fr.LogisticRegression(C=1 / alpha)}
+    if w.task not in exact:
+        return np.nan
+    model = exact[w.task].fit(w.values, w.y)
+    return objective((model.intercept_, model.coef_))
 
 
 def _predict(w):
     from sklearnex import linear_model as intelex
 
-    def prepared(module):
-        """Fitted on a few rows, in the contender's own process."""
+    def fitted(module):
+        """On a few rows."""
         model = module.Ridge() if w.task == "predict" else module.LogisticRegression(max_iter=2)
         rows = np.argsort(w.y.reshape(len(w.y), -1)[:, 0])[:: max(1, len(w.y) // 30)]
-        return partial(getattr(model.fit(w.values[rows], w.y[rows]), w.task), w.X)
+        return model.fit(w.values[rows], w.y[rows])
 
-    modules = {"fastreg": fr, "scikit-learn": sk, "scikit-learn-intelex": intelex}
-    return {name: (partial(prepared, module),) for name, module in modules.items()}, None
+    def method(module):
+        return partial(getattr(fitted(module), w.task), w.X)
+
+    def by_hand():
+        model = fitted(sk)
+
+        def call():
+            X = w.X if sparse.issparse(w.X) else np.asarray(w.X)
+            scores = X @ model.coef_.T + model.intercept_
+            return scores if w.task == "predict" else special.softmax(scores, axis=1)
+
+        return call
+
+    modules = {OURS: fr, SKLEARN: sk, INTELEX: intelex}
+    entries = [Entry(peer, "", partial(method, module)) for peer, module in modules.items()]
+    return [*entries, Entry(HAND_WRITTEN, "", by_hand)], None
 
 
 def _summary(w):
@@ -207,35 +302,40 @@ def _summary(w):
     kind = "HC3" if w.strength > 0.5 else "classical"
 
     def theirs(method):
-        X = np.column_stack([np.ones(len(w.y)), np.asarray(w.X, float)])
+        X = np.column_stack([np.ones(len(w.y)), double(w.X)])
         result = sm.OLS(w.y, X, hasconst=True).fit(method, kind.replace("classical", "nonrobust"))
         return result.pvalues, result.conf_int(), result.rsquared_adj, result.fvalue, result.bic
 
-    calls = {"fastreg": lambda: fr.LinearRegression(cov_type=kind).fit(w.X, w.y).summary().stderr}
-    return calls | {f"statsmodels {x}": partial(theirs, x) for x in ("qr", "pinv")}, None
+    return [
+        _entry(OURS, lambda: fr.LinearRegression(cov_type=kind).fit(w.X, w.y).summary().stderr),
+        _entry(HAND_WRITTEN, partial(standard_errors, w.X, w.y, kind)),
+        *(_entry("statsmodels", partial(theirs, method), method) for method in ("qr", "pinv")),
+    ], None
 
 
 def _bootstrap(w):
-    def loop():
-        X, rng = np.asarray(w.X), np.random.default_rng(0)
-        resamples = (rng.integers(len(X), size=len(X)) for _ in range(200))
-        return [sk.Ridge(0.0).fit(X[rows], w.y[rows]).coef_ for rows in resamples]
-
     ours = partial(fr.bootstrap, fr.LinearRegression(), w.X, w.y, n_resamples=200)
-    return {"fastreg": lambda: ours().coef, "scikit-learn loop": loop}, None
+    return [
+        _entry(OURS, lambda: ours().coef),
+        _entry(HAND_WRITTEN, partial(bootstrap_loop, w.X, w.y, 200), "loop"),
+        _entry(HAND_WRITTEN, partial(bootstrap_batched, w.X, w.y, 200), "batched"),
+    ], None
 
 
 def _many(w):
     (n, p), model = w.values.shape, fr.LinearRegression()
     size = int(3 * (p + 1) * max(n / (p + 1) / 10, 1) ** w.strength)
     count = max(n // size, 1)
-    keys = (
-        np.arange(n) // size
-        if w.task == "fit_batch"
-        else np.random.default_rng(0).integers(count, size=n)
-    )
+    if w.task == "fit_batch":
+        keys, methods = np.arange(n) // size, {"stacked": stacked_least_squares}
+        arguments = [x[: count * size].reshape(count, -1, *x.shape[1:]) for x in (w.values, w.y)]
+    elif w.task == "fit_groups":
+        keys = np.random.default_rng(0).integers(count, size=n)
+        arguments, methods = [w.X, w.y, keys], {"bincount": groups_counted, "loop": groups_loop}
+    else:
+        keys, arguments, methods = 0, [w.X, w.y, size], {"cumulative sums": rolling_sums}
 
-    def theirs():
+    def with_polars():
         import polars as pl
         import polars_ds
 
@@ -247,14 +347,14 @@ def _many(w):
         fit = polars_ds.lin_reg(*xs, target="y", add_bias=True)
         return lambda: len(frame.group_by("key").agg(fit))
 
-    stacked = (x[: count * size].reshape(count, -1, *x.shape[1:]) for x in (w.values, w.y))
-    arguments = {"fit_batch": tuple(stacked), "fit_groups": (w.X, w.y, keys)}.get(
-        w.task, (w.X, w.y, size)
-    )
-    return {
-        "fastreg": lambda: len(getattr(fr, w.task)(model, *arguments).n),
-        "polars-ds": (theirs,),
-    }, None
+    def by_hand(method):
+        return method(double(arguments[0]), *arguments[1:])
+
+    return [
+        _entry(OURS, lambda: len(getattr(fr, w.task)(model, *arguments).n)),
+        *(_entry(HAND_WRITTEN, partial(by_hand, method), name) for name, method in methods.items()),
+        Entry("polars-ds", "", with_polars),
+    ], None
 
 
 _FAMILIES = {
@@ -262,7 +362,8 @@ _FAMILIES = {
     _elastic_net: ("Lasso", "ElasticNet"),
     _path: ("lasso_path",),
     _polynomial: ("PolynomialRegression",),
-    _logistic: ("LogisticRegression", "softmax", "logistic L1"),
+    _logistic: ("LogisticRegression", "softmax"),
+    _sparse_logistic: ("logistic L1",),
     _glm: ("PoissonRegressor", "GammaRegressor"),
     _descent: ("SGDRegressor", "SGDClassifier"),
     _predict: ("predict", "predict_proba"),
@@ -273,5 +374,5 @@ _FAMILIES = {
 
 
 def contenders(w):
-    """The calls by name, and the objective or None. A call in a tuple makes the call to time."""
+    """The entries, fastreg's first; and the objective, or None if every result is accepted."""
     return next((make for make, tasks in _FAMILIES.items() if w.task in tasks), _same_name)(w)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import signal, sparse
 
-from ..workloads import as_kind
+from ..jobs.base import as_kind
 
 # For each task: the kind of y, the most numbers in X, and the most columns.
 TASKS = {

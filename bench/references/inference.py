@@ -1,17 +1,17 @@
-"""References for the jobs of inference, in the form that `accuracy` describes."""
-
-from dataclasses import replace
+"""References for the jobs of inference, in NumPy alone."""
 
 import numpy as np
 
-from . import accuracy
+from .digits import distance_to
+from .least_squares import solve
 
 
 def summary(data):
     """A result is the standard errors, the intercept's first."""
     (n, p), kind = data.X.shape, data.options["cov_type"]
     mean = data.X.mean(axis=0)
-    Z, y = np.column_stack([np.ones(n), data.X - mean]), data.y - data.y.mean()
+    Z, y = np.column_stack([np.ones(n), data.X]), data.y - data.y.mean()
+    Z[:, 1:] -= mean
     bread = np.linalg.inv(Z.T @ Z)  # of centred, nearly orthogonal columns
     residuals = y - Z @ (bread @ (Z.T @ y))
     if kind == "classical":
@@ -27,18 +27,17 @@ def summary(data):
         cov = influence.T @ influence
     uncentre = np.eye(p + 1)
     uncentre[0, 1:] = -mean
-    return accuracy._digits(np.sqrt(np.diag(uncentre @ cov @ uncentre.T)))
+    return distance_to(np.sqrt(np.diag(uncentre @ cov @ uncentre.T)))
 
 
 def bootstrap(data):
     """A result is the last resample's counts of each row, and its intercept and coefficients."""
 
-    def digits(result):
+    def judge(result):
         counts, fit = result
-        refit = accuracy.least_squares(replace(data, options={"sample_weight": counts}))
-        return refit(fit[:, None])
+        return distance_to(solve(data.X, data.y, counts))(fit)
 
-    return digits
+    return judge
 
 
 def bayesian_ridge(data):
@@ -50,4 +49,4 @@ def bayesian_ridge(data):
         coef, effective = inverse @ moment, np.trace(inverse @ gram)
         noise = (len(y) - effective + 2e-6) / (((y - X @ coef) ** 2).sum() + 2e-6)
         penalty = (effective + 2e-6) / (coef @ coef + 2e-6) / noise
-    return accuracy.least_squares(replace(data, options=data.options | {"alpha": penalty}))
+    return distance_to(solve(data.X, data.y, alpha=penalty))
