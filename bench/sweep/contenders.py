@@ -10,9 +10,12 @@ from sklearn import linear_model as sk
 
 import fastreg as fr
 
+from ..jobs.base import Data
+from ..peers import by_hand
 from ..peers._estimators import double
 from ..peers.by_hand.inference import bootstrap_batched, bootstrap_loop, standard_errors
 from ..peers.by_hand.least_squares import BLOCK, dual_equations, lstsq, normal_equations
+from ..peers.by_hand.likelihood import newton
 from ..peers.by_hand.many import groups_counted, groups_loop, rolling_sums, stacked_least_squares
 from ..references import likelihood
 from ..rules import HAND_WRITTEN, OURS
@@ -85,11 +88,13 @@ def _total(w):
 
 
 def _iterative(w, peer, model, setting="", keyword="tol", one_thread=False, **settings):
-    """At its default tolerance, and at a tight one if that falls short."""
-    default = replace(_entry(peer, _fit(w, model, **settings), setting), one_thread=one_thread)
-    name = ", ".join(filter(None, [setting, f"{keyword}=1e-7"]))
-    tight = _entry(peer, _fit(w, model, **settings, **{keyword: 1e-7}), name)
-    return [default, replace(tight, one_thread=one_thread, looser=default)]
+    """At its default tolerance, and at tighter ones if that falls short."""
+    entries = [replace(_entry(peer, _fit(w, model, **settings), setting), one_thread=one_thread)]
+    for tol in (1e-5, 1e-6, 1e-8):
+        name = ", ".join(filter(None, [setting, f"{keyword}={tol:g}"]))
+        tight = _entry(peer, _fit(w, model, **settings, **{keyword: tol}), name)
+        entries.append(replace(tight, one_thread=one_thread, looser=entries[-1]))
+    return entries
 
 
 def _skglm(w, model, **settings):
@@ -109,6 +114,19 @@ def _by_hand(method, *arguments, **settings):
         return terms[0], terms[1:].T
 
     return _entry(HAND_WRITTEN, call, method.__name__.replace("_", " "))
+
+
+def _is_tall_and_dense(w):
+    return not sparse.issparse(w.X) and w.values.shape[0] > w.values.shape[1]
+
+
+def _newton(w, family, alpha):
+    def call():
+        terms = newton(double(w.X), w.y, family, alpha, tol=1e-4)
+        return terms[0], terms[1:].T
+
+    applies = _is_tall_and_dense(w) and w.weights is None
+    return [_entry(HAND_WRITTEN, call, "Newton")] if applies else []
 
 
 def _ridge(w):
@@ -154,10 +172,13 @@ def _path(w):
     def last(path, **settings):
         return 0.0, path(w.X, w.y, alphas=alphas, **settings)[1][:, -1]
 
+    def celer_path(X, y, **settings):
+        return celer.celer_path(X if sparse.issparse(X) else double(X), y, "lasso", **settings)
+
     entries = [_entry(OURS, partial(last, fr.lasso_path))]
-    for peer, path in ((SKLEARN, sk.lasso_path), ("celer", partial(celer.celer_path, pb="lasso"))):
+    for peer, path in ((SKLEARN, sk.lasso_path), ("celer", celer_path)):
         loose = _entry(peer, partial(last, path, tol=1e-4), "tol=1e-4")
-        tight = _entry(peer, partial(last, path, tol=1e-7), "tol=1e-7")
+        tight = _entry(peer, partial(last, path, tol=1e-6), "tol=1e-6")
         entries += [loose, replace(tight, looser=loose)]
     return entries, _objective(w, _squares, alphas[-1])
 
@@ -170,6 +191,11 @@ def _same_name(w):
     }
     own = shared.get(w.task, {})
     entries = [_entry(OURS, _fit(w, getattr(fr, w.task), **own))]
+    adapter = {"RidgeCV": by_hand.ridge_cv, "BayesianRidge": by_hand.bayesian_ridge}.get(w.task)
+    if adapter and _is_tall_and_dense(w):
+        entries.append(
+            _entry(HAND_WRITTEN, lambda: next(adapter(Data(double(w.X), w.y, own))).call())
+        )
     entries.append(_entry(SKLEARN, _fit(w, getattr(sk, w.task), **own)))
     entries.append(replace(entries[-1], one_thread=True))
     if w.task == "LogisticRegressionCV":
@@ -191,9 +217,9 @@ def _polynomial(w):
     return entries, lambda model: np.mean((model.predict(w.X) - w.y) ** 2)
 
 
-def _solvers(w, model, newton, **settings):
+def _solvers(w, model, others, **settings):
     """Quasi-Newton steps are small products, for which BLAS's threads only fight with OpenMP's."""
-    for solver, one_thread in (("lbfgs", True), *((solver, False) for solver in newton)):
+    for solver, one_thread in (("lbfgs", True), *((solver, False) for solver in others)):
         own = settings | {"solver": solver, "max_iter": 2000}
         yield from _iterative(w, SKLEARN, model, solver, one_thread=one_thread, **own)
 
@@ -209,6 +235,7 @@ def _logistic(w):
 
     C = 10 ** (2 * w.strength - 1.5)
     entries = [_entry(OURS, _fit(w, fr.LogisticRegression, C=C))]
+    entries += _newton(w, "logistic", 1 / C) if w.task != "softmax" else []
     entries += _solvers(w, sk.LogisticRegression, ("newton-cg", "newton-cholesky"), C=C)
     entries += _iterative(w, INTELEX, intelex.LogisticRegression, C=C, max_iter=2000)
     return entries, _objective(w, _log_loss, l2=1 / C / _total(w))
@@ -231,6 +258,7 @@ def _sparse_logistic(w):
 def _glm(w):
     alpha, counts = 10 ** (-4 * w.strength), w.task == "PoissonRegressor"
     entries = [_entry(OURS, _fit(w, getattr(fr, w.task), alpha=alpha))]
+    entries += _newton(w, "poisson", alpha * len(w.y)) if counts else []
     entries += _solvers(w, getattr(sk, w.task), ("newton-cholesky",), alpha=alpha)
     entries += _glum(w, family="poisson" if counts else "gamma", link="log", alpha=alpha)
 
@@ -281,7 +309,7 @@ def _predict(w):
     def method(module):
         return partial(getattr(fitted(module), w.task), w.X)
 
-    def by_hand():
+    def product():
         model = fitted(sk)
 
         def call():
@@ -293,7 +321,7 @@ def _predict(w):
 
     modules = {OURS: fr, SKLEARN: sk, INTELEX: intelex}
     entries = [Entry(peer, "", partial(method, module)) for peer, module in modules.items()]
-    return [*entries, Entry(HAND_WRITTEN, "", by_hand)], None
+    return [*entries, Entry(HAND_WRITTEN, "", product)], None
 
 
 def _summary(w):
@@ -347,12 +375,15 @@ def _many(w):
         fit = polars_ds.lin_reg(*xs, target="y", add_bias=True)
         return lambda: len(frame.group_by("key").agg(fit))
 
-    def by_hand(method):
+    def on_an_array(method):
         return method(double(arguments[0]), *arguments[1:])
 
     return [
         _entry(OURS, lambda: len(getattr(fr, w.task)(model, *arguments).n)),
-        *(_entry(HAND_WRITTEN, partial(by_hand, method), name) for name, method in methods.items()),
+        *(
+            _entry(HAND_WRITTEN, partial(on_an_array, method), name)
+            for name, method in methods.items()
+        ),
         Entry("polars-ds", "", with_polars),
     ], None
 
