@@ -142,9 +142,9 @@ def sweep_tables(sweep):
     missed = sum(not x["accurate"] for x in workloads)
     opening = (
         f"Seeds {workloads[0]['seed']} to {workloads[-1]['seed']}: a geometric mean of "
-        f"**{times(_mean(rated))}** over {len(rated)} workloads, of which {len(losses)} are "
-        f"losses. {len(workloads) - len(rated)} more have no ratio: fastreg missed the accuracy "
-        f"on {missed}, and no peer counted on the others. Measured at "
+        f"**{times(_mean(rated))}** over {len(rated)} workloads, with a loss on {len(losses)}. "
+        f"Left out are {missed} on which fastreg missed the accuracy, and "
+        f"{len(workloads) - len(rated) - missed} on which no peer counted. Measured at "
         f"{source_text(sweep['source'])}."
     )
     tasks = {x["task"]: [y for y in rated if y["task"] == x["task"]] for x in workloads}
@@ -184,7 +184,8 @@ def headline(results, sweep):
     ratios = {name: ratio for name, ratio in ratios.items() if not math.isnan(ratio)}
     cores = {result["source"]["machine"].split(" of ")[0] for result in results.values()}
     quoted = [
-        f"{times(ratios[name])} for {own}" for name, own in HEADLINES.items() if name in ratios
+        f"{times(ratios[name]) if name in ratios else 'no ratio'} for {words}"
+        for name, words in HEADLINES.items()
     ]
     text = (
         f"On {' or '.join(sorted(cores))}, speed over the fastest accurate peer, hand-written "

@@ -173,7 +173,9 @@ def _path(w):
         return 0.0, path(w.X, w.y, alphas=alphas, **settings)[1][:, -1]
 
     def celer_path(X, y, **settings):
-        return celer.celer_path(X if sparse.issparse(X) else double(X), y, "lasso", **settings)
+        """It takes no frame, and no array that is read-only."""
+        X = X if sparse.issparse(X) else np.require(X, float, "W")
+        return celer.celer_path(X, np.require(y, float, "W"), "lasso", **settings)
 
     entries = [_entry(OURS, partial(last, fr.lasso_path))]
     for peer, path in ((SKLEARN, sk.lasso_path), ("celer", celer_path)):
