@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import linalg
-from scipy.linalg import lapack
 
 from .._data.table import Table, spans
 from .._kernels import cholesky
@@ -15,6 +14,7 @@ from .._kernels.moments import INHERITED
 from .._kernels.pack import LINE
 from .._machine import quiet_blas, require_memory
 from .._typing import Array
+from .lapack import checked, cholesky_or_none
 from .products import cross_products, sum_products
 from .sums import Sums
 
@@ -48,8 +48,9 @@ class DoubleFactor:
         matrix = matrix * (1 / norms)
         matrix *= (1 / norms)[:, None]
         with quiet_blas(d):
-            upper, failed = lapack.dpotrf(matrix.T, overwrite_a=True)
-            reciprocal = 0.0 if failed else lapack.dpocon(upper, 1.0)[0]
+            if (upper := cholesky_or_none(matrix.T)) is None:
+                return None
+            reciprocal = checked("dpocon", upper, 1.0)[0]
         noise = (sums.floor[order] / sums.squares[order]).max()
         if not reciprocal > max(1 / _REFINE_LIMIT, noise):
             return None
@@ -59,7 +60,7 @@ class DoubleFactor:
         """The coefficients, (targets, d), for the given products of targets with the design."""
         scaled = (products[:, self.order] / self.norms).T
         with quiet_blas(self.sums.d):
-            solved = lapack.dpotrs(self.lower.T, scaled)[0]
+            solved = checked("dpotrs", self.lower.T, scaled)[0]
         beta = np.zeros(products.shape)
         beta[:, self.order] = solved.T / self.norms
         return beta
@@ -102,13 +103,13 @@ class DoubleFactor:
         """`components`, followed by those of the targets."""
         products = self.sums.values[0, self.sums.d :][:, self.order] / self.norms
         with quiet_blas(self.sums.d):
-            targets = lapack.dtrtrs(self.lower.T, products.T, trans=1)[0]
+            targets = checked("dtrtrs", self.lower.T, products.T, trans=1)[0]
         return np.vstack([self.components(), targets.T])
 
     def combine(self, components: Array) -> Array:
         """As `ExtendedFactor.combine`."""
         with quiet_blas(self.sums.d):
-            solved = lapack.dtrtrs(self.lower.T, components[0].T)[0]
+            solved = checked("dtrtrs", self.lower.T, components[0].T)[0]
         result = np.zeros((2, components.shape[1], self.sums.d))
         result[0][:, self.order] = solved.T / self.norms
         return result

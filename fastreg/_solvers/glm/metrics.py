@@ -7,11 +7,11 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
 
 from ..._machine import quiet_blas
 from ..._typing import Array
 from ..cholesky import DoubleFactor, ExtendedFactor
+from ..lapack import checked, cholesky_or_none
 from ..least_squares import penalised
 from ..products import outer_sum
 from ..sparse_sums import is_worthwhile
@@ -128,8 +128,13 @@ def softmax_hessian(
     return hessian
 
 
-def _joint_solver(rows: Rows, root: Array, beta: Array, l2: Array) -> Callable[[Array], Array]:
-    """Solves with all classes coupled, in the basis `root`, for steps that sum to zero."""
+def _joint_solver(
+    rows: Rows, root: Array, beta: Array, l2: Array
+) -> Callable[[Array], Array] | None:
+    """Solves with all classes coupled, in the basis `root`, for steps that sum to zero.
+
+    None if no damping makes their Hessian positive definite.
+    """
     m, rank = rows.m, len(root)
 
     def task(part: Rows) -> Array:
@@ -143,15 +148,16 @@ def _joint_solver(rows: Rows, root: Array, beta: Array, l2: Array) -> Callable[[
         # Measured from the first class, which takes out the shift that changes no probability.
         matrix = hessian[1:, :, 1:].reshape((m - 1) * rank, -1)
         matrix += np.kron(np.eye(m - 1) - 1 / m, root * l2 @ root.T)
-        damping, failed = _DAMPING, True
-        while failed and damping < 1e3:
-            upper, failed = lapack.dpotrf(matrix + damping * np.eye(len(matrix)), overwrite_a=True)
+        damping = _DAMPING
+        while (upper := cholesky_or_none(matrix + damping * np.eye(len(matrix)))) is None:
             damping *= 100
+            if damping > 1e3:
+                return None
 
     def solve(components: Array) -> Array:
         step = np.zeros(components.shape)
         contrasts = components[1:] - components.mean(axis=0)
-        step[1:] = lapack.dpotrs(upper, contrasts.ravel())[0].reshape(m - 1, rank)
+        step[1:] = checked("dpotrs", upper, contrasts.ravel())[0].reshape(m - 1, rank)
         return step - step.mean(axis=0)
 
     return solve
