@@ -34,20 +34,25 @@ class Dependence:
         aliased[factor.order[factor.order > 0] - 1] = False
         if isinstance(factor, ExtendedFactor):  # the other kind leaves out only columns of zeros
             dependent = 1 + np.flatnonzero(aliased)
-            noise = np.sqrt(sums.floor[dependent])
+            # Columns that span all rows make the others exactly, whatever their rounding.
+            spanning = len(factor.order) == sums.count
+            noise = np.sqrt((sums.unrounded() if spanning else sums).floor[dependent])
             relations = factor.combine(factor.lower[:, dependent], noise)[0]
             related = relations[:, 1:].any(axis=1)  # the others are constant, and stay at zero
             self._dependent, self._relations = dependent[related], relations[related]
             aliased |= relations[:, 1:].any(axis=0)
 
-    def minimise_norm(self, beta: Array) -> None:
-        """Move `beta` to the solution with the same fit and the least norm in the user's units."""
+    def minimise_norm(self, beta: Array, log_units: Array | float = 0.0) -> None:
+        """Move `beta` to the solution with the same fit and the least norm.
+
+        The norm is that of the user's coefficients times 2 ** `log_units`.
+        """
         if not len(self._dependent):
             return
         basis = 1 + np.flatnonzero(self._relations[:, 1:].any(axis=0))
         columns = np.concatenate([basis, self._dependent])
-        exponent = self._sums.exponent[columns]
-        unit = np.ldexp(1.0, np.maximum(exponent - exponent.max(), -500))
+        exponent = (self._sums.exponent[: self._sums.d] - log_units)[columns]
+        unit = np.exp2(np.maximum(exponent - exponent.max(), -500))
         relations = self._relations[:, basis].T * unit[len(basis) :] / unit[: len(basis), None]
         with quiet_blas(len(basis)):
             spread = _least_norm(relations, beta[0][:, basis] / unit[: len(basis)]) * unit

@@ -20,6 +20,8 @@ from .products import cross_products
 from .sums import Sums, whole_exponent
 
 _SMALL_DESIGN = 64  # up to here the double-double factor is as quick as calling LAPACK
+# A penalty this far below a column's square keeps only 12 digits when added to its sums.
+_FAINT_PENALTY = 1e-18
 
 
 class Problem(NamedTuple):
@@ -42,6 +44,7 @@ class Solution(NamedTuple):
 def solve(sums: Sums, problem: Problem, threads: int, factor: Factor | None = None) -> Solution:
     """Solve `problem`. A `factor` of `sums`, if there is one already, saves work."""
     system = sums if problem.fit_intercept else sums.through_origin()
+    rank: Rank | None = None
     if problem.alpha is None:
         reusable = factor if system is sums and sums.d > _SMALL_DESIGN else None
         beta, rank = solve_system(system, problem, threads, reusable)
@@ -54,16 +57,46 @@ def solve(sums: Sums, problem: Problem, threads: int, factor: Factor | None = No
         roomy = system.exponent.copy()
         roomy[1 : sums.d] = np.maximum(roomy[1 : sums.d], whole_exponent(magnitude) - 250)
         system = system.reframed(system.shift, roomy)
-    beta, ranks = np.empty((2, sums.n_targets, sums.d)), {}
+    beta = np.empty((2, sums.n_targets, sums.d))
     for alpha in set(problem.alpha.tolist()):
         targets = np.flatnonzero(problem.alpha == alpha)
         own = system if len(targets) == sums.n_targets else system.take(np.arange(sums.d), targets)
         if alpha:
             size, power = np.frexp(alpha)
             power = power + 2 * (exponent - system.exponent[1 : sums.d])
-            own = penalised(own, np.ldexp(size * variance, power))
-        beta[:, targets], ranks[alpha] = solve_system(own, problem, threads)
-    return Solution(to_predictor(system, beta), ranks.get(0.0))
+            penalty = np.ldexp(size * variance, power)
+            log_units = exponent + np.log2(variance) / 2
+            beta[:, targets] = _solve_ridge(own, penalty, log_units, problem, threads)
+        else:
+            beta[:, targets], rank = solve_system(own, problem, threads)
+    return Solution(to_predictor(system, beta), rank)
+
+
+def _solve_ridge(
+    sums: Sums, penalty: Array, log_units: Array, problem: Problem, threads: int
+) -> Array:
+    """`penalty` is in the units of `sums`, and `log_units` is as for `minimise_norm`.
+
+    Only the penalty shares a fit among dependent columns, and a faint one is lost in their sums.
+    So fit independent columns, penalised as the shortest solution with that fit would be.
+    """
+    if not problem.positive and (penalty < _FAINT_PENALTY * sums.squares[1 : sums.d]).any():
+        factor = factor_of(sums.unrounded())
+        kept = np.union1d(0, factor.order)
+        if len(kept) < sums.d:
+            dependence = Dependence(factor)
+            log_units = np.append(0.0, log_units)
+            shares = np.zeros((2, len(kept) - 1, sums.d))
+            shares[0, np.arange(len(kept) - 1), kept[1:]] = 1.0
+            dependence.minimise_norm(shares, log_units)
+            root = shares[0, :, 1:] * np.sqrt(penalty)
+            with quiet_blas(sums.d):
+                reduced = penalised(sums.take(kept, np.arange(sums.n_targets)), root @ root.T)
+            beta = np.zeros((2, sums.n_targets, sums.d))
+            beta[:, :, kept] = solve_system(reduced, problem, threads)[0]
+            dependence.minimise_norm(beta, log_units)
+            return beta
+    return solve_system(penalised(sums, penalty), problem, threads)[0]
 
 
 def penalty_units(sums: Sums, p: int, standardize: bool) -> tuple[Array, Array]:
@@ -80,12 +113,16 @@ def penalty_units(sums: Sums, p: int, standardize: bool) -> tuple[Array, Array]:
 
 
 def penalised(sums: Sums, penalty: Array) -> Sums:
+    """With a `penalty` added for each column of X, or a symmetric matrix of them."""
     values = sums.values.copy()
-    own = np.arange(1, sums.d)
-    values[0, own, own], lost = two_sum(values[0, own, own], penalty)
-    values[1, own, own] += lost
+    i = j = np.arange(1, sums.d)
+    if penalty.ndim == 2:
+        i, j = np.add(np.tril_indices(len(penalty)), 1)
+        penalty = penalty[i - 1, j - 1]
+    values[0, i, j], lost = two_sum(values[0, i, j], penalty)
+    values[1, i, j] += lost
     # The penalty settles what rounding in the input would leave open.
-    return replace(sums, values=values, rounding=np.zeros(len(sums.shift)), count=sums.d)
+    return replace(sums.unrounded(), values=values, count=sums.d)
 
 
 def factor_of(sums: Sums) -> Factor:

@@ -109,6 +109,10 @@ class Sums:
         padded = replace(self, values=values, shift=shift, exponent=exponent, rounding=rounding)
         return padded.take(design, targets)
 
+    def unrounded(self) -> Sums:
+        """With the input taken to be exact, so that the floor is the sums' own error."""
+        return replace(self, rounding=np.zeros(len(self.shift)))
+
     def tallied(self, data: Dataset) -> Sums:
         """With the dropped rows and the weights of `data` noted."""
         if (weights := data.weights) is None:
