@@ -58,6 +58,24 @@ def wide_least_squares(X, y, weights=None, alpha=0, intercept=True, units=1):
         return np.array([y_mean - x_mean @ coef, *coef], float)
 
 
+def decayed_errors(X, y, weights, decay, intercept=True):
+    """The roots of the diagonal of s² A^-1 B A^-1. `weights` are the precisions times `decay`."""
+    kept = weights > 0
+    Z = np.column_stack([np.ones(len(y)), X, y])[kept, 1 - intercept :]
+    with mpmath.workdps(200):
+        real = np.frompyfunc(mpmath.mpf, 1, 1)
+        Z, weights, decay = real(Z), real(weights[kept]), real(decay[kept])
+        Z, y = Z[:, :-1], Z[:, -1]
+        A = (Z.T * weights) @ Z
+        A += np.diag((A.diagonal() + (A.diagonal() == 0)) * mpmath.mpf(10) ** -70)
+        inverse = np.array(mpmath.inverse(mpmath.matrix(A.tolist())).tolist())
+        influence = inverse @ Z.T
+        residual = y - (influence @ (weights * y)) @ Z.T
+        freedom = decay @ (1 - weights * (influence * Z.T).sum(axis=0))
+        variance = influence**2 @ (weights * decay) * (weights @ residual**2) / freedom
+        return np.array([mpmath.sqrt(x) for x in variance], float)
+
+
 def parameters(model):
     return np.r_[model.intercept_, model.coef_]
 

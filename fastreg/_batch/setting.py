@@ -66,10 +66,10 @@ def side_for(columns: Array) -> int:
     return -(-len(columns) // LINE) * LINE
 
 
-def lane_room(columns: Array) -> tuple[Array, ...]:
+def lane_room(columns: Array, layers: int = 2) -> tuple[Array, ...]:
     """The slots, counts, places and work arrays of `solve_slots`."""
     side = side_for(columns)
-    slots, work = aligned((LANES, 2, side + 1, side)), aligned(lanes.work_shape(side))
+    slots, work = aligned((LANES, layers, side + 1, side)), aligned(lanes.work_shape(side))
     slots[:] = work[:] = 0.0
     return (
         slots,

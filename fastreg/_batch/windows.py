@@ -10,8 +10,11 @@ import numpy as np
 from .._data.dataset import Dataset
 from .._data.groups import Groups
 from .._data.table import spans
+from .._inference.basis import Basis, norms, product
 from .._kernels import lanes, rolling
 from .._machine import aligned, require_memory, run_tasks
+from .._solvers.gather import gather
+from .._solvers.predict import predict
 from .._typing import Array
 from .setting import Results, Setting, lane_room, side_for, to_user_units, unit_scales, with_weights
 
@@ -63,9 +66,9 @@ class Windows(NamedTuple):
         clock = (times - times[:1]).astype(np.float64)
         return cls(groups, starts, summed, clock, 1 / half_life, min_rows)
 
-    def rows_and_decay(self, i: int) -> tuple[slice | Array, Array | float]:
+    def rows_and_decay(self, i: int) -> tuple[slice | Array, Array]:
         own, order = slice(int(self.summed[i]), i + 1), self.groups.order
-        decay = 2.0 ** ((self.clock[own] - self.clock[i]) * self.rate) if self.rate else 1.0
+        decay = 2.0 ** ((self.clock[own] - self.clock[i]) * self.rate) if self.rate else np.ones(1)
         return own if order is None else order[own], decay
 
 
@@ -91,6 +94,24 @@ def fit_windows(
             prepared[target].fit(windows, *span, out.part(target).part(slice(*span)))
 
         run_tasks(task, [(t, span) for t in prepared for span in row_spans], threads)
+
+
+def decayed_errors(data: Dataset, decay: Array, fit_intercept: bool) -> Array:
+    """The terms' errors in a window that the kernel left, whose weights include `decay`.
+
+    As in `lanes`, the covariance is s² A^-1 B A^-1, here in a basis that makes A the identity.
+    """
+    assert data.weights is not None
+    basis = Basis(gather(data, exact=True)[0], fit_intercept)
+    if not 0 < basis.rank < data.count:
+        return np.full(len(basis.identified), np.nan)
+    kept = data.weights > 0
+    rows = predict(data.X, basis.functions, data.threads)[0][kept]
+    rows *= (np.sqrt(data.weights) * np.sqrt(decay))[kept, None]
+    total = decay[kept].sum()
+    freedom = total - (rows * rows).sum()
+    sigma = basis.residual_norm[0] / np.sqrt(freedom if freedom > 1e-12 * total else np.nan)
+    return np.where(basis.identified, sigma * norms(product(rows, basis.root), axis=0), np.nan)
 
 
 class _Target:
@@ -123,13 +144,15 @@ class _Target:
             side_for(columns),
         )
         longest = int((np.arange(first - top, last - top) - starts).max()) + 1
-        shape, depths = (
-            (2, side + 1, side),
-            (longest // rolling.BLOCK + 2, min(longest, rolling.BLOCK)),
+        # Errors under decay need a second set of sums.
+        layers = 4 if windows.rate and not self.model[lanes.PENALISED] else 2
+        shape = (layers, side + 1, side)
+        depths = (longest // rolling.BLOCK + 2, min(longest, rolling.BLOCK))
+        require_memory(
+            8 * layers * sum(depths) * side * side, f"Windows of {len(columns) - 2:,} columns"
         )
-        require_memory(16 * sum(depths) * side * side, f"Windows of {len(columns) - 2:,} columns")
         sums = (aligned((depth, *shape)) for depth in depths)
-        room = *sums, aligned(shape), aligned(shape), lane_room(columns)
+        room = *sums, aligned(shape), aligned(shape), lane_room(columns, layers)
         for exact in (0, 1):
             if len(which):
                 block = local.read_padded(self.scale, exact=bool(exact) or not columns[:, 0].all())

@@ -3,6 +3,9 @@
 A *slot* holds one problem, as (layer, side + 1, side) with `side` a whole number of cache lines:
 the lower triangle of the sums of products of the shifted [1, X, y], then the shifts as a last row.
 A result is the estimates, their standard errors, and R².
+
+Errors under decay need a *meat* slot after that one. With precisions w and decay d, the first holds
+A = sum(w d z z') and the meat B = sum(w d² z z'), with sum(d) in place of the shifts.
 """
 
 from collections.abc import Iterator
@@ -35,7 +38,8 @@ ROUNDING, L1, L2 = range(3)
 INTERCEPT, STANDARDIZE, FREQUENCIES, PENALISED = range(4)
 
 _PLAIN_LIMIT = 1e4  # of a column's square over what the others leave of it: 11 digits survive
-_VECTORS = 7
+_RIDGE_LIMIT = 1e19  # likewise in double-double, where only the penalty may be left of a column
+_VECTORS = 8
 Number = tuple[Any, ...]  # one value, or a high and a low one
 
 
@@ -76,6 +80,18 @@ class _Arithmetic:
                 cell.value = part
         return tuple(cell.value for cell in total)
 
+    def quadratic(self, lower: Pointer, row: Any, v: Pointer, start: Any, stop: Any) -> Number:
+        """v' B v, for the lower triangle of B with rows that lie `row` apart."""
+        total = [Variable(part) for part in self.lift(0.0)]
+        for i in loop(start, stop):
+            x = self.load(v + i * LANES)
+            below = tuple(2.0 * part for part in self.dot(lower + i * row, 1, v, start, i))
+            along = self.add_product(below, self.load(lower + (i * row + i * LANES)), x)
+            new = self.add_product(tuple(cell.value for cell in total), along, x)
+            for cell, part in zip(total, new, strict=True):
+                cell.value = part
+        return tuple(cell.value for cell in total)
+
 
 def _negative(a: Number) -> Number:
     return tuple(-part for part in a)
@@ -85,6 +101,24 @@ def _precisions(exact: Value, low: Any) -> Iterator[_Arithmetic]:
     for flag in (False, True):
         with when((exact > 0).equals(flag)):
             yield _Arithmetic(flag, low)
+
+
+def _add_outer(
+    math: _Arithmetic, q: Any, side: Any, z: Any, weight: Number, decay: Number, old: Any, new: Any
+) -> None:
+    for i in loop(0, q):
+        factor = math.times(tuple(splat(z[i + at]) for at in math.offsets), weight)
+        for left in loop(0, i + 1, LANES):
+            kept = math.times(math.load(old + (i * side + left)), decay)
+            math.store(new + (i * side + left), math.add_product(kept, factor, math.load(z + left)))
+
+
+def _add_sums(
+    math: _Arithmetic, q: Any, side: Any, a: Any, factor: Number, b: Any, out: Any
+) -> None:
+    for i in loop(0, q):
+        for at in loop(i * side, i * side + i + 1, LANES):
+            math.store(out + at, math.add_product(math.load(b + at), math.load(a + at), factor))
 
 
 @traced()
@@ -105,25 +139,60 @@ def add_row(
                 rest.value += from_lanes([row[at + row_low] for at in places])
             z = extended.two_sum(high, rest.value)[: 1 + math.exact]
             math.store(work + left, tuple(select(weight > 0.0, x, 0.0) for x in z))
-        for i in loop(0, q):
-            factor = math.times(
-                tuple(splat(work[i + at]) for at in math.offsets), math.lift(weight)
-            )
-            for left in loop(0, i + 1, LANES):
-                kept = math.times(math.load(old + (i * side + left)), math.lift(decay))
-                math.store(
-                    new + (i * side + left), math.add_product(kept, factor, math.load(work + left))
-                )
+        _add_outer(math, q, side, work, math.lift(weight), math.lift(decay), old, new)
 
 
 @traced()
-def merge(exact: Any, q: Any, side: Any, a: Any, factor: Any, b: Any, out: Any) -> None:
-    """Slot `out` = factor * a + b, with the shifts of b."""
-    for math in _precisions(exact, side * (side + 1)):
-        for i in loop(0, q):
-            for at in loop(i * side, i * side + i + 1, LANES):
-                total = math.add_product(math.load(b + at), math.load(a + at), math.lift(factor))
-                math.store(out + at, total)
+def add_decayed_row(
+    exact: Any,
+    layers: Any,
+    q: Any,
+    side: Any,
+    row: Any,
+    stride: Any,
+    row_low: Any,
+    shift: Any,
+    weight: Any,
+    row_decay: Any,
+    decay: Any,
+    old: Any,
+    work: Any,
+    new: Any,
+) -> None:
+    """`add_row` at `row_decay` times its weight, and the same for a meat if there are 4 `layers`.
+
+    The meat's factors are not rounded, since sum(d) nearly cancels after a long gap.
+    """
+    weight = weight * row_decay
+    add_row(exact, q, side, row, stride, row_low, shift, weight, decay, old, work, new)
+    size = side * (side + 1)
+    with when(layers > 2):
+        old = old + 2 * size
+        new = new + 2 * size
+        total = side * side
+        for math in _precisions(exact, size):
+            kept = math.lift(decay)
+            own = math.lift(select(weight > 0.0, row_decay, 0.0))
+            twice_decayed = math.times(math.lift(weight), own)
+            _add_outer(math, q, side, work, twice_decayed, math.times(kept, kept), old, new)
+            math.store(new + total, math.add_product(own, math.load(old + total), kept))
+
+
+@traced()
+def merge(
+    exact: Any, layers: Any, q: Any, side: Any, a: Any, factor: Any, b: Any, out: Any
+) -> None:
+    """Slot `out` = factor * a + b, with the shifts of b; and any meat likewise."""
+    size = side * (side + 1)
+    meat = 2 * size
+    total = meat + side * side
+    for math in _precisions(exact, size):
+        kept = math.lift(factor)
+        _add_sums(math, q, side, a, kept, b, out)
+        with when(layers > 2):
+            _add_sums(math, q, side, a + meat, math.times(kept, kept), b + meat, out + meat)
+            decays = math.add_product(math.load(b + total), math.load(a + total), kept)
+            math.store(out + total, decays)
     for at in loop(side * side, side * side + q, LANES):
         out[at] = b.load(at)
 
@@ -132,17 +201,76 @@ def work_shape(side: int) -> tuple[int, ...]:
     return 2, 2 * side + 1 + _VECTORS, side, LANES
 
 
+def _emit_transpose(
+    math: _Arithmetic, q: Any, side: Any, slots: Any, layers: Any, work: Any
+) -> None:
+    """Copy one slot for each lane, from slots of so many `layers`, to the start of `work`."""
+    size = side * (side + 1)
+    for layer, offset in enumerate(math.offsets):
+        for i in loop(0, q + 1):
+            top = select(i < q, i, side) * side
+            for at in loop(top, top + select(i < q, i + 1, q), LANES):
+                source = slots + (layer * size + at)
+                square = transpose([source.load(lane * layers * size) for lane in range(LANES)])
+                for j, vector in enumerate(square):
+                    (work + (offset + at * LANES))[j * LANES] = vector
+
+
+def _emit_sandwich(
+    math: _Arithmetic, first: Any, d: Any, side: Any, work: Any, components: Any, variance: Any
+) -> tuple[Value, Value]:
+    """With the meat in place of the sums, make `variance` the diagonal of A^-1 B A^-1.
+
+    Place 0 takes the intercept's, whose `components` are given, and used up. Returns the residual
+    degrees of freedom, sum(d) - trace(A^-1 B), and sum(d).
+    """
+    row = side * LANES
+    inverse = work + (side + 1) * row
+    solved = inverse + side * row
+    total = math.load(work + side * row)
+    freedom = [Variable(part) for part in total]
+    for k in loop(first, d):
+        leverage = math.quadratic(work, row, inverse + k * row, first, k + 1)
+        rest = math.add_product(tuple(cell.value for cell in freedom), leverage, math.lift(-1.0))
+        for cell, part in zip(freedom, rest, strict=True):
+            cell.value = part
+    for j in loop(first, d):
+        with when(j > 0):  # the term's components are a column of the inverse factor
+            for k in loop(first, d):
+                entry = math.load(inverse + (k * row + j * LANES))
+                math.store(components + k * LANES, tuple(select(k >= j, x, 0.0) for x in entry))
+        size = Variable(splat(0.0))
+        for k in loop(first, d):
+            x = math.dot(inverse + k * LANES, side, components, k, d)
+            math.store(solved + k * LANES, x)
+            size.value = multiply_add(x[0] * x[0], work.load(k * row + k * LANES), size.value)
+        # Just after a gap of many half-lives, older rows still count in A but are lost in B.
+        own = math.quadratic(work, row, solved, first, d)[0]
+        variance[j * LANES] = select(own > INHERITED * size.value, own, float("nan"))
+    return freedom[0].value, total[0]
+
+
 def _emit_solve(
-    math: _Arithmetic, q: Any, side: Any, columns: Any, model: Any, counts: Any, work: Any, out: Any
+    math: _Arithmetic,
+    q: Any,
+    side: Any,
+    slots: Any,
+    layers: Any,
+    columns: Any,
+    model: Any,
+    counts: Any,
+    work: Any,
+    out: Any,
 ) -> None:
     """Orthogonalise the columns in turn, y last, keeping the `inverse` of their Cholesky factor.
 
     Column j less its `relation` to the earlier ones is what is left of it. For y that relation is
     the solution, and for a dependent column it shows which terms are aliased.
     """
+    _emit_transpose(math, q, side, slots, layers, work)
     d, row = q - 1, side * LANES
     sums, shifts, inverse = work, work + side * row, work + (side + 1) * row
-    along, relation, origin, variance, aliased, penalty, squares = (
+    along, relation, origin, variance, aliased, penalty, squares, origin_components = (
         inverse + (side + k) * row for k in range(_VECTORS)
     )
     centred_fit, penalised = model[INTERCEPT] > 0.0, model[PENALISED] > 0.0
@@ -169,8 +297,9 @@ def _emit_solve(
         square = math.add_product(square, math.lift(ridge), math.lift(1.0))
         floor = select(penalised & (j < d), noise * square[0], floor)
         squares[here], biggest.value = square[0], biggest.value + square[0]
-        lost = select(model[STANDARDIZE] > 0.0, square[0] / maximum(centred, 1e-300), 0.0)
-        worst.value = maximum(select(ridge > 0.0, lost, 0.0), worst.value)
+        if not math.exact:
+            lost = select(model[STANDARDIZE] > 0.0, square[0] / maximum(centred, 1e-300), 0.0)
+            worst.value = maximum(select(ridge > 0.0, lost, 0.0), worst.value)
         for k in loop(first, j):
             math.store(along + k * LANES, math.dot(inverse + k * row, 1, own, first, k + 1))
         size = Variable(square[0])
@@ -200,8 +329,9 @@ def _emit_solve(
         worst.value = maximum(select(left[0] > 16.0 * floor, size / left[0], 1e300), worst.value)
         noise = 64.0 * maximum(left[0], NOISE * size) * origin_variance.value
         origin_aliased.value += select(free.equals(0) & (gap[0] * gap[0] > noise), splat(1.0), 0.0)
-        step = math.times(gap, scale)[0]
-        origin_variance.value = multiply_add(step, step, origin_variance.value)
+        step = math.times(gap, scale)
+        math.store(origin_components + j * LANES, step)
+        origin_variance.value = multiply_add(step[0], step[0], origin_variance.value)
         math.store(inverse + (j * row + j * LANES), scale)
         variance[j * LANES], aliased[j * LANES] = scale[0] * scale[0], select(free, zero, 1.0)
         for k in loop(first * LANES, j * LANES, LANES):
@@ -213,11 +343,23 @@ def _emit_solve(
             math.store(inverse + (j * row + k), entry)
             variance[k] = multiply_add(entry[0], entry[0], known)
 
+    unresolved = penalised & (worst.value > _RIDGE_LIMIT)
     left, size, floor, centred, gap = left_of(d)
     worst.value = maximum(select(left[0] > 16.0 * floor, size / left[0], 1e300), worst.value)
     residual, nan = select(left[0] > floor, left[0], 0.0), splat(float("nan"))
     freedom = select(model[FREQUENCIES] > 0.0, weight, count) - rank.value
-    noise = select((freedom > 0.5) & penalised.equals(0), residual / freedom, nan)
+    divisor = Variable(freedom)
+    with when(layers > 2):
+        _emit_transpose(math, q, side, slots + 2 * side * (side + 1), layers, work)
+        divisor.value, decays = _emit_sandwich(
+            math, first, d, side, work, origin_components, variance
+        )
+        origin_variance.value = variance.load()
+        worst.value = maximum(
+            select(divisor.value > 0.0, decays / divisor.value, 1e300), worst.value
+        )
+        divisor.value = select(divisor.value > NOISE * decays, divisor.value, nan)
+    noise = select((freedom > 0.5) & penalised.equals(0), residual / divisor.value, nan)
     for j in loop(LANES, d * LANES, LANES):
         beta, known = relation.load(j), aliased.load(j).equals(0.0)
         out[j] = select(known, beta, nan)
@@ -229,7 +371,9 @@ def _emit_solve(
     whole = select(centred_fit, centred, squares.load(d * LANES))
     out[2 * d * LANES] = select(whole > floor, 1.0 - (residual - total.value) / whole, nan)
     status = select(rank.value < (d - first).to_double(), splat(RANK_DEFICIENT), OK)
-    if not math.exact:
+    if math.exact:
+        status = select(unresolved, splat(DEFERRED), status)
+    else:
         status = select(worst.value < _PLAIN_LIMIT, status, DOUBTFUL)
     in_range = (biggest.value < LARGEST_SQUARE) & (weight > 1.0 / LARGEST_SQUARE)
     out[(2 * d + 1) * LANES] = select(in_range, status, DEFERRED)
@@ -237,20 +381,11 @@ def _emit_solve(
 
 @traced()
 def _solve(
-    exact: Any, q: Any, side: Any, slots: Any, columns: Any, model: Any, counts: Any,
+    exact: Any, q: Any, side: Any, slots: Any, layers: Any, columns: Any, model: Any, counts: Any,
     work: Any, out: Any,
 ) -> None:  # fmt: skip
-    size, low = side * (side + 1), (2 * side + 1 + _VECTORS) * side * LANES
-    for layer in loop(0, exact + 1):
-        for i in loop(0, q + 1):
-            top = select(i < q, i, side) * side
-            for at in loop(top, top + select(i < q, i + 1, q), LANES):
-                source = slots + (layer * size + at)
-                square = transpose([source.load(lane * 2 * size) for lane in range(LANES)])
-                for j, vector in enumerate(square):
-                    (work + (layer * low + at * LANES))[j * LANES] = vector
-    for math in _precisions(exact, low):
-        _emit_solve(math, q, side, columns, model, counts, work, out)
+    for math in _precisions(exact, (2 * side + 1 + _VECTORS) * side * LANES):
+        _emit_solve(math, q, side, slots, layers, columns, model, counts, work, out)
 
 
 @kernel
@@ -259,7 +394,8 @@ def solve_slots(
 ) -> None:
     """Solve the first `filled` slots, of `counts` rows each, into results[places]."""
     slots, counts, places, work, solved = room
-    _solve(exact, len(columns), slots.shape[3], slots, columns, model, counts, work, solved)
+    _, layers, _, side = slots.shape
+    _solve(exact, len(columns), side, slots, layers, columns, model, counts, work, solved)
     for lane in range(filled):
         place = places[lane]
         for k in range(results.shape[1]):

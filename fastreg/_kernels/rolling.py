@@ -62,7 +62,7 @@ def roll(
     """Fit the windows k in `which`, from row starts[k] to row offset + k of `block`.
 
     `block` is (layer, column, row) for [1, X, y, weight]. Weights halve as `clock` gains 1 / rate.
-    Each window must have a row with weight.
+    Each window must have a row with weight. Slots of four layers have a meat too.
 
     So that they stay in cache, the sums up to the anchor are kept only from every BLOCK rows, in
     `marks`. Those from each row of one block are worked out into `near` when they are needed.
@@ -73,6 +73,7 @@ def roll(
     q, side, low = width - 1, prefix.shape[2], (layers - 1) * width * stride
     flat, weights, shift = block.reshape(-1), block[0, q], prefix[0, side]
     anchor, base, ready, reached, filled = -1, 0, 0, 0, 0
+    depth = len(prefix)
     for at in range(len(which)):
         k = which[at]
         start, end, fresh = starts[k], offset + k, starts[k] > anchor
@@ -90,16 +91,30 @@ def roll(
                 top, old = base + own * BLOCK, marks[own + 1]
                 for i in range(anchor if anchor < top + BLOCK else top + BLOCK - 1, top - 1, -1):
                     new = near[i - top] if own == wanted else marks[own]
-                    weight = weights[i] * _decay(clock, rate, i, anchor)
-                    lanes.add_row(
-                        exact, q, side, flat[i:], stride, low, shift, weight, 1.0, old, work, new
+                    decay = _decay(clock, rate, i, anchor)
+                    lanes.add_decayed_row(
+                        exact,
+                        depth,
+                        q,
+                        side,
+                        flat[i:],
+                        stride,
+                        low,
+                        shift,
+                        weights[i],
+                        decay,
+                        1.0,
+                        old,
+                        work,
+                        new,
                     )
                     old = new
             ready = wanted
         for i in range(reached + 1, end + 1):
             decay = _decay(clock, rate, i - 1, i)
-            lanes.add_row(
+            lanes.add_decayed_row(
                 exact,
+                depth,
                 q,
                 side,
                 flat[i:],
@@ -107,13 +122,16 @@ def roll(
                 low,
                 shift,
                 weights[i],
+                1.0,
                 decay,
                 prefix,
                 work,
                 prefix,
             )
         reached, decay = end, _decay(clock, rate, anchor, end)
-        lanes.merge(exact, q, side, near[(start - base) % BLOCK], decay, prefix, slots[filled])
+        lanes.merge(
+            exact, depth, q, side, near[(start - base) % BLOCK], decay, prefix, slots[filled]
+        )
         counts[filled], places[filled], filled = sizes[k], k, filled + 1
         if filled == LANES or at == len(which) - 1:
             lanes.solve_slots(exact, lane_room, filled, columns, model, results, status)

@@ -11,7 +11,7 @@ from sklearn.base import clone
 from .._batch.condensed import Condensed
 from .._batch.problems import fit_problems
 from .._batch.setting import Results
-from .._batch.windows import Windows, fit_windows
+from .._batch.windows import Windows, decayed_errors, fit_windows
 from .._data.chunks.chunked import Chunked, Piece
 from .._data.chunks.partitions import is_dask
 from .._data.dataset import Dataset, require_same_order
@@ -195,7 +195,11 @@ def fit_rolling(
             weights = (
                 np.ones(rows_held.X.n_rows) if rows_held.weights is None else rows_held.weights
             )
-            fit_alone(job.model_for(target), rows_held.reweighted(weights * decay), own, i)
+            rows_held = rows_held.reweighted(weights * decay)
+            fit_alone(job.model_for(target), rows_held, own, i)
+            if windows.rate and rows_held.count and not settings[target].penalised:
+                errors = decayed_errors(rows_held, decay, model._has_intercept)
+                own.figures[i, -1 - len(errors) : -1] = errors
     if found.order is not None:
         out = _in_row_order(out, found.order, n)
     index = X.index if nw.dependencies.is_pandas_dataframe(X) else None

@@ -8,6 +8,8 @@ from sklearn.base import clone
 
 import fastreg as fr
 
+from ..reference import decayed_errors
+
 TROUBLES = ["none", "constant", "zero", "collinear", "nearly", "offset", "spike", "exact", "flat"]
 
 
@@ -25,7 +27,13 @@ def awkward(rng, n, trouble):
     return X, np.full(n, 4.0) if trouble == "flat" else y
 
 
-def assert_equals_single(result, at, model, X, y, w=None, rtol=1e-8, atol=1e-9):
+def is_penalised(model):
+    return np.isfinite(model.C) if hasattr(model, "C") else getattr(model, "alpha", 0) > 0
+
+
+def assert_equals_single(result, at, model, X, y, w=None, rtol=1e-8, atol=1e-9, decay=None):
+    if decay is not None:
+        w = decay if w is None else w * decay
     with warnings.catch_warnings(action="ignore"):
         single = clone(model).fit(X, y, w)
     summary, first = single.summary(), 1 - model.fit_intercept
@@ -35,6 +43,12 @@ def assert_equals_single(result, at, model, X, y, w=None, rtol=1e-8, atol=1e-9):
     known = ~np.isnan(found)
     if np.isfinite(stderr).any():
         assert (known == np.isfinite(stderr)).all()
+        if decay is not None:
+            stderr = decayed_errors(X, y, w, decay, model.fit_intercept) + 0 * stderr
+    elif is_penalised(model):
+        assert known.all()
+    elif not isinstance(model, fr.LogisticRegression):
+        assert (known[model.fit_intercept :] == ~single.aliased_).all()
     assert (result.status[at] == fr.Status.OK) == known.all()
     assert result.n[at] == (len(y) if w is None else np.count_nonzero(w))
     assert_allclose(found[known], estimate[known], rtol, atol)

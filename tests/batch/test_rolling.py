@@ -41,8 +41,8 @@ def test_each_window_equals_the_single_fit(rng, model, window, timed, half_life,
             assert result.status[i] == fr.Status.TOO_FEW_ROWS
             assert np.isnan(result.coef[i]).all()
         else:
-            weights = w[rows] * 0.5 ** (age / (half_life or np.inf))
-            assert_equals_single(result, i, model, X[rows], y[rows], weights, 1e-7, 1e-8)
+            decay = None if half_life is None else 0.5 ** (age / half_life)
+            assert_equals_single(result, i, model, X[rows], y[rows], w[rows], 1e-7, 1e-8, decay)
 
 
 def test_known_cases():
