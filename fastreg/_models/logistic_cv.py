@@ -13,14 +13,14 @@ from sklearn.exceptions import ConvergenceWarning
 from .._data.chunks.sources import Source
 from .._data.dataset import Dataset
 from .._inference.arguments import check_choice
-from .._machine import map_tasks
+from .._machine import map_tasks, require_memory
 from .._records import public
 from .._solvers.folds import Rows
 from .._solvers.gather import gather_columns
 from .._solvers.glm.fit import Fitting, is_small
 from .._solvers.glm.frames import design_of
 from .._solvers.predict import Predictor, stacked
-from .._solvers.search import Curve, search
+from .._solvers.search import Curve, require_squarable, search
 from .._typing import Array
 from ..exceptions import caller_level
 from .logistic import LogisticModel, LogisticRegression
@@ -160,12 +160,13 @@ class LogisticRegressionCV(LogisticModel):
         if self.Cs is not None:
             return 1 / np.unique(np.array(self.Cs, np.float64))
         sizes = gather_columns(design_of(data)).deviations()[1:]
+        require_squarable(sizes * (not self.standardize), "X")
         sizes = np.log10(sizes[sizes > 0]) if sizes.any() and not self.standardize else np.zeros(1)
         # From where the penalty outweighs the largest column to where it spares the smallest.
         powers = [2] * bool((ratios < 1).any()) + [1] * bool(ratios.any())
         top = np.log10(data.total_weight) + max(power * sizes.max() for power in powers)
         bottom = min(power * sizes.min() for power in powers) - 1
-        top, bottom = np.clip([max(top, bottom + 2), bottom], -250, 250)
+        top, bottom = np.clip([max(top, bottom + 2), bottom], -290, 290)
         return np.logspace(top, bottom, int(np.clip(2 * (top - bottom), 10, 40)))
 
 
@@ -194,6 +195,9 @@ class _Fold:
         train = self.data.without(self.held) if self.train is None else self.data.subset(self.train)
         if not train.count:
             raise ValueError("cv leaves a fold with no rows of positive weight to train on.")
+        # Each fit has coefficients and a centre, and is copied when the classes are stacked.
+        size = 32 * (len(strengths) + 2) * self.responses.width * train.X.width
+        require_memory(size, f"A path of {len(strengths):,} fits")
         paths = []
         for k, own in enumerate(self.responses.separate(train)):
             problem = self.model._problem(self.responses, 1.0, ratio)

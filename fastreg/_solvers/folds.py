@@ -18,6 +18,7 @@ from .._machine import require_memory
 from .._typing import Array
 from .gather import gather, gather_columns
 from .predict import Predictor, error_sums
+from .search import require_squarable
 from .sums import Sums
 
 Rows = Any  # a slice or indices; for chunks, a `Share`
@@ -58,7 +59,8 @@ class Fold:
         test = self.test
         if isinstance(test, Dataset):
             test = gather_columns(test.with_columns(Table([], test.X.n_rows)))
-        return test.deviations()[test.d :] ** 2
+        require_squarable(deviations := test.deviations()[test.d :], "y")
+        return deviations**2
 
 
 def consecutive_splits(n: int, count: int) -> list[Split]:

@@ -18,6 +18,7 @@ from .folds import Fold, sums_of_others
 from .gather import gather
 from .least_squares import Problem, factor_of, penalty_units
 from .ridge_folds import ridge_errors
+from .search import require_squarable
 from .sums import Sums
 from .svd import left_vectors
 
@@ -55,6 +56,7 @@ class Spectrum:
         """From where every coordinate is shrunk away to where none is touched."""
         if not len(self.singular):
             return np.ones(1)
+        require_squarable(self.singular, "X")
         top, bottom = 2 * np.log10([self.singular.max(), self.singular.min()])
         bottom += min(np.log10(len(self.singular)) - self._log_weight, 0.0) - 2
         top, bottom = np.clip([top + 2, bottom], -290, 290)
@@ -72,6 +74,7 @@ class LeaveOneOut:
     """Each row's error under the fit that leaves it out."""
 
     def __init__(self, data: Dataset, sums: Sums, problem: Problem, keep: bool) -> None:
+        require_squarable(sums.deviations()[sums.d :], "y")
         self.data, self.spectrum = data, Spectrum(sums, problem)
         self.problem = problem._replace(
             units=problem.units or penalty_units(sums, sums.d - 1, problem.standardize)

@@ -9,6 +9,17 @@ from .._typing import Array
 
 _FLAT = 1e-6  # a relative change in the error that is not worth another decade
 _MOST_DECADES = 40
+_SQUARABLE = 1e140  # leaves room in float64 for a square times the number of rows
+
+
+def require_squarable(sizes: Array, name: str) -> None:
+    """Errors go as the square of y, and useful L2 penalties as the square of X."""
+    sizes = sizes[sizes > 0]
+    if len(sizes) and (sizes.min() > _SQUARABLE or sizes.max() < 1 / _SQUARABLE):
+        raise ValueError(
+            f"{name} varies by about {sizes.max():.0e}, and cross-validation needs its square, "
+            f"which float64 cannot hold. Rescale {name}."
+        )
 
 
 class Curve(NamedTuple):

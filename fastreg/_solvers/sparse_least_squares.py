@@ -18,14 +18,18 @@ from .elastic_net.sparse import SparseDescent, SparseDesign
 from .gather import gather_columns
 from .least_squares import Problem, Solution
 from .predict import stacked
+from .search import require_squarable
 
 _TOLERANCE = 1e-15
 _MOST_STEPS = 20_000
+_FAINT_DAMPING = 1e-4  # its square leaves 7 of the tolerance's digits
+# A column this much larger than another is as good as unpenalised beside it, to 10 digits.
+_WIDEST_GAP = 1e5
 
 
 def _root_penalty(scaling: Scaling, standardize: bool) -> Array:
     """The root of each coordinate's penalty in the solver's units, for alpha over total weight."""
-    return np.sqrt(scaling.penalties(Settings(0.0, standardize=standardize), 0).l2)
+    return np.minimum(scaling.penalty_units(standardize), 1e150)
 
 
 def rough_grid(data: Dataset, problem: Problem, count: int | None) -> Array:
@@ -34,12 +38,13 @@ def rough_grid(data: Dataset, problem: Problem, count: int | None) -> Array:
     sizes = reciprocal(_root_penalty(scaling, problem.standardize))[scaling.norm[: scaling.p] > 0]
     if not len(sizes):
         return np.ones(1)
-    total = data.total_weight
-    return np.geomspace(
-        100 * total * (sizes**2).sum() / data.count,
-        total * np.median(sizes) ** 2 / 100,
-        count or 20,
-    )
+    require_squarable(sizes, "X")
+    top = 100 * data.total_weight * (sizes**2).sum() / data.count
+    # A rare column is small for want of entries, but one far below the median is in other units.
+    bottom = data.total_weight * min(np.median(sizes), 100 * sizes.min()) ** 2 / 100
+    bottom = max(bottom, 1e-290)
+    decades = np.log10(top) - np.log10(bottom)
+    return np.geomspace(top, bottom, count or int(np.clip(2 * decades, 20, 100)))
 
 
 def solve_sparse(data: Dataset, problem: Problem) -> Solution:
@@ -47,43 +52,73 @@ def solve_sparse(data: Dataset, problem: Problem) -> Solution:
     design = SparseDesign(data, problem.fit_intercept)
     scaling, fits = design.scaling, []
     root = _root_penalty(scaling, problem.standardize)
+    rank = None
+    if problem.alpha is None or not problem.alpha.all():
+        rank = Rank(-1, _aliased(design, np.ones(scaling.p, bool)))
     for target in range(data.y.width):
         alpha = 0.0 if problem.alpha is None else problem.alpha[target] / data.total_weight
+        y = design.targets[target]
+        damping = alpha**0.5 * root
         if problem.positive:
             theta = np.zeros(scaling.p)
             settings = Settings(positive=True, tol=1e-14, max_iter=_MOST_STEPS)
-            descent = SparseDescent(design.columns, design.targets[target], settings)
+            descent = SparseDescent(design.columns, y, settings)
             gap, _ = descent.solve(theta, Penalty(0 * root, root**2), alpha)
             _warn_unless(gap <= settings.tol)
             # A gap gives only half the digits, so solve again on the support that it found.
-            damping = alpha**0.5 * root
             scale = (theta > 0) / np.hypot(1, damping)
-            exact, settled = _least_squares(design, design.targets[target], scale, damping)
+            exact, settled = _least_squares(design, y, scale, damping)
             theta = exact if settled and exact.min() >= 0 else theta
+        elif rank is not None and not alpha:
+            theta, converged = _least_squares(design, y, np.ones(scaling.p))
+            _warn_unless(converged)
+            theta = _shortest(design, theta, rank.aliased, scaling.norm[: scaling.p])
         else:
-            theta = _solve(design, design.targets[target], root, alpha)
+            theta, converged = _least_squares(design, y, 1 / np.hypot(1, damping), damping)
+            _warn_unless(converged)
+            # LSQR does not feel a faint penalty, which still decides among dependent columns.
+            aliased = _aliased(design, damping < _FAINT_DAMPING)
+            theta = _shortest(design, theta, aliased, reciprocal(root))
         fits.append(scaling.to_user(theta[None], target))
-    if problem.alpha is not None and problem.alpha.all():
-        return Solution(stacked(fits), None)
-    # A coefficient is identified if the fit recovers it from a target made with random ones.
-    hidden = np.random.default_rng(0).uniform(1, 2, scaling.p)
-    found = _least_squares(design, design.columns.fitted(hidden), np.ones(scaling.p))[0]
-    return Solution(stacked(fits), Rank(-1, ~(np.abs(found - hidden) < 1e-7)))
+    return Solution(stacked(fits), rank)
 
 
-def _solve(design: SparseDesign, y: Array, root: Array, alpha: float) -> Array:
-    if alpha:
-        scale = 1 / np.hypot(1, alpha**0.5 * root)
-        theta, converged = _least_squares(design, y, scale, alpha**0.5 * root)
-    else:
-        theta, converged = _least_squares(design, y, np.ones(len(root)))
-        # That is the shortest solution in the solver's units. Find the one in the user's.
-        norm = design.scaling.norm[: len(root)]
-        fitted = design.columns.fitted(theta)
-        shortest, settled = _least_squares(design, fitted, norm / (norm.max() or 1.0))
-        theta, converged = shortest if settled else theta, converged
-    _warn_unless(converged)
-    return theta
+def _aliased(design: SparseDesign, members: Array) -> Array:
+    """Which `members` depend on others: a fit does not recover their random coefficients."""
+    if not members.any():
+        return members
+    hidden = np.random.default_rng(0).uniform(1, 2, len(members)) * members
+    found = _least_squares(design, design.columns.fitted(hidden), members.astype(np.float64))[0]
+    return ~(np.abs(found - hidden) < 1e-7)
+
+
+def _shortest(design: SparseDesign, theta: Array, aliased: Array, sizes: Array) -> Array:
+    """The solution with the fitted values of `theta` that has the least norm of theta / sizes."""
+    aliased = aliased & (design.columns.scale > 0)
+    if not aliased.any() or np.ptp(sizes[aliased]) == 0:  # LSQR's own solution is the shortest
+        return theta
+    scale = np.zeros(len(theta))
+    scale[aliased] = _narrowed(sizes[aliased])
+    wanted = design.columns.fitted(theta * aliased)
+    shortest, settled = _least_squares(design, wanted, scale)
+    # In these units LSQR neglects small columns. Give back what that took from the fit.
+    missing = wanted - design.columns.fitted(shortest)
+    shortest += _least_squares(design, missing, aliased.astype(np.float64))[0]
+    if not settled:
+        warnings.warn(
+            "The fitted values are right, but coef_ is not the shortest solution that gives them: "
+            "the dependent columns of sparse X differ too widely in size. Rescale them.",
+            ConvergenceWarning,
+            stacklevel=caller_level(),
+        )
+    return np.where(aliased, shortest, theta)
+
+
+def _narrowed(sizes: Array) -> Array:
+    """Sizes up to one, with no step between neighbours above `_WIDEST_GAP`."""
+    levels, places = np.unique(np.log(sizes), return_inverse=True)
+    steps = np.minimum(np.diff(levels), np.log(_WIDEST_GAP))
+    return np.exp(np.append(0.0, steps.cumsum()) - steps.sum())[places]
 
 
 def _least_squares(

@@ -52,14 +52,18 @@ class Scaling:
     def inverse(self) -> Array:
         return reciprocal(self.norm)
 
+    def penalty_units(self, standardize: bool) -> Array:
+        """What turns each of the solver's coordinates into the size that is penalised."""
+        deviation, norm = self.deviation[: self.p], self.norm[: self.p]
+        unit = np.where(deviation > 0, deviation, 1.0) if standardize else 1
+        with np.errstate(over="ignore"):
+            return unit / np.where(norm > 0, norm, 1.0)
+
     def penalties(self, settings: Settings, target: int) -> Penalty:
         p, factor = self.p, settings.penalty_factor
-        unit = (
-            np.where(self.deviation[:p] > 0, self.deviation[:p], 1.0) if settings.standardize else 1
-        )
+        relative = self.penalty_units(settings.standardize)
         factor = np.ones(p) if factor is None else factor
         with np.errstate(over="ignore"):
-            relative = unit / np.where(self.norm[:p] > 0, self.norm[:p], 1.0)
             l1 = np.minimum(relative / (self.norm[p + target] or 1.0), 1e300)
             l2 = np.minimum(relative**2, 1e300)
             return Penalty(settings.l1_ratio * factor * l1, (1 - settings.l1_ratio) * factor * l2)

@@ -8,7 +8,7 @@ from ..._data.dataset import Dataset
 from ..._machine import map_tasks
 from ..._typing import Array
 from ..folds import Fold, Split, make_folds
-from ..search import Curve, search
+from ..search import Curve, require_squarable, search
 from ..sums import Sums
 from .gram import GramDesign
 from .path import Design, choose_design, solve_path, suits_moments
@@ -16,6 +16,7 @@ from .scaling import Settings
 
 # A default grid reaches the alpha at which any column with this correlation would enter.
 _LEAST_CORRELATION = 0.03
+_LIGHT_RIDGE = 0.1  # and at which the L2 penalty is at most this share of a column's square
 _THREADED_COLUMNS = 40  # below this a path is mostly Python, which threads only slow down
 
 
@@ -28,6 +29,7 @@ class Validation:
         by_sums = suits_moments(data) or (data.X.sparse is None and n >= p * max(1, p / 250))
         self.folds, sums = make_folds(data, splits, by_sums)
         self.design = self._design(sums or data)
+        require_squarable(self.design.scaling.deviation[p:], "y")
         self.worst = 0.0  # the largest relative gap so far
 
     def _design(self, rows: Sums | Dataset) -> Design:
@@ -60,16 +62,27 @@ class Validation:
         return search(alphas, errors_at, (-1,) if grow else ())
 
     def _reaching_small_columns(self, settings: Settings, alphas: Array) -> Array:
-        """Large columns set a grid's start. Extend its end until the small ones can enter too."""
+        """Extend a grid's end until neither penalty holds small columns back.
+
+        Its start follows the largest column and the L1 penalty, which scales with y as the L2
+        penalty does not. In between, the errors can be level for many decades.
+        """
         scaling = self.design.scaling
-        if len(alphas) < 2 or alphas[0] == alphas[1] or self.data.count <= scaling.p:
+        varies = scaling.norm[: scaling.p] > 0
+        if len(alphas) < 2 or alphas[0] == alphas[1] or not varies.any():
             return alphas
-        l1 = max(
-            scaling.penalties(settings, target).l1[scaling.norm[: scaling.p] > 0].max(initial=0)
-            for target in range(self.data.y.width)
-        )
-        ratio, reach = alphas[0] / alphas[1], alphas[-1] * l1 / _LEAST_CORRELATION
-        steps = np.log(max(reach, 1.0)) / np.log(ratio)
+        if settings.l1_ratio < 1 and not settings.standardize:
+            require_squarable(scaling.norm[: scaling.p], "X")
+        reach = 0.0  # the log of the factor by which the end must fall
+        for target in range(self.data.y.width):
+            l1, l2 = scaling.penalties(settings, target)
+            weights = np.maximum(l1 / _LEAST_CORRELATION, l2 / _LIGHT_RIDGE)[varies]
+            # As many columns as there are rows fit all of them, and leave nothing to smaller ones.
+            heaviest = np.sort(weights)[: self.data.count][-1]
+            if heaviest > 0:
+                reach = max(reach, np.log(alphas[-1]) + np.log(heaviest))
+        ratio = alphas[0] / alphas[1]
+        steps = reach / np.log(ratio)
         count = int(min(np.ceil(steps), 3 * len(alphas)))
         exponents = np.arange(1.0, 1 + count) * max(1.0, steps / max(count, 1))
         return np.concatenate([alphas, alphas[-1] / ratio**exponents])
