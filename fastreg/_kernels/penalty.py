@@ -12,6 +12,7 @@ from .simd import select, traced
 
 # The rounding error of a pull, for each unit of 1 + sum(|theta|).
 PULL_NOISE = 1e-14
+CANCELLING = 1e3  # a coefficient so large comes only from nearly dependent columns
 HUGE = 1e100  # a penalty that holds any coefficient at zero, and keeps products finite
 
 

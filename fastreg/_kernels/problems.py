@@ -15,6 +15,7 @@ from .losses import LOGISTIC, SQUARED
 from .moments import LARGEST_SQUARE, NOISE, noise_floor
 from .newton import MOST_STEPS, newton
 from .pack import misalignment, pack
+from .penalty import CANCELLING
 from .predict import DEPTH, STRIDE
 from .simd import LANES
 
@@ -178,6 +179,9 @@ def elastic_net(
             explained += theta[j - 1] * (target[j - 1] + pulls[3, j - 1])
         out[0], out[2 * d] = level, explained if norms[d] else math.nan
         status[k] = OK if 2 * state[descent.GAP] <= tol else lanes.NOT_CONVERGED
+        for j in range(d - 1):
+            if abs(theta[j]) > CANCELLING:
+                status[k] = DEFERRED
 
 
 @kernel

@@ -8,6 +8,7 @@ from ..._kernels import descent, face, moments
 from ..._machine import require_memory
 from ..._typing import Array
 from ..sums import Sums
+from .exact import ExactDescent
 from .scaling import Penalty, Scaling, Settings, reciprocal
 
 
@@ -57,9 +58,11 @@ class GramDescent:
 
 
 class GramDesign:
-    """A design known by its sums."""
+    """A design known by its sums. `plain` ones have no more digits than its Gram matrix."""
 
-    def __init__(self, sums: Sums, centred: bool) -> None:
+    def __init__(self, sums: Sums, centred: bool, plain: bool = False) -> None:
+        self._sums = None if plain else sums
+        self._centred = centred
         p = sums.d - 1
         self.scaling = Scaling.of_sums(sums, p, centred)
         scaling, inverse = self.scaling, self.scaling.inverse
@@ -72,3 +75,9 @@ class GramDesign:
     def descent(self, target: int, settings: Settings) -> GramDescent:
         p = self.scaling.p
         return GramDescent(self.products[:p], self.products[p + target], settings)
+
+    def exact_descent(self, target: int) -> ExactDescent | None:
+        if self._sums is None:
+            return None
+        varies = self.scaling.norm[: self.scaling.p] > 0
+        return ExactDescent(self._sums, self._centred, target, varies)

@@ -10,6 +10,7 @@ from ..._data.chunks.chunked import Chunked
 from ..._data.dataset import Dataset
 from ..._data.table import BLOCK_SIZE
 from ..._kernels.descent import guess
+from ..._kernels.penalty import CANCELLING
 from ..._machine import require_memory
 from ..._typing import Array
 from ..gather import gather, gather_plainly
@@ -24,6 +25,7 @@ from .working_set import WorkingSet
 Design = GramDesign | DenseDesign | SparseDesign
 
 _FEW_COLUMNS = 256  # the sums of so many cost no more than a few passes over X
+_NOTICEABLE = 1e-5  # rounding error in the objective, relative to its value at zero
 _SMALL_JOB = 2**28  # in rows times columns times columns
 
 
@@ -50,14 +52,14 @@ def choose_design(
     """
     if suits_moments(data):
         sums = gather(data)[0] if keep else gather_plainly(data)
-        return GramDesign(sums, centred), sums
+        return GramDesign(sums, centred, plain=not keep), sums
     X, p = data.X.sparse, data.X.width
     if X is not None and data.X.n_rows * p <= BLOCK_SIZE:  # sparse sweeps would be mostly Python
         return DenseDesign(data.with_columns(data.X.addressable()), centred), None
     if X is not None and p * p > 4 * X.nnz:
         return SparseDesign(data, centred), None
     if X is not None or (dense_path and p <= data.count):
-        return GramDesign(gather_plainly(data), centred), None
+        return GramDesign(gather_plainly(data), centred, plain=True), None
     return DenseDesign(data, centred), None
 
 
@@ -89,6 +91,15 @@ def solve_path(
         theta = np.maximum(theta, 0.0)
     descent, units = design.descent(target, settings), units or scaling.penalties(settings, target)
     thetas, gaps, steps = _follow(descent, units, alphas, theta)
+    # On columns of unit norm, large coefficients cancel each other, and so does the gap.
+    for i in np.flatnonzero(np.abs(thetas).max(axis=1, initial=0.0) > CANCELLING):
+        exact = design.exact_descent(target) if isinstance(design, GramDesign) else None
+        solved = exact and exact.solve(thetas[i], units.times(alphas[i]), settings.positive)
+        if solved is not None:
+            thetas[i] = solved
+            gaps[i] = 0.0
+        elif (rounding := 1e-16 * np.square(thetas[i]).sum()) > _NOTICEABLE:
+            gaps[i] = max(gaps[i], rounding)
     with np.errstate(over="ignore"):
         norm = scaling.norm[scaling.p + target]
         return Path(scaling.to_user(thetas, target), gaps * norm * norm, steps, 2 * gaps.max())
