@@ -196,7 +196,10 @@ def _measures(rows: Rows, beta: Array) -> tuple[float, float]:
         return 2 * rows.evaluate(beta)[0] / rows.unit, np.nan
     y, weights, mean = rows.response, rows.weights, rows.family.mean(rows.scores(beta)[0])
     mean = np.where(weights > 0, mean, 1.0)
-    deviance = (weights * unit_deviance(rows.family, y, mean)).sum()
+    terms = unit_deviance(rows.family, y, mean)
+    if rows.family is POISSON and (lost := np.isinf(terms)).any():  # an outlier's mean underflows
+        terms[lost] = 2 * y[lost] * (np.log(y[lost]) - rows.scores(beta)[0, lost] - 1)
+    deviance = (weights * terms).sum()
     pearson = (weights * (y / mean - 1) ** 2).sum() if rows.family is GAMMA else 0.0
     return deviance / rows.unit, pearson / rows.unit
 

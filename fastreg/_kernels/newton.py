@@ -11,6 +11,9 @@ MOST_STEPS = 25
 _LEAST_PIVOT = 1e-7  # of the Hessian scaled to a unit diagonal
 _MOST_SWEEPS = 500
 _LEAST_SHARE = 1e-5
+# A step on an outlier's flat tail changes the log of its column's curvature by one, gains next to
+# nothing, and yet may be far from the last.
+_STEADY = 0.25
 # A step must shrink the decrement this much to be the last: separated data only crawl.
 FAST = 0.1
 
@@ -88,6 +91,7 @@ def newton(
     d, first = beta.shape[1], int(scale[0] == 0.0)
     b, step, gradient, hessian = beta[0], sums[0, :d], sums[2:3], sums[4:]
     best = last = math.inf
+    last_log_diagonal = math.inf
     one = len(gradient)  # a literal would make Numba compile `add_gradient` again
     for steps in range(1, most_steps + 1):
         for i in range(2, len(sums)):
@@ -104,6 +108,7 @@ def newton(
                 step[j] /= 2
                 b[j] += step[j]
             continue
+        log_diagonal = 0.0
         for j in range(d):
             # A column whose rows lose all their curvature may separate them.
             share = hessian[j, j] / mass
@@ -111,6 +116,7 @@ def newton(
             if l2[j] == 0.0 and share < _LEAST_SHARE * sums[1, j]:
                 return 0
             hessian[j, j] += l2[j]
+            log_diagonal += math.log(hessian[j, j] + 1e-300)
             step[j] = sums[3, j] = gradient[0, j] = gradient[0, j] + l2[j] * b[j]
         goal, decrement = tol * tol * mass / count, 0.0
         if len(l1):
@@ -126,7 +132,9 @@ def newton(
             decrement += l1[j] * (abs(b[j]) - abs(b[j] - step[j])) if len(l1) else 0.0
             b[j] -= step[j]
         rounding = 1e-15 * (abs(value) + mass) if len(l1) else 0.0
-        if goal and decrement <= goal and decrement <= FAST * last + rounding:
+        steady = most_steps == 1 or abs(log_diagonal - last_log_diagonal) < _STEADY
+        if steady and goal and decrement <= goal and decrement <= FAST * last + rounding:
             return steps
         best, last = value, decrement
+        last_log_diagonal = log_diagonal
     return 0

@@ -24,6 +24,7 @@ from .._inference.summary import named, title
 from .._machine import thread_count
 from .._solvers.glm.families import FAMILIES, GAMMA, LOGISTIC
 from .._solvers.glm.fit import Fit, Fitting, Likelihood
+from .._solvers.glm.offsets import require_plausible_offsets
 from .._solvers.predict import Predictor, stacked
 from .._typing import Array
 from ..exceptions import RankDeficiencyWarning, SeparationWarning, caller_level
@@ -100,7 +101,9 @@ class LikelihoodModel(LinearModel):
             if fitting is None or not responses.shares_weights:
                 fitting = Fitting(own, problem)
             begin = start and start.select(slice(k * problem.m, (k + 1) * problem.m))
-            yield Part(fitting, own, problem, fitting.fit(own, problem, begin))
+            fit = fitting.fit(own, problem, begin)
+            require_plausible_offsets(own, problem.family, fit.predictor)
+            yield Part(fitting, own, problem, fit)
 
     def _fit_rows(self, data: Dataset, responses: Responses, request: Request) -> Self:
         start, shape = None, (responses.width, data.X.width)

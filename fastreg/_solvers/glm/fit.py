@@ -8,6 +8,8 @@ import numpy as np
 
 from ..._data.chunks.chunked import Chunked
 from ..._data.dataset import Dataset
+from ..._data.sparse import sparse_part
+from ..._data.table import Table
 from ..._kernels import gradient, newton
 from ..._typing import Array
 from ..elastic_net.scaling import Penalty
@@ -20,14 +22,18 @@ from . import proximal
 from .chunked_rows import read_rows
 from .families import Family
 from .frames import Frame, design_of
+from .metrics import Metric
 from .newton import Newton
 from .objective import Objective, Outcome
+from .outliers import escape, may_be_held
 from .rows import Rows, weight_unit, with_weights
 from .start import centred, null_model, starting_point
 from .working_set import on_few_columns
 
 _SMALL_COLUMNS, _SMALL_JOB = 128, 2**25  # the latter in rows times columns times columns
 _WIDE_ROWS = 2048
+_CRAWL_STEPS = 10
+_MANY_STEPS = 30  # beside these, a full search for outliers costs little
 
 
 class Likelihood(NamedTuple):
@@ -63,6 +69,18 @@ class Fitting:
         self._narrowed = narrowed
         self._is_wide = is_wide(data) and data.X.sparse is None and not narrowed
         self._wide: tuple[WideDesign, StandIn, Fitting] | None = None
+        self._calm: Predictor | None = None  # the last fit, if no crawl led to it
+        self._occupied: tuple[Array, Fitting] | None = None
+        if not narrowed and (columns := _occupied_columns(data)) is not None:
+            X = Table([sparse_part(data.X.sparse[:, columns], "X")], data.X.n_rows)
+            self._occupied = columns, self._narrow(X, self.units[columns])
+
+    def _narrow(self, X: Table, units: Array) -> Fitting:
+        """Fits to other columns, whose coefficients are penalised in `units`."""
+        problem = self._problem._replace(standardize=False)
+        narrow = Fitting(self.data.with_columns(X), problem, narrowed=True)
+        narrow.units = units
+        return narrow
 
     def rows(self, data: Dataset) -> Rows:
         """`data`, here and in `fit`, differs from `self.data` at most in y."""
@@ -89,15 +107,18 @@ class Fitting:
             return fit
         if smooth and self._is_wide and data.X.n_rows <= _WIDE_ROWS:
             return self._through_stand_in(data, problem)
+        if self._occupied is not None:
+            return _on_columns(*self._occupied, data, problem, start)
         rows = self.rows(data)
         objective = Objective(rows, self._penalty(problem, rows.frame.scale))
         if smooth:
             rows.expect_metric()
         beta, metric = starting_point(objective, start)
-        if smooth:
-            outcome = Newton(objective, metric).minimise(beta, problem.tol, problem.max_iter)
-        else:
-            outcome = self._under_l1(objective, problem, beta)
+        outcome = self._minimise(objective, problem, beta, metric)
+        # Only a long crawl, or a start that had one behind it, can end beside an outlier.
+        suspect = outcome.steps >= _CRAWL_STEPS or (start is not None and start is not self._calm)
+        if outcome.steps >= _MANY_STEPS or (suspect and may_be_held(rows, outcome.beta)):
+            outcome = self._past_outliers(objective, problem, outcome)
         # A common shift of all classes changes no probability, and only an L1 penalty wants one.
         predictor = rows.frame.to_user(centred(outcome.beta) if smooth else outcome.beta)
         if problem.m > 1 and not smooth:
@@ -105,7 +126,22 @@ class Fitting:
             predictor = predictor._replace(
                 intercept=predictor.intercept - common, level=predictor.level - common
             )
+        self._calm = None if suspect else predictor
         return Fit(predictor, outcome.steps, outcome.converged)
+
+    def _minimise(
+        self, objective: Objective, problem: Likelihood, beta: Array, metric: Metric | None
+    ) -> Outcome:
+        if problem.alpha and problem.l1_ratio:
+            return self._under_l1(objective, problem, beta)
+        return Newton(objective, metric).minimise(beta, problem.tol, problem.max_iter)
+
+    def _past_outliers(self, objective: Objective, problem: Likelihood, last: Outcome) -> Outcome:
+        while last.converged and (better := escape(objective, last.beta)) is not None:
+            rest = problem._replace(max_iter=problem.max_iter - last.steps)
+            more = self._minimise(objective, rest, better, None)
+            last = more._replace(steps=last.steps + more.steps)
+        return last
 
     def _small(self, data: Dataset, problem: Likelihood, start: Predictor | None) -> Fit | None:
         table, d = with_weights(data), 1 + data.X.width
@@ -137,8 +173,7 @@ class Fitting:
 
         def refit(columns: Array, start: Predictor, most: int) -> tuple[Predictor, int, bool]:
             own = data.with_columns(data.X.take(columns).local(slice(0, rows.n)))
-            narrow = Fitting(own, problem._replace(standardize=False), narrowed=True)
-            narrow.units = self.units[columns]
+            narrow = self._narrow(own.X, self.units[columns])
             return narrow.fit(own, problem._replace(max_iter=most), start)[:3]
 
         if rows.m == 1 and type(rows) is Rows and rows.d > _SMALL_COLUMNS and not self._narrowed:
@@ -155,12 +190,34 @@ class Fitting:
             settings = Problem(problem.fit_intercept, alpha, problem.standardize)
             design = WideDesign(data, settings)
             stand_in = design.stand_in(data.y, design.varies, probing=False)
-            narrow = Fitting(stand_in.data, problem._replace(standardize=False), narrowed=True)
-            narrow.units = np.ldexp(np.sqrt(stand_in.units[0]), stand_in.units[1])
-            self._wide = design, stand_in, narrow
+            units = np.ldexp(np.sqrt(stand_in.units[0]), stand_in.units[1])
+            self._wide = design, stand_in, self._narrow(stand_in.data.X, units)
         design, stand_in, narrow = self._wide
         fit = narrow.fit(narrow.data.with_columns(narrow.data.X, data.y), problem)
         return Fit(design.expand(stand_in, fit.predictor), fit.steps, fit.converged)
+
+
+def _occupied_columns(data: Dataset) -> Array | None:
+    """The columns of a sparse X that have entries, if most have none, as hashing leaves them."""
+    X, p = data.X.sparse, data.X.width
+    if X is None or not 0 < X.nnz < 2 * p:  # with more, the coefficients are not the main cost
+        return None
+    columns = np.unique(X.tocsr().indices[: X.nnz]).astype(np.int64)
+    return columns if 2 * len(columns) < p else None
+
+
+def _on_columns(
+    columns: Array, narrow: Fitting, data: Dataset, problem: Likelihood, start: Predictor | None
+) -> Fit:
+    """The fit of `narrow`, which has only `columns`, with zeros for the others."""
+    if start is not None:
+        start = start._replace(coef=start.coef[:, columns], centre=start.centre[columns])
+    fit = narrow.fit(data.with_columns(narrow.data.X), problem, start)
+    coef = np.zeros((problem.m, data.X.width))
+    centre = np.zeros(data.X.width)
+    coef[:, columns] = fit.predictor.coef
+    centre[columns] = fit.predictor.centre
+    return Fit(fit.predictor._replace(coef=coef, centre=centre), fit.steps, fit.converged)
 
 
 def is_small(data: Dataset) -> bool:

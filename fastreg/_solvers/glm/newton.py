@@ -17,6 +17,7 @@ from .metrics import Kind, Metric, costs, make_metric
 from .objective import Objective, Outcome, Point, inner
 
 _MEMORY = 20
+_WORK_ARRAYS = 12  # the size of beta, beside the memory: points, steps and their temporaries
 _STEPS_AFTER = 3  # that a fresh exact metric still takes
 _DOUBT = 1e-3  # the factor by which an inexact metric may understate the decrement
 _CRAWL = 1e-6  # how far below the goal slow steps go on, as for an outlier or a separation
@@ -50,6 +51,7 @@ class _Memory:
 
 class Newton:
     def __init__(self, objective: Objective, metric: Metric | None = None) -> None:
+        objective.rows.require_room(2 * _MEMORY + _WORK_ARRAYS)
         objective.rows.expect_metric()
         self.objective, self.metric, self._costs = objective, metric, costs(objective.rows)
         self._memory = _Memory()

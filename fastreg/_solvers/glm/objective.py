@@ -45,18 +45,18 @@ class Objective:
         self.rows, self.penalty = rows, penalty
         self.smooth = not penalty.l1.any()
         self.free = self.smooth and not penalty.l2.any()
-        self._last: Point | None = None
+        self.last: Point | None = None
 
     def at(self, beta: Array) -> Point:
-        if self._last is not None and self._last.beta is beta:
-            return self._last
+        if self.last is not None and self.last.beta is beta:
+            return self.last
         loss, mass, gradient = self.rows.evaluate(beta)
         with np.errstate(over="ignore", invalid="ignore"):
             pull = self.penalty.l2 * beta
             value = float(loss) + inner(pull, beta) / 2
             value += 0.0 if self.smooth else float((self.penalty.l1 * np.abs(beta)).sum())
-            self._last = Point(beta, value, gradient + pull, mass)
-        return self._last
+            self.last = Point(beta, value, gradient + pull, mass)
+        return self.last
 
     def start(self, beta: Array) -> Point:
         point = self.at(beta)

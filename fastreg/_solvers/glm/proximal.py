@@ -22,6 +22,7 @@ from .spectral import spectral_steps
 _LEAST_CURVATURE = 1e-6  # over the slope: keeps the working response of a misfitted row in range
 _JOINT_SIDE = LARGEST_SIDE
 _TRIAL_STEPS = 300
+_WORK_ARRAYS = 18  # the size of beta: points, steps and their temporaries
 _SOLVED = 1e-5  # a relative gap above which a short step shows failure, and not convergence
 _DOUBT = 1e-3  # the factor by which a gradient step may understate what is left
 
@@ -113,6 +114,7 @@ def _gradient_steps(objective: Objective, point: Point, tol: float, most: int) -
 
 def minimise(objective: Objective, beta: Array, tol: float, max_iter: int) -> Outcome:
     rows, (l1, l2) = objective.rows, objective.penalty
+    rows.require_room(_WORK_ARRAYS)
     rows.keep_scores()
     point, last, steps = objective.start(beta), np.inf, 0
     # A gap is proportional to the error without an L2 penalty, and to its square with one.

@@ -137,6 +137,11 @@ class Rows:
         self._scored = beta if len(kept) else NOTHING
         return total[0, -2], total[0, -1], total[:m, :d]
 
+    def require_room(self, arrays: int) -> None:
+        """Refuse a solver that holds so many arrays of all coefficients, unless they fit."""
+        size = 8 * arrays * self.m * self.d
+        require_memory(size, f"Solving for {self.m:,} x {self.d:,} coefficients")
+
     def keep_scores(self) -> None:
         """Have each pass store its scores, because `derivatives` is likely to follow."""
         if not len(self._scores):

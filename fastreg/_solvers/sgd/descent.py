@@ -8,10 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..._data.dataset import Dataset
 from ..._typing import Array
 from ..glm.chunked_rows import ChunkedRows
 from ..glm.families import HUBER, SQUARED
+from ..glm.metrics import LARGEST_SIDE, Kind, make_metric
 from ..glm.objective import Objective, Point, inner
+from ..glm.outliers import usual_sizes
 from ..glm.rows import Rows
 from ..glm.scaling import Scaling, largest_curvature
 from ..glm.spectral import spectral_steps
@@ -20,11 +23,15 @@ from .epoch import Pass, Plan, is_lazy, run_epoch
 from .finish import finish
 
 _SAMPLE_ROWS = 4096
+_HESSIAN_ROWS = 1024
+_SPARSE_HESSIAN_SIDE = 512
 _FEWEST_BATCHES = 8  # a batch that grows beyond this share becomes the full one
 _FLAT = 1e-6  # of `tol`: a gradient so small hides no more, up to a condition of its reciprocal
 _STIFF = 0.01  # a column's usual square over its mean one
+_SLACK = 3  # times `tol`: how far above the minimum a descent may end
 _CROWDED = 0.01
 _LEAST_CALM = 2.0**-16
+_WORK_ARRAYS = 21  # the size of beta: points, steps, the velocity and their temporaries
 _DIVERGED = 1e3  # times the loss at the start
 
 
@@ -66,10 +73,12 @@ class Descent:
             rng,
             objective.rows,
         )
+        self.rows.require_room(_WORK_ARRAYS)
         self.beta, self.iterate, self.velocity = beta, beta, np.zeros(beta.shape)
         self.epochs = self.steps = 0
         self.moments: tuple[Array, Array] | None = None  # of the columns, if they are given
         self.batch = self._first_batch()
+        self._accepted: Point | None = None  # the last epoch that was not undone
         self._probe = objective  # on the rows that rates are taken from
         sample = self.rows.sample(_SAMPLE_ROWS) if self.rows.data.weights is None else None
         if sample and sample.column_sums(sample.weights)[1][1:].all():
@@ -244,6 +253,7 @@ class Descent:
             settled = gain <= tol * point.value <= tol * (1 + tol) * value or calm < _LEAST_CALM
             if point.value <= value:
                 self.beta, value = point.beta, point.value
+                self._accepted = point
             yield Epoch(self.beta, value, result.steps, settled)
             if crowded or (grows and self.batch * _FEWEST_BATCHES > rows.n):
                 self.batch = rows.n
@@ -278,17 +288,40 @@ class Descent:
         return Epoch(self.beta, self.objective.at(self.beta).value, steps, done, final=True)
 
     def is_held_back(self) -> bool:
-        """Whether an outlier's scale keeps some coefficient still, so that a calm loss misleads."""
+        """Whether a calm loss misleads, because gradient steps hardly move in some direction."""
+        return self.schedule.alpha is not None and (self._has_outlier() or self._is_in_valley())
+
+    def _is_in_valley(self) -> bool:
+        """Whether a Newton step would gain much, as it does among nearly dependent columns."""
+        objective, rows = self.objective, self.rows
+        if rows.d > (_SPARSE_HESSIAN_SIDE if rows.is_sparse else LARGEST_SIDE):
+            return True  # finding out would cost more than finishing
+        point = self._accepted
+        if point is None or point.beta is not self.beta:
+            point = objective.at(self.beta)
+        l1, gradient = objective.penalty.l1, point.gradient
+        gradient = gradient + np.where(
+            point.beta == 0, -np.clip(gradient, -l1, l1), l1 * np.sign(point.beta)
+        )
+
+        allowed = _SLACK * (self.schedule.tol or 0.0) * point.value
+
+        def newton_gain(part: Dataset) -> float:
+            own = rows.on(part)
+            sample = own.sample(max(_HESSIAN_ROWS, 4 * rows.d)) or own
+            share = sample.data.count / rows.data.count
+            small = Objective(sample, objective.penalty.times(share))
+            metric = make_metric(Kind.SHARED, small, point.beta)
+            return share * inner(gradient, metric.solve(gradient)) / 2
+
+        return not rows.data.first(newton_gain) <= allowed
+
+    def _has_outlier(self) -> bool:
+        """Whether an outlier's scale keeps some coefficient still."""
         rows = self._probe.rows
-        if self.schedule.alpha is None or rows.family is SQUARED or rows.is_sparse:
+        if rows.family is SQUARED or rows.is_sparse:
             return False
-        usual = rows.data.first(lambda part: _usual_sizes(rows.on(part)))
+        usual = usual_sizes(rows)
         products, squares = rows.fold(lambda part: part.column_sums(part.weights))
         spread = squares - products**2 / rows.data.count
         return bool(((usual > 0) & (usual**2 * rows.data.count < _STIFF * spread)).any())
-
-
-def _usual_sizes(rows: Rows) -> Array:
-    sample = rows.design.sample(256)[0]
-    sizes = np.sort(np.abs(sample.read(0, sample.n_rows, *rows.frame[:2])[0]), axis=1)
-    return sizes[:, sample.n_rows * 9 // 10]

@@ -93,6 +93,7 @@ def run_epoch(
             _MOST_SHARDS, rows.n // (batch * _SHARD_STEPS), rows.entries * m // _SHARD_ENTRIES
         )
         shards = 1 << max(min(most, len(order)).bit_length() - 1, 0)
+    rows.require_room(6 * shards)  # each has a state of three, and all are copied to be averaged
     seeds = [None] * shards if rng is None or rows.table.is_direct else rng.spawn(shards)
     columns = np.array(
         [scaling.factor, scaling.mean, *objective.penalty.times(1 / rows.data.count)]
