@@ -10,7 +10,7 @@ from scipy import linalg
 from .._data.dataset import Dataset
 from .._data.groups import Groups, arranged, sorted_keys
 from .._data.labels import LabelColumns, concatenated
-from .._data.table import BLOCK_SIZE, Table, spans
+from .._data.table import BLOCK_SIZE, Table, spans, with_roundoff
 from .._kernels.condense import condense
 from .._typing import Array
 
@@ -24,6 +24,7 @@ class Condensed:
     bounds: Array
     rows: Array  # [X, y] in double-double, (2, q, rows)
     weights: Array
+    rounding: Array  # of each original column
 
     @classmethod
     def of(cls, data: Dataset, groups: Groups, keys: list[Array], p: int) -> Condensed:
@@ -35,7 +36,8 @@ class Condensed:
             counted = weights[kept] > 0
             kept, bounds = kept[counted], np.append(0, counted.cumsum())[bounds]
         table = Table([*data.X.parts, *data.y.parts] if len(kept) else [np.empty((n, p + 1))], n)
-        result = cls(keys, np.diff(bounds), *_condensed(table.addressable(), weights, kept, bounds))
+        rows = _condensed(table.addressable(), weights, kept, bounds)
+        result = cls(keys, np.diff(bounds), *rows, table.rounding() * bool(len(kept)))
         if not np.isfinite(result.rows).all():
             data.require_finite()
         return result
@@ -50,7 +52,8 @@ class Condensed:
         rows, weights = np.dstack([self.rows, other.rows]), np.append(self.weights, other.weights)
         table, order = Table([rows.swapaxes(1, 2)], len(weights)), np.arange(len(weights))
         order = order[groups.rows(0, groups.size)]
-        return Condensed(keys, counts, *_condensed(table, weights, order, groups.bounds))
+        rounding = np.maximum(self.rounding, other.rounding)
+        return Condensed(keys, counts, *_condensed(table, weights, order, groups.bounds), rounding)
 
     def as_rows(self, like: Dataset, counted: bool) -> Dataset:
         """If `counted`, each group's weights add up to its count, as frequencies would."""
@@ -58,7 +61,9 @@ class Condensed:
         if counted:
             codes = np.arange(len(sizes)).repeat(sizes)
             weights = weights / np.bincount(codes, weights)[codes] * self.counts[codes]
-        X, y = (Table([part], len(weights)) for part in np.split(rows, [like.X.width], axis=2))
+        columns = np.split(rows, rows.shape[2], axis=2)
+        parts = list(map(with_roundoff, columns, np.maximum(self.rounding, 2.0**-53).tolist()))
+        X, y = Table(parts[:-1], len(weights)), Table(parts[-1:], len(weights))
         return Dataset(X, y, like.schema, weights, len(weights), like.threads)
 
 

@@ -13,6 +13,7 @@ import numpy as np
 
 from .._machine import map_tasks, run_tasks
 from .._typing import Array, Merge, Result
+from .chunks.sources import Source
 from .columns import Columns
 from .encoding import Encoder
 from .formulas import sides
@@ -228,7 +229,9 @@ def read_dataset(
 def with_offset(
     data: Dataset, X: Any, offset: Any, width: int | None, missing: str, recipe: Recipe = Recipe()
 ) -> Dataset:
-    """`data` with the columns of any offset after those of y."""
+    """`data` with the columns of any offset after those of y. Chunks come with their own."""
+    if isinstance(X, Source):
+        return data
     found = read_offset(data.schema.x, X, offset, data.X.n_rows, width, recipe)
     if found is None:
         return data

@@ -73,8 +73,7 @@ def _plain_label(label: Any) -> Any:
     if type(label) in (str, int):
         return label
     if isinstance(label, datetime.date | np.datetime64):
-        zoned = getattr(label, "tzinfo", None) is not None
-        return plain_labels(np.array([as_numpy_time(label)]))[0] + "Z" * zoned
+        return plain_labels(np.array([as_numpy_time(label)]))[0]
     if isinstance(label, datetime.timedelta | np.timedelta64):
         label = as_numpy_time(label) / np.timedelta64(1, "s")
     label = label.item() if isinstance(label, np.generic) else label

@@ -40,7 +40,14 @@ Part = Array | Deferred
 
 def unit_roundoff(dtype: np.dtype[Any]) -> float:
     """The largest relative error from storing a number as `dtype`."""
+    if dtype.metadata and "rounding" in dtype.metadata:
+        return dtype.metadata["rounding"]
     return {2: 2.0**-11, 4: 2.0**-24}.get(dtype.itemsize, 2.0**-53) if dtype.kind == "f" else 0.0
+
+
+def with_roundoff(array: Array, rounding: float) -> Array:
+    """A float64 view that tells how coarsely the numbers behind its own were stored."""
+    return array.view(np.dtype(np.float64, metadata={"rounding": rounding}))
 
 
 def spans(length: int, size: int) -> list[tuple[int, int]]:

@@ -154,7 +154,7 @@ class _LogLinkRegressor(RegressorMixin, LikelihoodModel):
         arguments = {"X": X, "y": y, "sample_weight": sample_weight, "offset": offset}
         parts = _Deviances(*np.transpose(by_partition(self, type(self)._deviances, **arguments)))
         share = parts.weight / np.sum(parts.weight)
-        rate = np.average(parts.rate, weights=share * parts.precision)
+        rate: Any = np.average(parts.rate, weights=share * parts.precision)
         # Deviances split as squares do: within the parts, and between their rates.
         null = share @ (parts.null + parts.precision * unit_deviance(self._model, parts.rate, rate))
         return float(1 - share @ parts.own / null) if null > 0 else np.nan

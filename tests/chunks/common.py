@@ -83,9 +83,9 @@ def dask_frame(frame, parts=7):
     return dd.from_pandas(frame, npartitions=parts, sort=False)
 
 
-def assert_same_fit(model, expected, X, rtol=1e-9):
+def assert_same_fit(model, expected, X, rtol=1e-9, **options):
     assert model.terms_ == expected.terms_
-    scores = (getattr(x, "decision_function", x.predict)(X) for x in (model, expected))
+    scores = (getattr(x, "decision_function", x.predict)(X, **options) for x in (model, expected))
     assert_allclose(*scores, rtol=rtol, atol=rtol)
     ours, theirs = model.summary(), expected.summary()
     assert ours.title == theirs.title

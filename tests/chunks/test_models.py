@@ -75,8 +75,9 @@ def test_clusters_that_span_chunks(rng, model, target, columns, way):
     clusters = np.column_stack([np.arange(600) // 25, rng.integers(9, size=600)])[:, :columns]
     arguments = {"X": X, "y": targets[target], "clusters": clusters.squeeze().astype(str)}
     arguments |= {"offset": rng.normal(size=600) / 4} if target == "count" else {}
+    rates = {"offset": 0} if target == "count" else {}
     fitted = fit_in_chunks(clone(model), way, **arguments)
-    assert_same_fit(fitted, clone(model).fit(**arguments), X, 1e-7)
+    assert_same_fit(fitted, clone(model).fit(**arguments), X, 1e-7, **rates)
 
 
 @ways

@@ -83,7 +83,7 @@ def test_formulas_with_late_levels(rng, formula, way):
     [
         "center(x)", "scale(x)", "poly(x, 2)", "poly(x, 2, raw=False)", "bs(x, df=4)", "lag(x)",
         "cr(x, knots=[1])", "I(x - x.mean())", "I(x / np.max(x))", "x.rank()", "np.cumsum(x)",
-        "I(x - x[0])", "I(x / x.size)", "x.isin(z)", "log(x.shift(1))", "I(x @ z)",
+        "I(x - x[0])", "I(x / x.size)", "x.isin(z)", "log(x.shift(1))", "I(x / (x @ z))",
         "np.add.accumulate(x)", "np.interp(x, z, z)", "I(x / len(x))", "g.str.get_dummies()",
     ],
 )  # fmt: skip

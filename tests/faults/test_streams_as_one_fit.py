@@ -2,6 +2,7 @@
 
 import itertools
 
+import dask.array as da
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -142,3 +143,11 @@ def test_chunks_may_differ_in_the_unit_of_their_times(rng):
     assert_allclose(ours.stderr, model.fit(frame, clusters=frame.day).summary().stderr)
     lazy = dd.from_pandas(frame, npartitions=2)
     assert_allclose(model.predict(lazy).compute(), model.predict(frame))
+
+
+@pytest.mark.parametrize("model", [fr.LinearRegression(), fr.LinearRegression(positive=True)])
+def test_groups_on_dask_allow_for_the_rounding_of_float32(rng, model):
+    X = rng.normal(size=(300, 3)).astype(np.float32)
+    X[:, 2], y, groups = X[:, 0] + X[:, 1], rng.normal(size=300), np.arange(300) % 3
+    fits = fr.fit_groups(model, da.from_array(X, (100, 3)), y, groups)
+    assert fits.status.tolist() == [fr.Status.RANK_DEFICIENT] * 3

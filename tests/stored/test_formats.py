@@ -12,11 +12,12 @@ from numpy.testing import assert_allclose
 import fastreg as fr
 from fastreg._models.storage import FORMAT
 
+from . import formulas
 from .objects import answers, make, table
 
 
-def fixture(number):
-    path = Path(__file__).with_name(f"format-{number}.pickle.gz")
+def fixture(number, kind="format"):
+    path = Path(__file__).with_name(f"{kind}-{number}.pickle.gz")
     return pickle.loads(gzip.decompress(path.read_bytes()))
 
 
@@ -38,6 +39,15 @@ def test_stored_fits_go_on(number):
         model = pickle.loads(stored[name][0])
         assert np.isfinite(model.partial_fit(X, y).coef_).all()
         assert model.fit(X[["a", "b"]], y).n_features_in_ == 2
+
+
+@pytest.mark.parametrize("number", range(2, FORMAT + 1))
+def test_stored_formulas_keep_what_they_learnt_and_meant(number):
+    for stored, expected in fixture(number, "formulas"):
+        model = pickle.loads(stored)
+        for own in (model, pickle.loads(pickle.dumps(model))):
+            for now, then in zip(formulas.answers(own), expected, strict=True):
+                assert now == pytest.approx(then, rel=1e-9), model.formula
 
 
 def test_pickles_name_only_public_classes():
