@@ -54,7 +54,7 @@ def fit_problems(data: Dataset, groups: Groups, setting: Setting, out: Results) 
         _FITS[setting.kind](
             setting, layout, bounds - bounds[0], weights, scale, columns, model, own
         )
-        to_user_units(own.figures, scale)
+        to_user_units(own, scale)
 
     run_tasks(task, list(itertools.pairwise([0, *edges.tolist(), len(rows)])), data.threads)
 
@@ -83,7 +83,7 @@ def _elastic_net(
         np.zeros((5, q)), np.zeros((4, q)), np.zeros(len(descent.STATE)),
     )  # fmt: skip
     limits = setting.positive, setting.tol, setting.max_iter
-    kernels.elastic_net(layout, bounds, weights, scale, columns, model, *limits, room, *out)
+    kernels.elastic_net(layout, bounds, weights, scale, columns, model, *limits, room, *out[:3])
 
 
 def _logistic(
@@ -97,7 +97,7 @@ def _logistic(
         np.zeros((side + 4, side)), np.zeros(d),
     )  # fmt: skip
     limits = setting.tol, setting.max_iter
-    kernels.logistic(layout, bounds, weights, scale.copy(), columns, model, *limits, room, *out)
+    kernels.logistic(layout, bounds, weights, scale.copy(), columns, model, *limits, room, *out[:3])
 
 
 _FITS = {"least squares": _least_squares, "elastic net": _elastic_net, "logistic": _logistic}

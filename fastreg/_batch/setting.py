@@ -49,17 +49,23 @@ class Results(NamedTuple):
     figures: Array
     sizes: Array
     status: Array
+    general: Array  # zeros, and so untouched memory, unless the fit leaves coefficients open
 
     @classmethod
     def empty(cls, targets: int, fits: int, p: int) -> Results:
         require_memory(8 * targets * fits * (2 * p + 5), f"Keeping {targets * fits:,} fits")
         shape = targets, fits
         return cls(
-            np.empty((*shape, 2 * p + 3)), np.zeros(shape, np.int64), np.empty(shape, np.int8)
+            np.empty((*shape, 2 * p + 3)),
+            np.zeros(shape, np.int64),
+            np.empty(shape, np.int8),
+            np.zeros((*shape, 2 * p + 2)),
         )
 
     def part(self, index: int | slice) -> Results:
-        return Results(self.figures[index], self.sizes[index], self.status[index])
+        return Results(
+            self.figures[index], self.sizes[index], self.status[index], self.general[index]
+        )
 
 
 def side_for(columns: Array) -> int:
@@ -76,7 +82,7 @@ def lane_room(columns: Array, layers: int = 2) -> tuple[Array, ...]:
         np.ones(LANES),
         np.zeros(LANES, np.int64),
         work,
-        aligned((2 * len(columns), LANES)),
+        aligned((4 * len(columns), LANES)),
     )
 
 
@@ -103,6 +109,7 @@ def unit_scales(data: Dataset, setting: Setting) -> Array:
     return scale
 
 
-def to_user_units(figures: Array, scale: Array) -> None:
+def to_user_units(out: Results, scale: Array) -> None:
     if (scale != 1).any():
-        figures[:, :-1] *= np.tile(scale[:-2] / scale[-2], 2)
+        out.figures[:, :-1] *= np.tile(scale[:-2] / scale[-2], 2)
+        out.general[:] *= np.append(scale[:-2] / scale[-2], scale[:-2])

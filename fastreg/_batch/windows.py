@@ -158,7 +158,7 @@ class _Target:
                 block = local.read_padded(self.scale, exact=bool(exact) or not columns[:, 0].all())
                 rolling.roll(
                     block, starts, out.sizes, which, first - top, windows.clock[top:], windows.rate,
-                    columns, self.model, exact, room, out.figures, out.status,
+                    columns, self.model, exact, room, out.figures, out.status, out.general,
                 )  # fmt: skip
                 which = np.flatnonzero(out.status == lanes.DOUBTFUL)
-        to_user_units(out.figures, self.scale)
+        to_user_units(out, self.scale)

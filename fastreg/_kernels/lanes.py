@@ -2,7 +2,8 @@
 
 A *slot* holds one problem, as (layer, side + 1, side) with `side` a whole number of cache lines:
 the lower triangle of the sums of products of the shifted [1, X, y], then the shifts as a last row.
-A result is the estimates, their standard errors, and R².
+A result is the estimates, their standard errors, and R². A problem with dependent columns also
+gets a *general solution*: one solution, then a random combination of its null space.
 
 Errors under decay need a *meat* slot after that one. With precisions w and decay d, the first holds
 A = sum(w d z z') and the meat B = sum(w d² z z'), with sum(d) in place of the shifts.
@@ -321,6 +322,11 @@ def _emit_solve(
             gap,
         )
 
+    solution = out + 2 * q * LANES
+    null = solution + d * LANES
+    if math.exact:  # plain arithmetic leaves dependent columns in doubt
+        for j in loop(0, d * LANES, LANES):
+            null[j] = zero
     for j in loop(first, d):
         left, size, floor, _, gap = left_of(j)
         free = (left[0] > floor) & (rank.value < select(penalised, splat(1e300), count))
@@ -328,7 +334,14 @@ def _emit_solve(
         rank.value += select(free, splat(1.0), 0.0)
         worst.value = maximum(select(left[0] > 16.0 * floor, size / left[0], 1e300), worst.value)
         noise = 64.0 * maximum(left[0], NOISE * size) * origin_variance.value
-        origin_aliased.value += select(free.equals(0) & (gap[0] * gap[0] > noise), splat(1.0), 0.0)
+        moves_origin = free.equals(0) & (gap[0] * gap[0] > noise)
+        origin_aliased.value += select(moves_origin, splat(1.0), 0.0)
+        if math.exact:
+            shift = shifts.load(j * LANES)
+            spread = size / weight + shift * shift + gap[0] * gap[0]
+            share = sqrt((j.to_double() + 3.141592653589793) / select(spread > 0.0, spread, 1.0))
+            null[0] = null.load() + select(moves_origin, share * gap[0], 0.0)
+            null[j * LANES] = null.load(j * LANES) + select(free, zero, share)
         step = math.times(gap, scale)
         math.store(origin_components + j * LANES, step)
         origin_variance.value = multiply_add(step[0], step[0], origin_variance.value)
@@ -336,9 +349,11 @@ def _emit_solve(
         variance[j * LANES], aliased[j * LANES] = scale[0] * scale[0], select(free, zero, 1.0)
         for k in loop(first * LANES, j * LANES, LANES):
             x, known = math.load(relation + k), variance.load(k)
-            aliased[k] = select(
-                free.equals(0) & (x[0] * x[0] > floor * known), 1.0, aliased.load(k)
-            )
+            involved = free.equals(0) & (x[0] * x[0] > floor * known)
+            aliased[k] = select(involved, 1.0, aliased.load(k))
+            if math.exact:
+                with when(k > 0):
+                    null[k] = null.load(k) - select(involved, share * x[0], 0.0)
             entry = math.times(_negative(x), scale)
             math.store(inverse + (j * row + k), entry)
             variance[k] = multiply_add(entry[0], entry[0], known)
@@ -363,6 +378,8 @@ def _emit_solve(
     for j in loop(LANES, d * LANES, LANES):
         beta, known = relation.load(j), aliased.load(j).equals(0.0)
         out[j] = select(known, beta, nan)
+        if math.exact:
+            solution[j] = beta
         out[d * LANES + j] = select(known, sqrt(noise * variance.load(j)), nan)
         total.value = multiply_add(penalty.load(j) * beta, beta, total.value)
     known = origin_aliased.value.equals(0.0)
@@ -372,6 +389,7 @@ def _emit_solve(
     out[2 * d * LANES] = select(whole > floor, 1.0 - (residual - total.value) / whole, nan)
     status = select(rank.value < (d - first).to_double(), splat(RANK_DEFICIENT), OK)
     if math.exact:
+        solution[0] = select(centred_fit, -gap[0], zero)
         status = select(unresolved, splat(DEFERRED), status)
     else:
         status = select(worst.value < _PLAIN_LIMIT, status, DOUBTFUL)
@@ -390,7 +408,14 @@ def _solve(
 
 @kernel
 def solve_slots(
-    exact: int, room: Any, filled: int, columns: Any, model: Any, results: Any, status: Any
+    exact: int,
+    room: Any,
+    filled: int,
+    columns: Any,
+    model: Any,
+    results: Any,
+    status: Any,
+    general: Any,
 ) -> None:
     """Solve the first `filled` slots, of `counts` rows each, into results[places]."""
     slots, counts, places, work, solved = room
@@ -401,3 +426,6 @@ def solve_slots(
         for k in range(results.shape[1]):
             results[place, k] = solved[k, lane]
         status[place] = solved[results.shape[1], lane]
+        if exact and status[place] == RANK_DEFICIENT:
+            for k in range(general.shape[1]):
+                general[place, k] = solved[2 * len(columns) + k, lane]

@@ -87,7 +87,7 @@ def work_size(side: int) -> int:
 @kernel
 def least_squares(
     layout: Any, bounds: Any, which: Any, weights: Any, scale: Any, columns: Any, model: Any,
-    exact: int, room: Any, results: Any, sizes: Any, status: Any,
+    exact: int, room: Any, results: Any, sizes: Any, status: Any, general: Any,
 ) -> None:  # fmt: skip
     """Least squares or ridge, for the problems `which`."""
     work, shift, lane_room = room
@@ -102,7 +102,7 @@ def least_squares(
         status[k], places[filled] = TOO_FEW_ROWS, k
         filled += sizes[k] > 0
         if filled == LANES or at == len(which) - 1:
-            lanes.solve_slots(exact, lane_room, filled, columns, model, results, status)
+            lanes.solve_slots(exact, lane_room, filled, columns, model, results, status, general)
             filled = 0
 
 

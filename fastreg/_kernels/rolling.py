@@ -57,7 +57,7 @@ def _choose_shift(rows: Any, start: int, anchor: int, shifted: int, exact: int, 
 @kernel
 def roll(
     block: Any, starts: Any, sizes: Any, which: Any, offset: int, clock: Any, rate: float,
-    columns: Any, model: Any, exact: int, room: Any, results: Any, status: Any,
+    columns: Any, model: Any, exact: int, room: Any, results: Any, status: Any, general: Any,
 ) -> None:  # fmt: skip
     """Fit the windows k in `which`, from row starts[k] to row offset + k of `block`.
 
@@ -134,5 +134,5 @@ def roll(
         )
         counts[filled], places[filled], filled = sizes[k], k, filled + 1
         if filled == LANES or at == len(which) - 1:
-            lanes.solve_slots(exact, lane_room, filled, columns, model, results, status)
+            lanes.solve_slots(exact, lane_room, filled, columns, model, results, status, general)
             filled = 0

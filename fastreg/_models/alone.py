@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._batch.deficient import general_solution
 from .._batch.setting import Results
 from .._data.dataset import Dataset
 from .._inference.arguments import observations
@@ -37,7 +38,7 @@ def fit_alone(model: Any, data: Dataset, out: Results, at: int) -> None:
     if request.lags is not None:
         request = request._replace(lags=min(request.lags, data.count - 1))
     fit = _logistic if isinstance(model, LogisticRegression) else _linear
-    out.status[at], predictor, known, covariance, r2 = fit(model, data, request)
+    out.status[at], predictor, known, covariance, r2, basis = fit(model, data, request)
     if predictor is None:
         return
     d, first = 1 + data.X.width, 1 - model._has_intercept
@@ -46,11 +47,18 @@ def fit_alone(model: Any, data: Dataset, out: Results, at: int) -> None:
     if covariance is not None:
         figures[d + first : -1] = covariance.term_errors()[0][0]
     figures[first:d][~known] = np.nan
+    out.general[at] = 0.0 if basis is None else general_solution(predictor, basis)
     if out.status[at] == Status.OK and not known.all():
         out.status[at] = Status.RANK_DEFICIENT
 
 
-Fitted = tuple[Status, Predictor | None, Array, Covariance | None, float]
+class Fitted(NamedTuple):
+    status: Status
+    predictor: Predictor | None
+    identified: Array
+    covariance: Covariance | None = None
+    r2: float = np.nan
+    basis: Basis | None = None  # if some terms are not identified
 
 
 def _linear(model: Any, data: Dataset, request: Request) -> Fitted:
@@ -70,7 +78,9 @@ def _linear(model: Any, data: Dataset, request: Request) -> Fitted:
         if sums
         else _r2_on_rows(data, fitter.fit_intercept, predictor)
     )
-    return Status.OK if converged else Status.NOT_CONVERGED, predictor, known, covariance, r2
+    status = Status.OK if converged else Status.NOT_CONVERGED
+    deficient = None if known.all() or sums is None else Basis(sums, fitter.fit_intercept)
+    return Fitted(status, predictor, known, covariance, r2, deficient)
 
 
 def _r2_on_rows(data: Dataset, centred: bool, predictor: Predictor) -> float:
@@ -88,14 +98,15 @@ def _logistic(model: LogisticRegression, data: Dataset, request: Request) -> Fit
         np.ones(model._has_intercept + data.X.width, bool),
     )
     if lacks_a_class(data, LOGISTIC, 1):
-        return Status.SEPARATED, None, known, None, np.nan
+        return Fitted(Status.SEPARATED, None, known)
     request = model._valid_request(request)
     part = next(model._fit_parts(data, responses, None))
-    predictor, covariance = part.fit.predictor, None
+    predictor, covariance, basis = part.fit.predictor, None, None
     status = Status.OK if part.fit.converged else Status.NOT_CONVERGED
     if not part.problem.alpha:
         geometry = part.geometry()
         known = geometry.identified
+        basis = None if known.all() or geometry.complete else geometry.basis
         status = Status.SEPARATED if geometry.complete or geometry.separated.any() else status
         if geometry.basis is not None:
             n = observations(data, request.frequencies)
@@ -104,10 +115,5 @@ def _logistic(model: LogisticRegression, data: Dataset, request: Request) -> Fit
     rows = part.fitting.rows(part.data)
     share = np.average(rows.response, weights=rows.weights)
     null = -data.count * (share * np.log(share) + (1 - share) * np.log1p(-share))
-    return (
-        status,
-        predictor,
-        known,
-        covariance,
-        1 - rows.evaluate(rows.frame.to_solver(predictor))[0] / null,
-    )
+    r2 = 1 - rows.evaluate(rows.frame.to_solver(predictor))[0] / null
+    return Fitted(status, predictor, known, covariance, r2, basis)

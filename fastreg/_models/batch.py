@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.base import clone
 
 from .._batch.condensed import Condensed
+from .._batch.deficient import Deficient
 from .._batch.problems import fit_problems
 from .._batch.setting import Results
 from .._batch.windows import Windows, decayed_errors, fit_windows
@@ -200,33 +201,43 @@ def fit_rolling(
             if windows.rate and rows_held.count and not settings[target].penalised:
                 errors = decayed_errors(rows_held, decay, model._has_intercept)
                 own.figures[i, -1 - len(errors) : -1] = errors
-    if found.order is not None:
-        out = _in_row_order(out, found.order, n)
     index = X.index if nw.dependencies.is_pandas_dataframe(X) else None
     if index is None:
-        return _record(job, out, "window", [], [])
+        return _record(job, out, "window", [], [], found.order)
     levels = [index.get_level_values(level) for level in range(index.nlevels)]
-    return _record(job, out, "window", list(map(np.asarray, levels)), list(index.names))
+    return _record(
+        job, out, "window", list(map(np.asarray, levels)), list(index.names), found.order
+    )
 
 
-def _in_row_order(out: Results, order: Array, n: int) -> Results:
+def _in_row_order(out: Results, order: Array, n: int) -> tuple[Array, ...]:
     places = np.full(n, -1)
     places[order] = np.arange(len(order))
     if not len(order):
         out = Results.empty(len(out.sizes), 1, (out.figures.shape[2] - 3) // 2)
-    figures, sizes, status = (x.take(places, axis=1) for x in out)
+    figures, sizes, status = (x.take(places, axis=1) for x in out[:3])
     unlabelled = np.flatnonzero(places < 0)
     figures[:, unlabelled], sizes[:, unlabelled], status[:, unlabelled] = (
         np.nan,
         0,
         Status.TOO_FEW_ROWS,
     )
-    return Results(figures, sizes, status)
+    return figures, sizes, status
 
 
-def _record(job: Job, out: Results, kind: str, index: list[Array], names: list[Any]) -> Fits:
+def _record(
+    job: Job,
+    out: Results,
+    kind: str,
+    index: list[Array],
+    names: list[Any],
+    order: Array | None = None,
+) -> Fits:
+    """`order` gives the row of each window, if they are not in the order of the rows."""
     schema, d, keys = job.data.schema, 1 + job.data.X.width, None
-    figures, sizes, status = (x[0] if schema.y.flat else x.swapaxes(0, 1) for x in out)
+    deficient = Deficient.of(out, order, float(job.data.X.rounding().max(initial=0.0)))
+    arrays = out[:3] if order is None else _in_row_order(out, order, job.data.X.n_rows)
+    figures, sizes, status = (x[0] if schema.y.flat else x.swapaxes(0, 1) for x in arrays)
     if kind == "group":
         keys = (
             index[0]
@@ -239,5 +250,5 @@ def _record(job: Job, out: Results, kind: str, index: list[Array], names: list[A
         figures[..., 1:d], figures[..., 0], figures[..., d + 1 : -1], figures[..., d],
         figures[..., -1], sizes, status, keys, job.classes, type(job.model).__name__, kind, schema,
         job.model._has_intercept, index, names, job.model.missing, job.model.n_jobs,
-        job.codes if kind == "window" else None, None,
+        job.codes if kind == "window" else None, deficient,
     )  # fmt: skip

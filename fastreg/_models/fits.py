@@ -10,6 +10,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import special
 
+from .._batch.deficient import Deficient
 from .._data.columns import listing
 from .._data.dataset import Schema, is_reordered, require_finite, require_same_order
 from .._data.factors import FrameColumns
@@ -67,13 +68,13 @@ class Fits(Stored, Printed):
     _missing: str
     _n_jobs: int | None
     _groups: Array | None  # each window's, if a formula needs them
-    _deficient: Any
+    _deficient: Deficient | None
 
     def predict(self, X: Any, groups: Any = None) -> Any:
         """Predict y, or the probability of the second class, with each row's own fit.
 
         X is stacked or listed as for `fit_batch`, comes with `groups` as for `fit_groups`, or has
-        one row for each window.
+        one row for each window. A row that its fit's data do not identify gets NaN.
         """
         if (groups is None) == (self._kind == "group"):
             raise ValueError("predict takes groups after fit_groups, and only then.")
@@ -89,6 +90,8 @@ class Fits(Stored, Printed):
             table, columns = read_input(rows, "X", like, "this result", recipe)
         result, threads = np.empty((table.n_rows, *self.n.shape[1:])), thread_count(self._n_jobs)
 
+        rounding = table.rounding().max(initial=0.0)
+
         def task(span: tuple[int, int]) -> None:
             own, block = which[slice(*span)], table.read(*span)[0]
             with np.errstate(invalid="ignore"):
@@ -96,6 +99,9 @@ class Fits(Stored, Printed):
                 unused = (block.T == 0).reshape(len(own), *[1] * (self.n.ndim - 1), -1)
                 coef = np.where(unused, 0.0, self.coef[own])
                 fitted = np.einsum("i...j,ji->i...", coef, block) + self.intercept[own]
+            if self._deficient is not None:
+                by_target = fitted[:, None] if fitted.ndim == 1 else fitted
+                self._deficient.predict(block.T, own, rounding, by_target)
             fitted[own < 0] = np.nan
             result[slice(*span)] = fitted if self.classes is None else special.expit(fitted)
 

@@ -140,7 +140,7 @@ class _LogLinkRegressor(RegressorMixin, LikelihoodModel):
         # The null model is one rate for all exposures, so it is a weighted mean of their rates.
         exposure = self._model.mean(data.y.column(1)[rows]) if data.y.width > 1 else 1.0
         rates, precisions = y / exposure, weights * exposure ** (2 - self._variance_power)
-        rate = np.average(rates, weights=precisions)
+        rate: Any = np.average(rates, weights=precisions)
         return _Deviances(
             weight=data.total_weight,
             own=(weights * unit_deviance(self._model, y, mean)).sum(),

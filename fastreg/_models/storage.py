@@ -6,6 +6,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from .._batch.deficient import Deficient
 from .._data.columns import Columns, Expansion, Factor, Learnt
 from .._data.dataset import Schema
 from .._data.labels import Labels
@@ -34,6 +35,7 @@ class Memory(NamedTuple):
 # The private records, under names that belong to the format and outlive the classes.
 _RECORDS: dict[str, Callable[..., Any]] = {
     "columns": Columns,
+    "deficient": Deficient,
     "draws": Draws,
     "expansion": Expansion,
     "factor": Factor,

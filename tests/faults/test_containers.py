@@ -52,8 +52,8 @@ def holders(kind, codes):
             array = pa.array(items).cast(own)
         table = pa.table({"v": pa.chunked_array([array[:40], array[40:]])})
         yield table
-        dictionary = pa.types.is_dictionary(own)
-        yield pl.DataFrame({"v": pl.Series(items, dtype=pl.Categorical) if dictionary else array})
+        text = pl.Categorical if pa.types.is_dictionary(own) else pl.String
+        yield pl.DataFrame({"v": pl.Series(items, dtype=text) if kind == "text" else array})
         yield pd.DataFrame({"v": pd.arrays.ArrowExtensionArray(table["v"])})
     yield pd.DataFrame({"v": pd.array(items)})
 

@@ -7,6 +7,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
 
 import fastreg as fr
 
@@ -59,3 +60,69 @@ def test_windows_refuse_reordered_rows(rng, index):
     assert fits.to_frame().index.equals(X.index)
     with pytest.raises(ValueError, match="different order"):
         fits.predict(X[::-1])
+
+
+def estimable(rows, new, intercept):
+    """Whether each new row is a combination of the rows, which hold small whole numbers."""
+    rows, new = (np.insert(x, 0, float(intercept), axis=1) for x in (rows, new))
+    rank = np.linalg.matrix_rank(rows)
+    return np.array([np.linalg.matrix_rank(np.vstack([rows, row])) == rank for row in new])
+
+
+@pytest.mark.parametrize(
+    ("model", "target"),
+    [
+        (MODEL, "y"),
+        (fr.LinearRegression(cov_type="HC1"), "y"),
+        (fr.LinearRegression(positive=True), "y"),
+        (fr.LogisticRegression(C=np.inf), "label"),
+    ],
+    ids=str,
+)
+@pytest.mark.filterwarnings("ignore::fastreg.RankDeficiencyWarning")
+def test_a_group_without_the_base_level_predicts_its_own_rows(rng, model, target):
+    frame = panel(rng, 600).query("flag or g != 'a'")
+    model, own = clone(model).set_params(formula=f"{target} ~ x + g"), frame[~frame.flag]
+    fits = pickle.loads(pickle.dumps(fr.fit_groups(model, frame, groups=frame.flag)))
+    X = pd.get_dummies(own[["x", "g"]])
+    single = clone(model).set_params(formula=None).fit(X, own[target])
+    expected = single.predict(X) if target == "y" else single.predict_proba(X)[:, 1]
+    assert_allclose(fits.predict(own, own.flag), expected, rtol=1e-6)
+    assert np.isnan(fits.predict(own.assign(g="a"), own.flag)).all()
+    assert np.isnan(fits.intercept[0])
+
+
+@pytest.mark.parametrize("intercept", [True, False])
+@pytest.mark.parametrize("units", ["plain", "mixed", "float32"])
+@pytest.mark.parametrize("cov_type", ["classical", "HC0"])
+def test_only_rows_that_are_not_estimable_are_nan(rng, intercept, units, cov_type):
+    model = fr.LinearRegression(fit_intercept=intercept, cov_type=cov_type)
+    rows = [
+        rng.integers(3, size=(rng.integers(1, 8), 4)) * (rng.random(4) < 0.8) for _ in range(60)
+    ]
+    new = [np.vstack([x, 2 * x[0] - x[-1], rng.integers(3, size=(6, 4))]) for x in rows]
+    y = [rng.normal(size=(len(x), 2)) for x in rows]
+    scale, shift = (
+        ([1e-5, 1, 3e150, 0.1], [0, 1.7e9 * intercept, 0, 0]) if units == "mixed" else (0.1, 0)
+    )
+
+    def stored(problems):
+        return [(x * scale + shift).astype("f4" if units == "float32" else "f8") for x in problems]
+
+    predictions = fr.fit_batch(model, stored(rows), y).predict(stored(new))
+    for X, targets, later, found in zip(rows, y, new, predictions, strict=True):
+        known = estimable(X, later, intercept)
+        X, later = (np.insert(x, 0, float(intercept), axis=1) for x in (1.0 * X, 1.0 * later))
+        expected = np.where(known[:, None], later @ np.linalg.lstsq(X, targets)[0], np.nan)
+        assert_allclose(found, expected, atol=1e-4)
+
+
+def test_windows_without_the_base_level_predict_their_own_rows(rng):
+    frame = panel(rng)
+    X, y = frame[["x", "g"]], frame[["y", "z"]]
+    fits = fr.fit_rolling(MODEL, X, y, 7, groups=frame.flag)
+    predictions, Z = fits.predict(X), pd.get_dummies(X).to_numpy(float)
+    assert np.isnan(fits.intercept[30:]).any()
+    for row in range(30, 240):
+        own = np.flatnonzero(frame.flag[: row + 1] == frame.flag[row])[-7:]
+        assert_allclose(predictions[row], Z[row] @ np.linalg.lstsq(Z[own], y.iloc[own])[0])

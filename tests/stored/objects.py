@@ -20,6 +20,7 @@ def table():
 def make():
     X, y = table()
     labels, firms = np.digitize(y, [1, 2]), np.arange(90) // 6
+    ordered = pd.Categorical(y > 1, [True, False])
     formula = "~ center(a) * C(g, contr.sum) + b"
     models = {
         name: getattr(fr, name)()
@@ -50,6 +51,10 @@ def make():
             "Moments with levels": fr.Moments().update(X, y),
             "Bootstrap": fr.bootstrap(fr.Ridge(), X, y, n_resamples=20, random_state=0),
             "Fits": fr.fit_rolling(fr.LinearRegression(), X, y, 30),
+            "deficient Fits": fr.fit_rolling(fr.LinearRegression(), X, y, 3, groups=firms),
+            "Bootstrap of classes": fr.bootstrap(
+                fr.LogisticRegression(), X, ordered, n_resamples=20, random_state=0
+            ),
         }
     )
 
