@@ -13,6 +13,7 @@ from .simd import select, traced
 # The rounding error of a pull, for each unit of 1 + sum(|theta|).
 PULL_NOISE = 1e-14
 CANCELLING = 1e3  # a coefficient so large comes only from nearly dependent columns
+FAINT = 1e-7  # a penalty this small may leave room for columns whose correlation is as near one
 HUGE = 1e100  # a penalty that holds any coefficient at zero, and keeps products finite
 
 

@@ -15,7 +15,7 @@ from .losses import LOGISTIC, SQUARED
 from .moments import LARGEST_SQUARE, NOISE, noise_floor
 from .newton import MOST_STEPS, newton
 from .pack import misalignment, pack
-from .penalty import CANCELLING
+from .penalty import CANCELLING, FAINT
 from .predict import DEPTH, STRIDE
 from .simd import LANES
 
@@ -148,11 +148,14 @@ def elastic_net(
                 theta[j - 1], ridge[j - 1] = 0.0, -1.0
         if not sound:
             continue
+        in_doubt = False  # by the rules of `path.in_doubt`
         for i in range(1, d + 1):
             for j in range(1, i + 1):
                 both = norms[i] * norms[j]
                 x = (sums[i, j] / weight - mean[i] * mean[j]) / both if both > 0.0 else 0.0
                 gram[i - 1, j - 1] = gram[j - 1, i - 1] = x
+                if j < i < d and abs(x) > 1 - FAINT:
+                    in_doubt |= l1[i - 1] + l2[i - 1] < FAINT and l1[j - 1] + l2[j - 1] < FAINT
         for i in range(len(state)):
             state[i] = 0.0
         target = gram[d - 1]
@@ -180,8 +183,9 @@ def elastic_net(
         out[0], out[2 * d] = level, explained if norms[d] else math.nan
         status[k] = OK if 2 * state[descent.GAP] <= tol else lanes.NOT_CONVERGED
         for j in range(d - 1):
-            if abs(theta[j]) > CANCELLING:
-                status[k] = DEFERRED
+            in_doubt |= abs(theta[j]) > CANCELLING
+        if in_doubt:
+            status[k] = DEFERRED
 
 
 @kernel

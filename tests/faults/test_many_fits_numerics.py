@@ -156,3 +156,15 @@ def test_a_row_that_is_fitted_perfectly_holds_no_coefficient_back(
     for i in range(4):
         single = clone(model).fit(X, y, resamples.counts(i))
         assert_allclose(np.ptp(resamples.coef[i]), np.ptp(single.coef_), atol=1e-4)
+
+
+@pytest.mark.parametrize("sentinel", [1e6, 1e8, 1e9, 1e12])
+def test_a_row_of_sentinels_under_an_l1_penalty(rng, sentinel):
+    model = fr.LogisticRegression(l1_ratio=1)
+    for _ in range(3):
+        X = rng.standard_normal((100, 4))
+        y = responses(rng, "logistic", X)
+        truth = clone(model).fit(X[1:], y[1:])
+        X[0] = sentinel
+        y[0] = truth.predict(X[:1])[0]
+        assert_allclose(fr.fit_batch(model, [X], [y]).coef, truth.coef_, atol=1e-6)

@@ -175,7 +175,7 @@ def test_a_mean_that_underflows_has_a_finite_deviance(rng):
     assert_allclose(fit.summary().deviance, deviance)
 
 
-@pytest.mark.parametrize("size", [1e6, 1e8, 1e10])
+@pytest.mark.parametrize("size", [1e6, 1e8, 1e11])
 @pytest.mark.parametrize(
     "model",
     [fr.Lasso(0.01), fr.Lasso(0.01, fit_intercept=False), fr.ElasticNet(0.01, positive=True)],

@@ -10,7 +10,7 @@ from ..._data.chunks.chunked import Chunked
 from ..._data.dataset import Dataset
 from ..._data.table import BLOCK_SIZE
 from ..._kernels.descent import guess
-from ..._kernels.penalty import CANCELLING
+from ..._kernels.penalty import CANCELLING, FAINT
 from ..._machine import require_memory
 from ..._typing import Array
 from ..gather import gather, gather_plainly
@@ -91,8 +91,7 @@ def solve_path(
         theta = np.maximum(theta, 0.0)
     descent, units = design.descent(target, settings), units or scaling.penalties(settings, target)
     thetas, gaps, steps = _follow(descent, units, alphas, theta)
-    # On columns of unit norm, large coefficients cancel each other, and so does the gap.
-    for i in np.flatnonzero(np.abs(thetas).max(axis=1, initial=0.0) > CANCELLING):
+    for i in np.flatnonzero(in_doubt(design, thetas, units, alphas)):
         exact = design.exact_descent(target) if isinstance(design, GramDesign) else None
         solved = exact and exact.solve(thetas[i], units.times(alphas[i]), settings.positive)
         if solved is not None:
@@ -103,6 +102,24 @@ def solve_path(
     with np.errstate(over="ignore"):
         norm = scaling.norm[scaling.p + target]
         return Path(scaling.to_user(thetas, target), gaps * norm * norm, steps, 2 * gaps.max())
+
+
+def in_doubt(design: Design, thetas: Array, units: Penalty, alphas: Array) -> Array:
+    """Which solutions may rest on differences between columns that float64 products lose."""
+    cancelling = np.maximum(thetas.max(axis=1, initial=0.0), -thetas.min(axis=1, initial=0.0))
+    return (cancelling > CANCELLING) | _hides_twins(design, units, alphas)
+
+
+def _hides_twins(design: Design, units: Penalty, alphas: Array) -> Array:
+    """For each alpha, whether two columns are nearly equal, and their penalty is as faint."""
+    with np.errstate(over="ignore"):
+        sizes = units.l1 + units.l2
+        faint = np.flatnonzero(sizes * alphas.min() < FAINT)
+        if len(faint) < 2 or not isinstance(design, GramDesign):
+            return np.zeros(len(alphas), bool)
+        alike = np.abs(design.products[np.ix_(faint, faint)]) > 1 - FAINT
+        twins = faint[alike.sum(axis=1) > 1]
+        return alphas * sizes[twins].min() < FAINT if len(twins) else np.zeros(len(alphas), bool)
 
 
 def _follow(

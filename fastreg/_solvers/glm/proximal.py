@@ -11,7 +11,7 @@ from ..._data.table import Table
 from ..._kernels.newton import FAST
 from ..._typing import Array
 from ..elastic_net.gram import GramDescent
-from ..elastic_net.path import choose_design, solve_path
+from ..elastic_net.path import choose_design, in_doubt, solve_path
 from ..elastic_net.scaling import Penalty, Settings, reciprocal
 from .metrics import LARGEST_SIDE, softmax_hessian
 from .objective import Objective, Outcome, Point, inner
@@ -52,7 +52,11 @@ def _single_step(objective: Objective, point: Point, tol: float) -> tuple[Array,
             halves.l1 * l1[1:] / frame.scale[1:], halves.l2 * l2[1:] / frame.scale[1:] ** 2
         )
     start = beta[0, 1:] * frame.scale[1:]
-    path = solve_path(design, Settings(tol=tol), 0, np.array([2 / total]), start, units)
+    alphas = np.array([2 / total])
+    if in_doubt(design, design.scaling.to_solver(start, 0)[None], units, alphas)[0]:
+        # Sums that are fit to keep are compensated where they need to be.
+        design = choose_design(problem, bool(frame.scale[0]), dense_path=False)[0]
+    path = solve_path(design, Settings(tol=tol), 0, alphas, start, units)
     return frame.to_solver(path.predictor) - beta, path.worst <= max(tol, _SOLVED)
 
 
