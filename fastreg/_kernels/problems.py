@@ -148,14 +148,11 @@ def elastic_net(
                 theta[j - 1], ridge[j - 1] = 0.0, -1.0
         if not sound:
             continue
-        in_doubt = False  # by the rules of `path.in_doubt`
         for i in range(1, d + 1):
             for j in range(1, i + 1):
                 both = norms[i] * norms[j]
                 x = (sums[i, j] / weight - mean[i] * mean[j]) / both if both > 0.0 else 0.0
                 gram[i - 1, j - 1] = gram[j - 1, i - 1] = x
-                if j < i < d and abs(x) > 1 - FAINT:
-                    in_doubt |= l1[i - 1] + l2[i - 1] < FAINT and l1[j - 1] + l2[j - 1] < FAINT
         for i in range(len(state)):
             state[i] = 0.0
         target = gram[d - 1]
@@ -182,10 +179,12 @@ def elastic_net(
             explained += theta[j - 1] * (target[j - 1] + pulls[3, j - 1])
         out[0], out[2 * d] = level, explained if norms[d] else math.nan
         status[k] = OK if 2 * state[descent.GAP] <= tol else lanes.NOT_CONVERGED
-        for j in range(d - 1):
-            in_doubt |= abs(theta[j]) > CANCELLING
-        if in_doubt:
-            status[k] = DEFERRED
+        for i in range(d - 1):  # by the rules of `path.in_doubt`
+            if abs(theta[i]) > CANCELLING:
+                status[k] = DEFERRED
+            for j in range(i if l1[i] + l2[i] < FAINT else 0):
+                if l1[j] + l2[j] < FAINT and abs(gram[i, j]) > 1 - FAINT:
+                    status[k] = DEFERRED
 
 
 @kernel

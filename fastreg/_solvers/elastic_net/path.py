@@ -91,7 +91,7 @@ def solve_path(
         theta = np.maximum(theta, 0.0)
     descent, units = design.descent(target, settings), units or scaling.penalties(settings, target)
     thetas, gaps, steps = _follow(descent, units, alphas, theta)
-    for i in np.flatnonzero(in_doubt(design, thetas, units, alphas)):
+    for i in in_doubt(design, thetas, units, alphas):
         exact = design.exact_descent(target) if isinstance(design, GramDesign) else None
         solved = exact and exact.solve(thetas[i], units.times(alphas[i]), settings.positive)
         if solved is not None:
@@ -104,22 +104,21 @@ def solve_path(
         return Path(scaling.to_user(thetas, target), gaps * norm * norm, steps, 2 * gaps.max())
 
 
-def in_doubt(design: Design, thetas: Array, units: Penalty, alphas: Array) -> Array:
-    """Which solutions may rest on differences between columns that float64 products lose."""
-    cancelling = np.maximum(thetas.max(axis=1, initial=0.0), -thetas.min(axis=1, initial=0.0))
-    return (cancelling > CANCELLING) | _hides_twins(design, units, alphas)
-
-
-def _hides_twins(design: Design, units: Penalty, alphas: Array) -> Array:
-    """For each alpha, whether two columns are nearly equal, and their penalty is as faint."""
-    with np.errstate(over="ignore"):
+def in_doubt(design: Design, thetas: Array, units: Penalty, alphas: Array) -> list[int]:
+    """The solutions that may rest on differences between columns which float64 products lose."""
+    doubtful = set()
+    if thetas.size and (thetas.max() > CANCELLING or thetas.min() < -CANCELLING):
+        doubtful.update(np.flatnonzero(np.abs(thetas).max(axis=1) > CANCELLING).tolist())
+    # Nearly equal columns can also hide their difference altogether, if the penalty is as faint.
+    if isinstance(design, GramDesign) and thetas.size:
         sizes = units.l1 + units.l2
-        faint = np.flatnonzero(sizes * alphas.min() < FAINT)
-        if len(faint) < 2 or not isinstance(design, GramDesign):
-            return np.zeros(len(alphas), bool)
-        alike = np.abs(design.products[np.ix_(faint, faint)]) > 1 - FAINT
-        twins = faint[alike.sum(axis=1) > 1]
-        return alphas * sizes[twins].min() < FAINT if len(twins) else np.zeros(len(alphas), bool)
+        if float(sizes.min()) * float(alphas[-1]) < FAINT:
+            faint = np.flatnonzero(np.add(*units.times(alphas[-1])) < FAINT)
+            alike = np.abs(design.products[np.ix_(faint, faint)]) > 1 - FAINT
+            if len(twins := faint[alike.sum(axis=1) > 1]):
+                least = float(sizes[twins].min())
+                doubtful.update(i for i, x in enumerate(alphas.tolist()) if x * least < FAINT)
+    return sorted(doubtful)
 
 
 def _follow(

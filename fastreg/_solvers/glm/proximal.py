@@ -53,7 +53,7 @@ def _single_step(objective: Objective, point: Point, tol: float) -> tuple[Array,
         )
     start = beta[0, 1:] * frame.scale[1:]
     alphas = np.array([2 / total])
-    if in_doubt(design, design.scaling.to_solver(start, 0)[None], units, alphas)[0]:
+    if in_doubt(design, design.scaling.to_solver(start, 0)[None], units, alphas):
         # Sums that are fit to keep are compensated where they need to be.
         design = choose_design(problem, bool(frame.scale[0]), dense_path=False)[0]
     path = solve_path(design, Settings(tol=tol), 0, alphas, start, units)
