@@ -24,7 +24,7 @@ from ._models.sgd import SGDClassifier, SGDRegressor
 from ._records import Status
 from .exceptions import GridEdgeWarning, MemoryLimitError, RankDeficiencyWarning, SeparationWarning
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "BayesianRidge",

@@ -306,9 +306,9 @@ def require_same_order(**arguments: Any) -> None:
 
 
 def is_reordered(index: Any, reference: Any) -> bool:
-    return (
-        not index.equals(reference) and index.isin(reference).all() and reference.isin(index).all()
-    )
+    if index.equals(reference) or not (index.isin(reference).all() and reference.isin(index).all()):
+        return False
+    return index.tolist() != reference.tolist()  # equal labels may differ in their type
 
 
 def read_weights(sample_weight: Any, n: int, missing: str) -> Array:

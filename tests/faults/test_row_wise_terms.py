@@ -44,7 +44,14 @@ LEARNT = [
     "I(t - t.min())",
     "center(scale(x) ** 2)",
 ]
-LAGS = ["lag(x)", "x.shift(2)", "x.diff()", "z.pct_change()", "x.rolling(3).mean()", "lag(x > 0)"]
+LAGS = [
+    "lag(x)",
+    "x.shift(2)",
+    "x.diff()",
+    "z.pct_change(fill_method=None)",
+    "x.rolling(3).mean()",
+    "lag(x > 0)",
+]
 RUNNING = ["x.cumsum()", "x.expanding().mean()", "x.ewm(span=5).mean()", "x.shift(30).fillna(0)"]
 LEADS = ["x.shift(-1)", "lag(x, -2)", "x.rolling(3, center=True).mean()"]
 WHOLE = [
