@@ -10,6 +10,7 @@ from .vectors import add_multiple, dot
 MOST_STEPS = 25
 _LEAST_PIVOT = 1e-7  # of the Hessian scaled to a unit diagonal
 _MOST_SWEEPS = 500
+_FAINT = 1e-6  # an L1 penalty's square, over its column's curvature
 _LEAST_SHARE = 1e-5
 # A step on an outlier's flat tail changes the log of its column's curvature by one, gains next to
 # nothing, and yet may be far from the last.
@@ -79,6 +80,16 @@ def _soft_step(
 
 
 @kernel
+def _may_have_stalled(centred_hessian: Any, l1: Any, scratch: Any) -> bool:
+    """Sweeps gain nothing along nearly dependent columns, which a faint penalty leaves free."""
+    faint = False
+    for j in range(1, len(l1)):
+        faint |= l1[j] * l1[j] < _FAINT * centred_hessian[j, j]
+    first = len(l1) - len(l1[1:])  # a literal would make Numba compile the solve again
+    return faint and not solve_in_place(centred_hessian, first, _LEAST_PIVOT, scratch)
+
+
+@kernel
 def newton(
     layout: Any, start: int, rows: int, count: int, shift: Any, scale: Any, family: int,
     l1: Any, l2: Any, tol: float, most_steps: int, beta: Any, work: Any, sums: Any,
@@ -134,7 +145,7 @@ def newton(
         rounding = 1e-15 * (abs(value) + mass) if len(l1) else 0.0
         steady = most_steps == 1 or abs(log_diagonal - last_log_diagonal) < _STEADY
         if steady and goal and decrement <= goal and decrement <= FAST * last + rounding:
-            return steps
+            return 0 if len(l1) and _may_have_stalled(hessian, l1, sums[3, :d]) else steps
         best, last = value, decrement
         last_log_diagonal = log_diagonal
     return 0
