@@ -31,8 +31,10 @@ class Learnt:
 
     summaries: dict[str, Any] = field(default_factory=dict)  # such as a mean, or quantiles
     transforms: dict[str, dict[str, Any]] = field(default_factory=dict)  # such as a spline's knots
-    times: dict[str, list[str]] = field(default_factory=dict)  # each column's kind and zone
+    types: dict[str, list[Any]] = field(default_factory=dict)  # each column's, with zone or levels
     digest: str = ""  # of the columns, if the code may look at other rows
+    left_out: Array | None = None  # the rows that did not count, if that changed the others' values
+    logical_sums: bool = False  # in formats 1 and 2, + and - on booleans without gaps were logic
 
 
 class Expansion(NamedTuple):

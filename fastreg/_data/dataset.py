@@ -251,6 +251,7 @@ def read_offset(
     if not _is_nothing(offset):
         if isinstance(offset, numbers.Real):
             offset = np.full(n if width in (None, 1) else (n, width), float(offset))
+        require_same_order(X=X, offset=offset)
         found = read_input(offset, "offset")
         _require_length(found[0], "offset", n)
     if like.formula is not None and parse(like.formula).offsets:

@@ -82,7 +82,7 @@ class Encoder:
                 continue
 
     def _kind(self, factor: Factor) -> str:
-        return self.columns[factor.expression].kind
+        return self.columns.kind(factor.expression)
 
     def _is_blank(self, name: str) -> bool:
         series, kind = self.columns[name]

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import contextlib
+import decimal
 import re
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._machine import cached
 from .._typing import Array
 from .columns import listing
-from .frames import as_frame, column_parts, index_columns
+from .frames import as_frame, column_parts, dtype_of, index_columns, native_dtypes
 from .labels import LabelColumns, plain_labels
 from .series import TIMES, Column, declared_levels, decoded, seconds, typed
 from .table import Table
@@ -46,6 +48,16 @@ class FrameColumns:
     def as_given(self, name: str) -> Any:
         return self.frame[:, position_of(name, self.positions)]
 
+    def kind(self, name: str) -> str:
+        """Without a look at a column of numbers, of which a frame may have very many."""
+        at = position_of(name, self.positions)
+        is_numeric = dtype_of(self.frame, at, self._native_dtypes[at]).is_numeric()
+        return "numbers" if is_numeric else self[name].kind
+
+    @cached
+    def _native_dtypes(self) -> list[Any]:
+        return native_dtypes(self.frame)
+
     def __getitem__(self, name: str) -> Column:
         if name not in self._typed:
             self._typed[name] = typed(self.as_given(name))
@@ -72,17 +84,20 @@ class Categories(NamedTuple):
         return np.array([*(places[level] for level in self.levels), -1], np.int32)[self.codes]
 
     def spelt_as(self, levels: list[Any]) -> Categories:
-        """With times spelt as in `levels`: formats 1 and 2 stored any library's text, or ticks."""
+        """As in `levels`: formats 1 and 2 stored times and decimals as any text, or as ticks."""
         if self.source is None or set(self.levels) <= set(levels):
             return self
         kind = typed(decoded(self.source.drop_nulls().head(1))).kind
-        if kind not in TIMES:
+        if kind not in (*TIMES, "numbers", "objects"):
             return self
-        import pandas as pd
+        read: Any = decimal.Decimal
+        if kind in TIMES:
+            import pandas as pd
 
-        read, spellings = pd.Timestamp if kind == "dates" else pd.Timedelta, {}
+            read = pd.Timestamp if kind == "dates" else pd.Timedelta
+        spellings = {}
         for level in levels:
-            with contextlib.suppress(ValueError):
+            with contextlib.suppress(ValueError, TypeError, ArithmeticError):
                 spellings[plain_labels([read(level)])[0]] = level
         return self._replace(levels=[spellings.get(level, level) for level in self.levels])
 
@@ -133,11 +148,11 @@ def numbers(column: Column) -> Array:
 
 def position_of(name: str, positions: dict[str, int]) -> int:
     if name not in positions:
-        is_code = name.partition(".")[0] in positions
+        hint = f" For code write I({name})." * (name.partition(".")[0] in positions)
+        for dotted in [other for other in positions if other.startswith(f"{name}.")][:1]:
+            hint = f" In code, such a name needs backticks: `{dotted}`."
         raise ValueError(
             f"X lacks the column {name!r}, which the model needs. "
-            f"It has {listing(list(map(repr, positions)))}."
-            + f" For code write I({name})."
-            * is_code
+            f"It has {listing(list(map(repr, positions)))}.{hint}"
         )
     return positions[name]

@@ -1,8 +1,9 @@
 """pandas, polars and Arrow frames as parts of a table."""
 
 import bisect
+import functools
 import itertools
-import re
+import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -18,7 +19,7 @@ from .table import BLOCK_SIZE, Deferred, Part, unit_roundoff
 # Below this many rows in a chunk, finding each column's address costs more than copying a block.
 _LONG_CHUNK = 4096
 _MOST_COPIED = 2**23  # numbers in such short columns that are copied at once
-_UNNAMED_INDEX = re.compile(r"__index_level_\d+__")
+_UNNAMED_INDEX = [f"__index_level_{level}__" for level in range(4)]
 _PACKED = ("Boolean", "Float16")
 _WIDE_NUMBERS = (nw.Decimal, nw.Int128, nw.UInt128)
 
@@ -44,7 +45,9 @@ def as_frame(data: Any, argument: str, with_index: bool = False) -> tuple[Any, b
     require_version(wrapped.implementation.value)
     if isinstance(wrapped, nw.Series):
         return wrapped.alias(argument).to_frame(), True
-    if not with_index and (index := index_columns(wrapped)):
+    # An index that has a name may be what a user picked to label the rows with.
+    stored = index_columns if argument in ("X", "y") else lambda frame: stored_index(frame.columns)
+    if not with_index and (index := stored(wrapped)):
         wrapped = wrapped[:, [at for at, name in enumerate(wrapped.columns) if name not in index]]
     return wrapped, False
 
@@ -76,14 +79,20 @@ def without_index_note(frame: Any) -> Any:
 
 
 def stored_index(names: Sequence[Any], arrow_schema: Any = None) -> list[str]:
-    """pandas writes its index last. Only Arrow's schema tells a named one from a column."""
-    noted = (getattr(arrow_schema, "pandas_metadata", None) or {}).get("index_columns", [])
-    unnamed = itertools.takewhile(_UNNAMED_INDEX.fullmatch, map(str, reversed(names)))
-    found = [name for name in noted if name in names] + list(unnamed)
-    return found if len(set(found)) < len(names) else []
+    """Only Arrow's schema tells an index that has a name from a column."""
+    note = (getattr(arrow_schema, "metadata", None) or {}).get(b"pandas")
+    candidates = dict.fromkeys([*_noted_index(note), *_UNNAMED_INDEX] if note else _UNNAMED_INDEX)
+    present = set(names)
+    found = [name for name in candidates if name in present]
+    return found if len(found) < len(names) else []
 
 
-def _native_dtypes(frame: Any) -> list[Any]:
+@functools.lru_cache(maxsize=8)
+def _noted_index(note: bytes) -> list[str]:
+    return [name for name in json.loads(note).get("index_columns", []) if isinstance(name, str)]
+
+
+def native_dtypes(frame: Any) -> list[Any]:
     """Equal only for columns of one type. What a pandas column of objects holds is not known."""
     native = frame.to_native()
     if frame.implementation.is_pandas():
@@ -101,7 +110,7 @@ def _native_dtypes(frame: Any) -> list[Any]:
 _NUMERIC: dict[tuple[type, Any], Any] = {}  # narwhals' dtype for each native one seen so far
 
 
-def _dtype_of(frame: Any, position: int, native: Any) -> Any:
+def dtype_of(frame: Any, position: int, native: Any) -> Any:
     if (dtype := _NUMERIC.get(key := (type(native), native))) is None:
         dtype = frame[:, position].dtype
         if dtype.is_numeric():
@@ -115,14 +124,14 @@ def frame_parts(frame: Any, positions: Sequence[int], argument: str) -> Iterator
         yield np.empty((0, len(positions)))
         return
     # narwhals takes microseconds for each column's dtype, so it is asked once for each run.
-    kinds = _native_dtypes(frame)
+    kinds = native_dtypes(frame)
     runs: list[Sequence[int]] = [positions]
     if not (isinstance(positions, range) and kinds.count(kinds[0]) == len(kinds)):
         groups = itertools.groupby(enumerate(positions), lambda x: (x[1] - x[0], kinds[x[1]]))
         runs = [[position for _, position in members] for _, members in groups]
     for run in runs:
         columns = frame if len(run) == len(kinds) else frame[:, run[0] : run[-1] + 1]
-        dtype = _dtype_of(frame, run[0], kinds[run[0]])
+        dtype = dtype_of(frame, run[0], kinds[run[0]])
         if dtype.is_numeric() or dtype == nw.Boolean:
             yield from _numeric_parts(columns, dtype, kinds[run[0]])
         else:
@@ -134,7 +143,7 @@ def column_parts(column: Column, argument: str) -> Iterator[Part]:
     series, kind = column
     if kind in ("numbers", "booleans"):
         frame = series.to_frame()
-        yield from _numeric_parts(frame, series.dtype, _native_dtypes(frame)[0])
+        yield from _numeric_parts(frame, series.dtype, native_dtypes(frame)[0])
     elif kind == "gaps":
         yield np.broadcast_to(np.nan, (len(series), 1))
     elif kind == "objects" and series.dtype in (nw.Object, nw.Unknown, nw.String):

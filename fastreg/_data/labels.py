@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+import decimal
 import functools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -36,9 +37,16 @@ class Labels(NamedTuple):
         return _number(keys)
 
 
+def _sort_of(label: Any) -> int:
+    """Text, dates, durations, or anything else."""
+    sorts = str, datetime.date | np.datetime64, datetime.timedelta | np.timedelta64, object
+    return next(at for at, sort in enumerate(sorts) if isinstance(label, sort))
+
+
 def concatenated(a: Array, b: Array) -> Array:
     """As objects if their kinds differ, so that NumPy rounds no integer and makes no text."""
-    if "U" in (kinds := {a.dtype.kind, b.dtype.kind}) and kinds & set("biuf") and a.size * b.size:
+    kinds = {a.dtype.kind, b.dtype.kind}
+    if a.size and b.size and len(kinds) > 1 and _sort_of(a[0]) != _sort_of(b[0]):
         raise TypeError(
             f"A column mixes labels of two types, such as {a[:1].item()!r} in one chunk and "
             f"{b[:1].item()!r} in another. Give it one type when you read it."
@@ -51,7 +59,8 @@ def concatenated(a: Array, b: Array) -> Array:
 
 
 def sorted_union(a: Array, b: Array) -> Array:
-    numeric = {a.dtype.kind, b.dtype.kind} <= set("biuf")
+    kinds = {a.dtype.kind, b.dtype.kind}
+    numeric = kinds <= set("biuf") and ("f" in kinds or np.result_type(a, b).kind != "f")
     both = np.concatenate([a, b]) if numeric else concatenated(a, b)
     return LabelColumns(both, "y").in_order(0, None, "y")[0]
 
@@ -77,6 +86,9 @@ def _plain_label(label: Any) -> Any:
     if isinstance(label, datetime.timedelta | np.timedelta64):
         label = as_numpy_time(label) / np.timedelta64(1, "s")
     label = label.item() if isinstance(label, np.generic) else label
+    if isinstance(label, decimal.Decimal) and label.is_finite():
+        exact = label == int(label) or decimal.Decimal(repr(float(label))) == label
+        return (int if label == int(label) else float)(label) if exact else str(label.normalize())
     if isinstance(label, float) and label.is_integer():
         return int(label)
     return label if isinstance(label, int | float) else str(label)

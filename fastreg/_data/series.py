@@ -80,10 +80,16 @@ def _wrapped(native: Any) -> Any:
 
 
 def plain_storage(series: Any) -> Any:
-    """Arrow's data, in pandas too, without the layouts that only some of its functions take."""
+    """Without the layouts that only some of a library's functions take."""
     native = series.to_native()
     if series.implementation.is_polars():
-        return series if (own := safely_named(native)) is native else _wrapped(own)
+        own = safely_named(native)
+        if series.dtype == nw.Int128:  # which NumPy lacks
+            narrow = own.cast(nw.dependencies.get_polars().Int64, strict=False)
+            own = narrow if narrow.null_count() == own.null_count() else own
+        return series if own is native else _wrapped(own)
+    if isinstance(getattr(native, "dtype", None), np.dtype) and not native.dtype.isnative:
+        return _wrapped(native.astype(native.dtype.newbyteorder("=")))
     if series.implementation.is_pandas() and hasattr(native.dtype, "pyarrow_dtype"):
         native = native.array.__arrow_array__()
     elif not series.implementation.is_pyarrow():

@@ -4,10 +4,11 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from scipy import sparse
 
 from .._typing import Array
 from .frames import as_frame
-from .series import typed
+from .series import Column, plain_storage, typed
 
 
 def is_listed(problems: Any) -> bool:
@@ -39,7 +40,9 @@ def unstack(problems: Any, argument: str, dimensions: tuple[int, ...]) -> tuple[
     lone = [own[0] for own in framed if own and own[1]]
     if len(lone) == len(problems) and typed(lone[0][:, 0]).kind == "categories":
         return _joined(lone, argument)[:, 0], np.array(list(map(len, lone)))
-    arrays = list(map(np.asanyarray, problems))
+    if any(map(sparse.issparse, problems)):
+        raise TypeError(f"{argument} lists sparse matrices. Stack them, and call fit_groups.")
+    arrays = list(map(_as_array, problems))
     shape = arrays[0].shape[1:]
     for k, array in enumerate(arrays):
         if array.ndim not in dimensions or array.shape[1:] != shape:
@@ -52,6 +55,12 @@ def unstack(problems: Any, argument: str, dimensions: tuple[int, ...]) -> tuple[
     if frames and rows.dtype.kind in "fiub" and not np.ma.isMaskedArray(rows):
         return _named(rows, next(iter(frames.values()))), np.array(list(map(len, arrays)))
     return rows, np.array(list(map(len, arrays)))
+
+
+def _as_array(problem: Any) -> Array:
+    """NumPy would turn a gap among text into the text "nan"."""
+    array = np.asanyarray(problem)
+    return np.array(problem, object) if array.dtype.kind == "U" and is_listed(problem) else array
 
 
 def _named(rows: Array, like: Any) -> Any:
@@ -70,13 +79,36 @@ def _joined(frames: list[Any], argument: str) -> Any:
             if places.keys() != set(names):
                 raise ValueError(f"{argument}[{k}] has other columns than {argument}[0].")
             frames[k] = frame[:, [places[name] for name in names]]
-    if frames[0].implementation.is_pandas():
-        whole = nw.dependencies.get_pandas().concat([x.to_native() for x in frames])
-        return nw.from_native(whole.reset_index(drop=True))
-    if frames[0].implementation.is_polars():
-        natives = [frame.to_native() for frame in frames]
-        return nw.from_native(nw.dependencies.get_polars().concat(natives, how="vertical_relaxed"))
+    _require_like_kinds(frames, argument)
     natives = [frame.to_native() for frame in frames]
-    return nw.from_native(
-        nw.dependencies.get_pyarrow().concat_tables(natives, promote_options="permissive")
-    )
+    if frames[0].implementation.is_pandas():
+        whole = nw.dependencies.get_pandas().concat(natives, ignore_index=True)
+        # Columns whose categories differ come out as their values.
+        levelled = {x for own in natives for x, kind in own.dtypes.items() if kind == "category"}
+        return nw.from_native(whole.astype(dict.fromkeys(levelled, "category")))
+    if frames[0].implementation.is_polars():
+        return nw.from_native(nw.dependencies.get_polars().concat(natives, how="vertical_relaxed"))
+    arrow = nw.dependencies.get_pyarrow()
+    if len({native.schema for native in natives}) > 1:
+        columns = ([plain_storage(x).to_native() for x in own.iter_columns()] for own in frames)
+        natives = [arrow.table(own, names) for own in columns]
+    return nw.from_native(arrow.concat_tables(natives, promote_options="permissive"))
+
+
+def _require_like_kinds(frames: list[Any], argument: str) -> None:
+    """A library would find some type for any two, and change what one of them means."""
+    types = zip(*(frame.schema.dtypes() for frame in frames), strict=True)
+    for at in [at for at, own in enumerate(types) if len(set(own)) > 1]:
+        columns = (typed(frame[:, at]) for frame in frames)
+        kinds = {_described(column) for column in columns if column.kind != "gaps"}
+        if len(kinds) > 1:
+            raise TypeError(
+                f"Column {frames[0].columns[at]!r} of {argument} holds "
+                f"{' and '.join(sorted(kinds))} in different problems. Give it one type."
+            )
+
+
+def _described(column: Column) -> str:
+    zone = getattr(column.series.dtype, "time_zone", None)
+    alike = {"booleans": "numbers", "categories": "text"}
+    return f"dates in {zone}" if zone else alike.get(column.kind, column.kind)

@@ -8,7 +8,9 @@ from __future__ import annotations
 import functools
 import itertools
 import math
+import re
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -17,6 +19,7 @@ from .._machine import require_memory
 from .._typing import Array
 from .columns import Columns, Factor, Learnt, listing
 from .factors import require_few, require_plausible
+from .series import TIMES
 
 Terms = list[list[Factor]]
 
@@ -164,11 +167,12 @@ def joined(a: Columns, b: Columns) -> tuple[Columns, Array, Array]:
 
 def _require_same_times(ours: dict[str, Learnt], theirs: dict[str, Learnt]) -> None:
     for code in ours.keys() & theirs.keys():
-        for name, now in theirs[code].times.items():
-            if (then := ours[code].times.get(name, now)) != now:
+        for name, now in theirs[code].types.items():
+            then = ours[code].types.get(name, now)
+            if then != now and (then[0].startswith(TIMES) or now[0].startswith(TIMES)):
                 raise ValueError(
-                    f"X holds {' '.join(now)} in {name!r}, where earlier rows had "
-                    f"{' '.join(then)}. Give the column one type when you read it."
+                    f"X holds {now} in {name!r}, where earlier rows had {then}. "
+                    "Give the column one type when you read it."
                 )
 
 
@@ -182,6 +186,12 @@ def _kind(factor: Factor) -> str:
     return "text or categories" if factor.levels else factor.temporal or "numbers"
 
 
+def _date_spelling(levels: list[Any]) -> str | None:
+    """Formats 1 and 2 had a space between the day and the time."""
+    found = re.match(r"\d{4}-\d\d-\d\d([ T]|$)", str(levels[0])) if levels else None
+    return found and (found[1] or "T")
+
+
 def _joined_factor(a: Factor, b: Factor) -> Factor:
     if a.labels != b.labels and not (a.levels or b.levels):
         raise ValueError(f"{a.expression} gives other columns than it gave for earlier rows.")
@@ -192,6 +202,14 @@ def _joined_factor(a: Factor, b: Factor) -> Factor:
         )
     if a.levels is None or b.levels is None:
         return a
+    if not (a.text or b.text) and {_date_spelling(a.levels), _date_spelling(b.levels)} == {
+        " ",
+        "T",
+    }:
+        raise ValueError(
+            f"The dates that are the levels of {a.expression!r} were stored in two formats. Call "
+            "update on the older moments instead of adding newer ones."
+        )
     found, order = {*a.levels, *b.levels}, a.order if a.order == b.order else None
     try:
         levels = sorted(found) if order is None else [x for x in order if x in found]

@@ -26,7 +26,9 @@ def read_times(times: Any, n: int) -> tuple[Array, np.timedelta64 | None]:
         values = np.array([as_numpy_time(x) if isinstance(x, clock) else x for x in values])
     if values.dtype.kind not in "mMiuf":
         raise TypeError(
-            f"times must hold dates or numbers, not {values.dtype}. Parse any text first."
+            f"times must hold dates or numbers, not values such as {values[:1].tolist()}. "
+            "Parse text, and convert periods or "
+            "decimals."
         )
     dated = values.dtype.kind in "mM"
     absent = np.isnat(values) if dated else ~np.isfinite(values)

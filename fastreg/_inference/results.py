@@ -265,6 +265,7 @@ class Interval(RowTable):
         head = ["row", *(name if isinstance(name, str) else " ".join(name) for name, _ in columns)]
         rows = [[str(i), *(number(x[i]) for _, x in columns)] for i in range(min(n, 10))]
         subject = "the mean" if self.kind == "mean" else "a new observation"
+        subject += f" of {self.targets[0]!r}" * (self.mean.ndim == 1 and self.targets != ["y"])
         title = f"{100 * self.level:.6g}% intervals for {subject}, {counted(n, 'row')}"
         return [title, Grid([head, *rows, *([["..."] * len(head)] if n > 10 else [])])]
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import warnings
 from collections.abc import Iterator
 from typing import Any, NamedTuple, Self
@@ -21,7 +22,7 @@ from .._inference.restrictions import read_restrictions
 from .._inference.results import GLMSummary, Interval, WaldTest, by_target, target_names, term_names
 from .._inference.sandwich import Request
 from .._inference.summary import named, title
-from .._machine import thread_count
+from .._machine import require_memory, thread_count
 from .._solvers.glm.families import FAMILIES, GAMMA, LOGISTIC
 from .._solvers.glm.fit import Fit, Fitting, Likelihood
 from .._solvers.glm.offsets import require_plausible_offsets
@@ -109,6 +110,7 @@ class LikelihoodModel(LinearModel):
         start, shape = None, (responses.width, data.X.width)
         if getattr(self, "warm_start", False) and self.__sklearn_is_fitted__():
             start = self._current_predictor() if self._predictor.coef.shape == shape else None
+        require_memory(40 * math.prod(shape), f"Keeping {shape[0]:,} x {shape[1]:,} coefficients")
         penalised = self._strength(data)[0] > 0
         if request.is_robust and penalised:
             raise ValueError(f"Robust and clustered errors need {self._unpenalised}: no penalty.")

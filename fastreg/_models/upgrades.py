@@ -77,7 +77,8 @@ def _learnt(code: str, old: dict[str, Any]) -> Learnt:
     texts = sorted(old.keys() - summaries.keys(), key=position)
     names = {text.partition("(")[0] for text in texts}
     calls = [x.key for x in tree_of(code).walk() if x.operation == "call" and x.name in names]
-    return Learnt(summaries, {key: old[text] for key, text in zip(calls, texts, strict=False)})
+    transforms = {key: old[text] for key, text in zip(calls, texts, strict=False)}
+    return Learnt(summaries, transforms, logical_sums=True)
 
 
 def _summary(value: Any) -> Any:

@@ -12,9 +12,9 @@ from scipy import sparse
 
 from .._data import terms
 from .._data.chunks.chunked import Chunked, Piece, absent_table
-from .._data.chunks.shares import fold_shares
+from .._data.chunks.shares import checksums, fold_shares
 from .._data.chunks.sources import Chunk, Source, merged, naming, starts_of
-from .._data.dataset import Dataset, Schema, require_rows
+from .._data.dataset import Dataset, Schema, added, require_rows
 from .._data.labels import places_among, sorted_union
 from .._data.table import Table
 from .._machine import require_memory
@@ -90,6 +90,7 @@ class _Survey:
     shape: tuple[int, int] = (0, 0)  # the columns of y with any offsets, and of the clusters
     is_sparse: bool = False
     classes: Any = None
+    checksums: Any = 0.0
 
     @classmethod
     def of(cls, part: Piece, k: int) -> _Survey:
@@ -104,6 +105,7 @@ class _Survey:
             shape=(part.y.width, len(part.clusters or ())),
             is_sparse=part.X.sparse is not None,
             classes=part.classes,
+            checksums=checksums(part, 0, ordered=False),
         )
 
     def __add__(self, other: _Survey) -> _Survey:
@@ -116,7 +118,13 @@ class _Survey:
                 classes = (
                     None if self.classes is None else sorted_union(self.classes, other.classes)
                 )
-            result = replace(self, schema=schema, folds=folds, classes=classes)
+            result = replace(
+                self,
+                schema=schema,
+                folds=folds,
+                classes=classes,
+                checksums=added(self.checksums, other.checksums),
+            )
         rows, weight = self.rows + other.rows, self.weight + other.weight
         return replace(result, rows=rows, weight=weight, sizes=self.sizes + other.sizes)
 
@@ -147,6 +155,8 @@ def survey(
     require_rows(found.rows if found else 0, 1)
     assert found is not None
     schema, folds = require_any(found.schema), found.folds
+    if found.classes is None and not source.by_position:  # each chunk numbered its own classes
+        source.require_same_rows(found.checksums)
     if like is None:
         schema, folds = closed(schema, folds, intercept, found.rows)
     counts = [count for _, _, count in found.sizes]

@@ -170,6 +170,17 @@ def test_a_dictionary_may_repeat_values_and_hold_gaps(rng, values, ordered):
     assert (summary.n, len(summary.terms)) == (theirs.n, 2)
 
 
+def test_decimals_and_wide_integers_are_the_numbers_that_they_equal(rng):
+    X, y = rng.normal(size=(N, 1)), rng.integers(3, size=N)
+    model = fr.LogisticRegression().fit(X, y)
+    for own in (
+        pl.Series(y).cast(pl.Decimal(9, 2)),
+        pl.Series(y).cast(pl.Int128),
+        pd.Series(y.astype(">f8")),
+    ):
+        assert model.score(X, own) == model.score(X, y)
+
+
 def test_any_true_byte_is_one(rng):
     raw = rng.choice(np.array([0, 1, 2, 255], np.uint8), (5000, 9))
     odd, plain, y = raw.view(bool), raw > 0, rng.normal(size=5000)

@@ -32,6 +32,7 @@ from .common import CONTAINERS, S, estimates, models, ols, panel, scores
         ("y ~ x / log(x)", "I(x / log(x))"),
         ("y ~ x**0.5", "I(x**0.5)"),
         ("y ~ I(x^2)", "**"),
+        ("y ~ log(x, 10)", "log(x) / log(10)"),
         ("y ~ a.str", "I(a.str)"),
         ("y ~ factor(a)", "C(a)"),
         ("y ~ as.factor(a)", "C(a)"),

@@ -38,6 +38,25 @@ def test_listed_frames_are_matched_by_name(rng, container):
     assert_allclose(fr.fit_batch(MODEL, listed, y).coef, expected.coef)
 
 
+def test_listed_columns_keep_their_kind(rng):
+    frame = panel(rng).assign(k=rng.integers(3, size=240))
+    y, zoned = (
+        frame.y.to_numpy().reshape(2, -1),
+        frame[["t"]][:120].apply(lambda x: x.dt.tz_localize("UTC")),
+    )
+    listed = [
+        frame[["k"]][rows].astype(pd.CategoricalDtype(range(count)))
+        for rows, count in ((slice(120), 3), (slice(120, None), 4))
+    ]
+    assert fr.fit_batch(MODEL, listed, y).coef.shape == (2, 2)
+    for other in (zoned.apply(lambda x: x.dt.tz_convert("Asia/Tokyo")), zoned.assign(t=1)):
+        for container in (pd.DataFrame, pl.from_pandas, CONTAINERS["arrow"]):
+            with pytest.raises(TypeError, match="Give it one type"):
+                fr.fit_batch(MODEL, [container(zoned), container(other)], y)
+    labels = [np.nan, *frame.label[1:]]
+    assert fr.fit_batch(fr.LogisticRegression(missing="drop"), [frame[["x"]]], [labels]).n == 239
+
+
 def test_arrays_among_frames(rng):
     X, y = pd.DataFrame(rng.normal(size=(20, 2)), columns=["a", "b"]), rng.normal(size=(3, 20))
     turned = X[["b", "a"]]

@@ -168,3 +168,14 @@ def test_a_row_of_sentinels_under_an_l1_penalty(rng, sentinel):
         X[0] = sentinel
         y[0] = truth.predict(X[:1])[0]
         assert_allclose(fr.fit_batch(model, [X], [y]).coef, truth.coef_, atol=1e-6)
+
+
+@pytest.mark.parametrize("offset", [1e8, 1e10])
+def test_an_l1_fit_finds_the_difference_of_two_columns_far_from_zero(rng, offset):
+    X = rng.standard_normal((60, 3))
+    y = (2 * (X[:, 0] - X[:, 1]) + rng.logistic(size=60) > 0) * 1
+    X[:, :2] += offset
+    model = fr.LogisticRegression(l1_ratio=1, fit_intercept=False)
+    for coef in (clone(model).fit(X, y).coef_, fr.fit_batch(model, [X], [y]).coef):
+        assert coef[0, 0] > 1
+        assert_allclose(coef[0, 0], -coef[0, 1], rtol=1e-6)

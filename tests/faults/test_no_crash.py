@@ -90,7 +90,8 @@ def test_children_forked_during_fits_can_fit(run_python):
 @linux
 def test_huge_settings_are_refused_before_they_fill_memory(run_python):
     script = """
-        import resource, numpy as np, psutil, fastreg as fr
+        import resource, numpy as np, pandas as pd, psutil, fastreg as fr
+        from scipy import sparse
         X, y = np.random.default_rng(0).random((300, 40)), np.arange(300) % 2
         fr.LassoCV().fit(X, y), fr.LogisticRegression().fit(X, y)
         cap = psutil.Process().memory_info().vms + 2**31
@@ -108,6 +109,10 @@ def test_huge_settings_are_refused_before_they_fill_memory(run_python):
         calls += [
             lambda: fr.lasso_path(X, y, alphas=huge),
             lambda: fr.lasso_path(np.tile(X, 200), y, alphas=100_000),
+            lambda: fr.Ridge(formula=f"~ bs(x, df={huge})").fit(pd.DataFrame({"x": X[:, 0]}), y),
+            lambda: fr.LogisticRegression(multi_class="ovr").fit(
+                sparse.eye_array(600, 2**19, format="csr"), np.arange(600) % 300
+            ),
             lambda: fr.PolynomialFeatures(huge).fit(X),
             lambda: fr.PolynomialFeatures(range(1, huge)).fit(X),
             lambda: fr.PolynomialFeatures((1, huge)).fit(X),

@@ -44,6 +44,8 @@ def test_an_offset_of_the_fit_must_come_again():
     assert_allclose(model.score(S, offset=offset), 0.076970273, rtol=1e-7)
     assert_allclose(model.predict(S, offset=0) * S.x, model.predict(S, offset))
     assert_allclose(model.predict(dask_frame(S, 2), offset=0).compute(), model.predict(S, 0))
+    with pytest.raises(ValueError, match="different order"):
+        model.predict(S, offset=offset[::-1])
     rates, counts = (resamples.predict_interval(S, offset=x).upper for x in (0, offset))
     assert_allclose(rates * S.x, counts)
     assert fr.plot.predicted(model, S, offset=offset) is not None
@@ -211,6 +213,14 @@ def test_softmax_is_measured_from_the_first_declared_class(rng, cov_type):
     assert_allclose(resamples.summary(interval="bca").estimate, ours.estimate, atol=1e-6)
     assert resamples.coef.shape == (40, 3, 2)
     assert list(resamples.to_frame().columns.get_level_values(0).unique()) == ours.targets
+
+
+def test_contrasts_on_the_left_name_the_base_class(rng):
+    model = fr.LogisticRegression(C=np.inf, formula="C(label, Treatment('yes')) ~ x").fit(
+        panel(rng)
+    )
+    assert "'no' against 'yes'" in model.summary().title
+    assert "of 'yes'" in str(model.predict_interval(panel(rng)))
 
 
 def own_scorer(model, X, y):

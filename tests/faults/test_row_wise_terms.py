@@ -24,6 +24,13 @@ OWN_ROW = [
     "np.select([x < 0, z > 2], [1, 2], 3)",
     "x.apply(np.tanh)",
     "np.polyval([1, 2, 3], x)",
+    "np.log(z.tolist())",
+    "np.hypot(*np.array([x, z]))",
+    "np.array([x, z]).max(axis=0)",
+    "np.modf(z)[0]",
+    "np.vander(x, 3)[:, :2]",
+    "C(t.dt.month.astype('str'))",
+    "(x > 0).astype(int)",
     "poly(x, 2, raw=True)",
     "scale(x, center=1, scale=2)",
     "bs(z, knots=[2], lower_bound=1, upper_bound=3)",
@@ -76,7 +83,7 @@ def test_a_row_is_predicted_alike_in_any_company(rng, term):
     frame = panel(rng)
     model = ols(f"y ~ I({term})").fit(frame)
     whole, model = model.predict(frame), pickle.loads(pickle.dumps(model))
-    for rows in ([5], [7, 7], rng.permutation(240)[:30], rng.permutation(240)):
+    for rows in ([5], [7, 7, 7], rng.permutation(240)[:30], rng.permutation(240)):
         assert_allclose(model.predict(frame.iloc[rows]), whole[rows], atol=1e-10)
     assert_allclose(model.predict(dask_frame(frame, 2)).compute(), whole, atol=1e-10)
 
@@ -148,7 +155,18 @@ def test_lags_keep_to_their_group(rng):
     assert_allclose(fits.coef, 0.8, atol=0.05)
 
 
-@pytest.mark.parametrize("term", [*LAGS, *LEADS, "x.cumsum()", "x.rank()", "z.mask(x > 1).ffill()"])
+@pytest.mark.parametrize(
+    "term",
+    [
+        *LAGS,
+        *LEADS,
+        "x.diff().fillna(0)",
+        "np.cumsum(x)",
+        "x.cumsum()",
+        "x.rank()",
+        "z.mask(x > 1).ffill()",
+    ],
+)
 @pytest.mark.parametrize("count", [3, 24])
 def test_each_group_gets_the_fit_on_its_own_rows(rng, term, count):
     frame, model = panel(rng, 20 * count), ols(f"y ~ I({term})", missing="drop")
@@ -160,6 +178,46 @@ def test_each_group_gets_the_fit_on_its_own_rows(rng, term, count):
         assert_allclose([by_group.coef[k], listed.coef[k]], [single.coef_] * 2)
         assert_allclose(by_group.predict(frame, groups)[groups == k], single.predict(own[k]))
         assert_allclose(listed.predict(own)[k], single.predict(own[k]))
+
+
+def test_code_that_keeps_to_the_groups_is_left_alone(rng):
+    frame = panel(rng).assign(k=np.arange(240) % 30)
+    model = ols(
+        "y ~ I(x - x.groupby(k).transform('mean')) + I(x.groupby(k).shift())", missing="drop"
+    )
+    fits = fr.fit_groups(model, frame, groups=frame.k)
+    assert_allclose(fits.coef[7], clone(model).fit(frame[frame.k == 7]).coef_)
+
+
+@pytest.mark.parametrize(
+    "term",
+    ["x.rank().shift()", "np.arange(240) + 0 * x", "x.shift(-1).fillna(0)", "np.gradient(x)"],
+)
+def test_a_dropped_row_keeps_its_place(rng, term):
+    frame = panel(rng).assign(z=lambda x: x.z.mask(x.flag))
+    frame["term"] = eval(term, {"x": frame.x, "np": np})
+    ours, theirs = (ols(f"y ~ I({x}) + z + g", missing="drop").fit(frame) for x in (term, "term"))
+    assert_allclose(estimates(ours), estimates(theirs))
+
+
+def test_the_fitted_rows_score_as_they_were_fitted(rng):
+    frame = panel(rng).assign(z=lambda x: x.z.mask(x.flag))
+    model = pickle.loads(pickle.dumps(ols("y ~ I(x.rank()) + z", missing="drop").fit(frame)))
+    assert_allclose(model.score(frame), model.summary().r2)
+
+
+def test_code_sees_the_types_of_the_fit(rng):
+    frame = panel(rng).astype({"g": pd.CategoricalDtype(list("dbca"), ordered=True)})
+    frame["h"] = pd.Categorical(frame.label)
+    formula = "y ~ I(g >= 'c') + I(h.cat.codes) + I(label.str.contains('y', na=False) * x)"
+    model = ols(formula, missing="drop").fit(frame)
+    rows = frame.query("label == 'yes' and g != 'd'").assign(label=None)
+    expected = model.predict(pd.concat([rows, frame]))[: len(rows)]
+    assert_allclose(model.predict(rows.astype({"g": str, "h": str})), expected)
+    with pytest.raises(ValueError, match="whole column"):
+        ols("y ~ I(h.cat.codes)").fit_stream([frame])
+    with pytest.raises(ValueError, match="whole column"):
+        ols("y ~ I(x.shift(24 * 30).fillna(0))").fit_stream([frame])
 
 
 def test_windows_and_transforms_see_lags_within_groups(rng):

@@ -77,7 +77,13 @@ def test_a_stored_index_is_no_column(rng, tmp_path, index):
     assert_allclose(estimates(ols("y ~ .").fit(table)), expected)
     assert_allclose(estimates(model.fit(table.drop_columns("y"), table["y"])), expected)
     assert_allclose(model.predict(table), model.predict(frame))
+    if index is None:
+        moved = pl.scan_parquet(path).with_columns(w=pl.col("x") ** 2)
+        assert clone(model).fit_stream(moved, "y").terms_ == ["x", "z", "w"]
     if index == "id":  # unless it is asked for
+        assert (
+            len(fr.fit_groups(model, table, table["y"], table.select(["id", "z"])).keys.dtype) == 2
+        )
         assert ols("y ~ x + id").fit_stream(ds.dataset(path)).terms_ == ["x", "id"]
         assert model.fit_stream(ds.dataset(path), "y", columns=["id", "x"]).terms_ == ["id", "x"]
 
@@ -109,7 +115,10 @@ def test_rows_that_change_between_passes_are_refused(rng):
     expected = clone(model).fit(frame[["x", "z"]], frame.label).coef_
     assert_allclose(model.fit_stream(shuffled_within_classes, "label").coef_, expected, atol=1e-7)
     with pytest.raises(ValueError, match="same rows each time"):
-        fr.PoissonRegressor().fit_stream(lambda: [panel(rng)[["x", "count"]]], "count")
+        fr.LinearRegression(cov_type="HC1").fit_stream(lambda: [panel(rng)[["x", "y"]]], "y")
+    rows = panel(rng)[["x", "y"]]
+    rounded = fr.RidgeCV().fit_stream(lambda: [rows * (1 + 1e-15 * rng.normal())], "y")
+    assert_allclose(rounded.coef_, fr.RidgeCV().fit(rows[["x"]], rows.y).coef_)
 
 
 def test_a_lazy_frame_of_no_fixed_order_is_right_or_refused(rng):
@@ -141,6 +150,8 @@ def test_chunks_may_differ_in_the_unit_of_their_times(rng):
     model = ols("y ~ x + day")
     ours = clone(model).fit_stream(chunks, clusters="day").summary()
     assert_allclose(ours.stderr, model.fit(frame, clusters=frame.day).summary().stderr)
+    with pytest.raises(TypeError, match="two types"):
+        ols("y ~ x").fit_stream([frame, frame.astype({"day": str})], clusters="day")
     lazy = dd.from_pandas(frame, npartitions=2)
     assert_allclose(model.predict(lazy).compute(), model.predict(frame))
 

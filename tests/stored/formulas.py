@@ -1,5 +1,6 @@
 """Models whose formulas learnt something. `python -m tests.stored.formulas` writes a fixture."""
 
+import decimal
 import gzip
 import pickle
 from pathlib import Path
@@ -15,8 +16,9 @@ FORMULAS = [
     "log(y) ~ I((a - a.mean()) / (a.max() - a.min())) + cr(log(b), df=3, constraints='center')",
     "y ~ exp10(center(a)) + hashed(g, levels=7)",
     "y ~ I(zoned - zoned.min()) + day",
+    "y ~ I((a > 0) + (b > 5)) + C(price)",
     "y ~ C(day) + C(span)",
-    "y ~ C(fine)",
+    "y ~ C(fine) + bs(a, knots=np.quantile(a, [0.3, 0.6]))",
     "y ~ C(zoned.dt.floor('40D')) + g:a",
 ]
 
@@ -28,6 +30,7 @@ def table():
         "a": np.sin(k),
         "b": 1.0 + k * 7 % 11,
         "g": np.take(list("uvw"), k % 3),
+        "price": [decimal.Decimal(x) for x in np.take(["1.50", "2.00"], k % 2)],
         "day": days.astype("datetime64[us]"),
         "fine": days.astype("datetime64[ns]"),
         "zoned": pd.date_range("2024-01-01", periods=90, tz="Asia/Tokyo"),

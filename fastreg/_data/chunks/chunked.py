@@ -12,7 +12,7 @@ from ..._typing import Array, Merge, Result
 from ..dataset import Dataset, added
 from ..labels import LabelColumns
 from ..table import Deferred, Table
-from .shares import Share, checksum
+from .shares import Share, checksums
 from .sources import Chunk, Source, merged
 
 
@@ -72,12 +72,12 @@ class Chunked(Dataset):
     def _on_pieces(
         self, task: Callable[[Any], Result], weightless: bool = False
     ) -> Callable[[Chunk], tuple[Result | None, Array]]:
-        """A task for chunks, which gives the checksum of the rows as they were read too."""
+        """A task for chunks, which gives the checksums of the rows as they were read too."""
         read, changes, ordered = self.read, self.changes, self.source.by_position
 
         def on_chunk(chunk: Chunk) -> tuple[Result | None, Array]:
             part = read(chunk)
-            total = checksum(part, part.start, ordered) if part.count else np.zeros(1, np.uint64)
+            total = checksums(part, part.start, ordered) if part.count else np.zeros((2, 1))
             for change in changes:
                 part = change(part) if part.count else part
             return task(part) if part.count or weightless else None, total
@@ -89,10 +89,11 @@ class Chunked(Dataset):
     ) -> Result:
         """Pieces without weight are left out, unless `weightless` asks for them."""
         found = self.source.fold(
-            self._on_pieces(task, weightless), lambda a, b: (merged(merge, a[0], b[0]), a[1] + b[1])
+            self._on_pieces(task, weightless),
+            lambda a, b: (merged(merge, a[0], b[0]), added(a[1], b[1])),
         )
         assert found is not None
-        self.source.require_same_rows(int(found[1][0]))
+        self.source.require_same_rows(found[1])
         return found[0]  # type: ignore[return-value]
 
     def first(self, task: Callable[[Any], Result]) -> Result:

@@ -41,10 +41,10 @@ def fold_shares(count: int) -> list[Share]:
     return [Share(range(fold, fold + 1), count) for fold in range(count)]
 
 
-def checksum(part: Dataset, start: int, ordered: bool) -> Array:
-    """What adds up, modulo 2**64, to the same for the same rows in any chunks.
+def checksums(part: Dataset, start: int, ordered: bool) -> Array:
+    """Sums that the same rows give in any chunks, above the sizes that their rounding follows.
 
-    It covers y; and if `ordered`, some columns of X too, and each row's number.
+    They cover y; and if `ordered`, some columns of X too, with a factor from each row's number.
     """
     columns, matrix = [part.y.column(0)], part.X.sparse
     if ordered and matrix is not None:
@@ -53,10 +53,8 @@ def checksum(part: Dataset, start: int, ordered: bool) -> Array:
         step = max(1, -(-part.X.width // _CHECKED_COLUMNS))
         columns += map(part.X.column, range(0, part.X.width, step))
     kept = slice(None) if part.kept is None else part.kept
-    bits = columns[0].view(np.uint64)[kept]
-    if ordered:
-        bits = bits ^ mixed(start + np.arange(part.X.n_rows)[kept])
-        for column in columns[1:]:
-            bits = mixed(bits) ^ column.view(np.uint64)[kept]
-        bits = mixed(bits)
-    return bits.sum(keepdims=True)
+    values = np.array(columns)[:, kept]
+    with np.errstate(all="ignore"):
+        if ordered:
+            values *= mixed(start + np.arange(part.X.n_rows)[kept]) / 2.0**64
+        return np.array([values.sum(axis=1), np.abs(values).sum(axis=1)])

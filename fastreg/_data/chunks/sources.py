@@ -6,7 +6,9 @@ import contextlib
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
-from ..._typing import Merge, Result
+import numpy as np
+
+from ..._typing import Array, Merge, Result
 
 
 class Chunk(NamedTuple):
@@ -45,7 +47,7 @@ class Source:
     extras: tuple[str, ...] = ()  # arguments that are for the caller, and not for a model's `fit`
     clustered = False  # whether clusters are known to come with the rows
     by_position = False  # whether the fit tells rows by their numbers from pass to pass
-    _checksum: int | None = None
+    _checksums: Array | None = None
 
     def fold(self, task: Callable[[Chunk], Result | None], merge: Merge[Result]) -> Result | None:
         """One pass. `merge` gets neighbours in their order, in a tree that their number fixes."""
@@ -58,17 +60,21 @@ class Source:
     def require_fixed_order(self) -> None:
         """From now on, refuse rows that come in another order than in an earlier pass."""
         if not self.by_position:
-            self.by_position, self._checksum = True, None
+            self.by_position, self._checksums = True, None
 
-    def require_same_rows(self, checksum: int) -> None:
-        if self._checksum not in (None, checksum):
+    def require_same_rows(self, checksums: Array) -> None:
+        """To rounding, since a query's own parallel sums may differ from pass to pass."""
+        known = checksums if self._checksums is None else self._checksums
+        with np.errstate(invalid="ignore"):
+            changed = (np.abs(known[0] - checksums[0]) > 1e-10 * known[1]).any()
+        if changed:
             order = ", and for this fit in the same order" * self.by_position
             raise ValueError(
                 f"The source's rows changed between two passes. It must give the same rows each "
                 f"time that it is read{order}. Seed what is random, sort a LazyFrame after unique, "
                 "join or group_by, or write the rows to a file first."
             )
-        self._checksum = checksum
+        self._checksums = known
 
     def starts(self) -> dict[int, int]:
         """By its number, how many rows come before each chunk that does not know that itself."""

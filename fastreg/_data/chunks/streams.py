@@ -55,8 +55,7 @@ class Selection(NamedTuple):
             if not len(frame):
                 return {"X": frame.to_native()}
             own = {"X": self.among(frame.columns, index_columns(frame))[0], **self.roles}
-            if self.formula is None:  # a chosen index is a column like any other
-                frame = without_index_note(frame)
+            frame = without_index_note(frame)  # an index that was chosen is a column like any other
             return {role: _picked(frame, places, names) for role, names in own.items()}
         if self.roles or self.columns is not None:
             raise TypeError("Column names apply only to chunks that are data frames.")

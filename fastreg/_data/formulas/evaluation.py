@@ -6,10 +6,10 @@ its transforms. What else might look at other rows is probed, and refused if it 
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import hashlib
-import re
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,17 +19,13 @@ from ..._typing import Array
 from ..columns import Learnt
 from ..factors import Categories, FrameColumns
 from ..recipe import Reach, Recipe, Refusal
-from ..series import TIMES
 from . import functions, values
 from .functions import FUNCTIONS, Transform
-from .probes import FAULTS, Probe, Variables, taken
+from .probes import FAULTS, Probe, taken
+from .scope import Result, Scope, Variables, named_function
 from .syntax import Node, spelling_hint, tree_of
 
-_ASKS_FOR_GAPS = re.compile("(is|not)(na[nt]?|null|finite|(pos|neg)?inf)")
-_ADDING_METHODS = ("add", "radd", "sub", "rsub", "diff", "dot")
 _LONGEST_SPAN = 25_000
-# A row that does not count keeps its place in a sequence, but is part of no rank or mean.
-_IN_SEQUENCE = (Reach.PAST, Reach.NEIGHBOURS)
 _FIXED_NUMBERS = (
     "Use fixed numbers, as in I((x - 50) / 10), poly(x, 3, raw=True) or "
     "bs(x, knots=..., lower_bound=..., upper_bound=...), or compute the column beforehand."
@@ -48,18 +44,17 @@ def evaluate(
 
     Unless the model is `fitted`, `learnt` is filled in.
     """
-    tree = tree_of(expression)
+    tree, n = tree_of(expression), len(columns)
     try:
         with np.errstate(all="ignore"):
-            scope = _FrameScope(tree, columns, learnt, recipe, fitted)
-            value = scope.result(tree).value
-            if not (isinstance(value, Categories) or values.has_rows(value, len(columns))):
-                raise ValueError(
-                    f"It does not give one value for each of the {len(columns):,} rows."
-                )
+            value = _FrameScope(tree, columns, learnt, recipe, fitted).result(tree).value
+            if not (isinstance(value, Categories) or values.has_rows(value, n)):
+                raise ValueError(f"It does not give one value for each of the {n:,} rows.")
             found = values.columns_of(value)
     except Refusal as error:
         raise Refusal(f"{expression} {error}") from None
+    except MemoryError:
+        raise
     except FAULTS as error:
         message = f"{expression} cannot be evaluated. {spelling_hint(expression) or error}"
         raise ValueError(message) from error
@@ -68,125 +63,17 @@ def evaluate(
     return {"" if key is None else f"[{key}]": x for key, x in found.items()}
 
 
-class _Result(NamedTuple):
-    value: Any
-    live: bool = False  # whether it comes from these rows, and not only from what was learnt
-    by_row: bool = False  # whether it has an entry for each of them
-
-
-class _Scope:
-    """Evaluates nodes on some rows, with what has been learnt, and checks nothing."""
-
-    def __init__(self, variables: Variables, n: int, learnt: Learnt) -> None:
-        self.variables, self.n, self.learnt = variables, n, learnt
-
-    def result(self, node: Node) -> _Result:
-        if node.key in self.learnt.summaries:
-            return _Result(self.learnt.summaries[node.key])
-        if node.operation == "name":
-            if node.name in self.variables:
-                return _Result(self.variables[node.name], True, True)
-            return _Result(FUNCTIONS[node.name])
-        return self._from_children(node, [self.result(child) for child in node.children])
-
-    def _from_children(self, node: Node, children: list[_Result]) -> _Result:
-        value, live = self._value(node, children), any(child.live for child in children)
-        if node.operation == "list":
-            return _Result(value, live, any(child.by_row for child in children))
-        reads = any(name in self.variables for name in node.names)
-        by_row = isinstance(value, Categories) or (reads and values.has_rows(value, self.n))
-        return _Result(value, live, by_row)
-
-    def _value(self, node: Node, children: list[_Result]) -> Any:
-        operands = [child.value for child in children]
-        match node.operation:
-            case "arithmetic":
-                return node.combine(*map(values.as_number, operands))
-            case "logic":
-                numeric = (values.dtype_kind(x) == "f" or type(x) in (int, float) for x in operands)
-                if node.name == "BitXor" and any(numeric):
-                    raise TypeError("Inside code, write a power with **, as in I(x**2), not ^.")
-                return node.combine(*map(values.as_truth, operands))
-            case "comparison":
-                return self._unknown_at_gaps(node.combine(*operands), operands)
-            case "call" | "method":
-                return self._call(node, operands)
-        return node.combine(*operands)
-
-    def _call(self, node: Node, operands: list[Any]) -> Any:
-        function = _callee(node, operands)
-        arguments = operands[node.operation == "method" :]
-        if functions.is_stateful(function):
-            transform = node.combine(functools.partial(Transform, function), *arguments)
-            return transform.apply(self._transform_state(node, transform))
-        if _is_one_of(function, (*functions.ROW_WISE, functions.lag)):
-            return node.combine(function, *arguments)
-        unknown: list[Array] = []
-        adds = isinstance(function, np.ufunc) and any("d" in types for types in function.types)
-        if adds or node.name in _ADDING_METHODS:
-            arguments = list(map(values.as_number, arguments))
-        else:
-            arguments = [_without_unknowns(x, unknown) for x in arguments]
-        value = node.combine(function, *arguments)
-        if not _ASKS_FOR_GAPS.fullmatch(node.name):
-            value = self._unknown_at_gaps(value, operands)
-        if (unknown or values.dtype_kind(value) == "b") and values.has_rows(value, self.n):
-            unknown = [gaps for gaps in unknown if len(gaps) == self.n]
-            return values.with_gaps(value, np.any([np.zeros(self.n, bool), *unknown], axis=0))
-        return value
-
-    def _unknown_at_gaps(self, value: Any, operands: list[Any]) -> Any:
-        """NumPy's booleans and integers hold no gap, so they would hide those of the operands."""
-        if values.dtype_kind(value) not in ("b", "i", "u") or not values.has_rows(value, self.n):
-            return value
-        gaps = np.zeros(self.n, bool)
-        for operand in operands:
-            if isinstance(operand, pd.Series | np.ndarray) and operand.shape == (self.n,):
-                gaps |= np.asarray(pd.isna(operand))
-        return values.with_gaps(values.as_rows(value), gaps)
-
-    def _transform_state(self, node: Node, transform: Transform) -> dict[str, Any]:
-        state = self.learnt.transforms.get(node.key)
-        if state is None and (state := transform.fixed_state()) is None:
-            raise Refusal("needs what a fit learns, and this model has not kept it. Fit it again.")
-        return state
-
-
-def _callee(node: Node, operands: list[Any]) -> Any:
-    if node.operation == "call":
-        if node.name not in FUNCTIONS:
-            raise NameError(f"There is no function {node.name}. NumPy's are written as np.log.")
-        return FUNCTIONS[node.name]
-    owner = values.as_number(operands[0]) if node.name in _ADDING_METHODS else operands[0]
-    function = getattr(owner, node.name)
-    return functions.where if function is np.where and len(operands) == 4 else function
-
-
-def _is_one_of(function: Any, choices: tuple[Any, ...]) -> bool:
-    return any(function is choice for choice in choices)
-
-
-def _without_unknowns(value: Any, unknown: list[Array]) -> Any:
-    """Truths as NumPy's booleans. Where they were unknown goes into `unknown`."""
-    if type(value) in (list, tuple):
-        return type(value)(_without_unknowns(x, unknown) for x in value)
-    if not values.is_truth(value):
-        return value
-    unknown.append(value.isna().to_numpy())
-    return value.fillna(False).astype(bool)
-
-
-def _is_row_wise(node: Node, children: list[_Result]) -> bool:
+def _is_row_wise(node: Node) -> bool:
     """Whether its type alone shows that it treats each row on its own."""
     if node.operation not in ("call", "method"):
         return node.operation != "other"
-    function = _callee(node, [child.value for child in children])
+    function = named_function(node)
     if isinstance(function, np.ufunc):
         return function.signature is None
-    return functions.is_stateful(function) or _is_one_of(function, functions.ROW_WISE)
+    return functions.is_stateful(function) or functions.is_row_wise(function)
 
 
-class _FrameScope(_Scope):
+class _FrameScope(Scope):
     """Evaluates one expression on a user's frame: it learns, and keeps terms within their reach."""
 
     def __init__(
@@ -201,51 +88,58 @@ class _FrameScope(_Scope):
         self._labels = first if first and first.operation == "name" else None
         if self._labels:
             names = [x for x in names if any(x in other.names for other in tree.children[1:])]
-        variables = {name: self._variable(name, learnt) for name in names}
+        variables = {name: values.variable(columns[name]) for name in names}
+        for name, variable in variables.items():
+            if fitted and name in learnt.types:
+                variables[name] = values.as_fitted(variable, learnt.types[name], name)
+            elif not fitted and (own := values.type_of(variable)):
+                learnt.types[name] = own
         super().__init__(variables, len(columns), learnt)
-        numbers = (node.combine() for node in tree.walk() if node.operation == "constant")
-        span = sum(x for x in numbers if type(x) is int) + sum(1 for _ in tree.walk()) // 2
-        self._span = min(span, _LONGEST_SPAN)
-        # Whether some node so far was evaluated by group, or without the rows that do not count.
-        self._grouped = self._left_out = False
+        self._span = 0  # no lag or window so far is longer
+        self._enclosing = 0  # nodes around the current one that may look at other rows
+        self._by_group: Variables = {}  # the nodes so far, if there are groups
 
-    def _variable(self, name: str, learnt: Learnt) -> pd.Series:
-        """Times are held to the kind and the zone that the fit had."""
-        column = self.columns[name]
-        variable = values.variable(column)
-        if variable.iloc[:1].isna().all() and variable.isna().all():
-            return variable
-        kind = column.kind if column.kind in TIMES else "no dates or durations"
-        zone = str(getattr(variable.dtype, "tz", None) or "")
-        now = ["dates with a time zone" if zone else kind, zone]
-        then = learnt.times.get(name, now) if self.fitted else learnt.times.setdefault(name, now)
-        if now[0] != then[0]:
-            raise TypeError(f"X holds {now[0]} in column {name!r}, where the fit had {then[0]}.")
-        return variable if now == then else variable.dt.tz_convert(then[1])
-
-    def result(self, node: Node) -> _Result:
+    def result(self, node: Node) -> Result:
         if node is self._labels:
-            return _Result(self.columns[node.name].series, True, True)
-        return super().result(node)
+            return Result(self.columns[node.name].series, True, True)
+        if node.key in self.learnt.summaries or not node.children:
+            return super().result(node)
+        row_wise = _is_row_wise(node)
+        self._enclosing += not row_wise
+        children = [self.result(child) for child in node.children]
+        self._enclosing -= not row_wise
+        # Rows in a list, or along another axis, may be in any order.
+        row_wise &= not any(self._holds_rows(child) and not child.by_row for child in children)
+        result = self._with_summaries(node, children, row_wise)
+        if not row_wise:
+            lengths = (abs(x.value) for x in children if type(x.value) is int)
+            self._span = min(self._span + max(1, sum(lengths)), _LONGEST_SPAN)
+        if result.by_row and self.n and not row_wise and node.operation != "list":
+            result = result._replace(value=self._within_reach(node, result.value))
+        if self.recipe.groups is not None and result.by_row and type(result.value) is pd.Series:
+            self._by_group[node.key] = values.as_rows(result.value)
+        return result
 
-    def _from_children(self, node: Node, children: list[_Result]) -> _Result:
+    def _holds_rows(self, result: Result) -> bool:
+        return result.by_row or (result.live and values.holds_rows(result.value, self.n))
+
+    def _with_summaries(self, node: Node, children: list[Result], row_wise: bool) -> Result:
         """Only the outermost summaries are kept: those that go into a value for each row."""
-        row_wise = _is_row_wise(node, children)
         result = None
         if not (row_wise and any(child.by_row for child in children)):
-            result = super()._from_children(node, children)
-            if not result.by_row:
+            result = self._from_children(node, children)
+            if not self._holds_rows(result):
                 return result
-        settled = list(map(self._settled, node.children, children))
+        settled = list(children)
+        if node.key not in self.learnt.transforms:  # whose state has settled its arguments
+            settled = list(map(self._settled, node.children, children))
         if result is None or any(a is not b for a, b in zip(settled, children, strict=True)):
-            result = super()._from_children(node, settled)
-        if row_wise or not self.n:
-            return result
-        return result._replace(value=self._within_reach(node, result.value))
+            return self._from_children(node, settled)
+        return result
 
-    def _settled(self, node: Node, result: _Result) -> _Result:
+    def _settled(self, node: Node, result: Result) -> Result:
         """`result`, or if it is a summary of these rows, that of the rows which count."""
-        if not result.live or result.by_row or not values.is_summary(result.value):
+        if not result.live or self._holds_rows(result) or not values.is_summary(result.value):
             return result
         if self.fitted:
             raise Refusal(
@@ -253,24 +147,25 @@ class _FrameScope(_Scope):
                 "again."
             )
         self._require_learning()
-        counted, value = self.recipe.counted, result.value
+        counted, value, inputs = self.recipe.counted, result.value, self._inputs(node)
         if counted is not None:
-            value = self._on(node, taken(self.variables, np.flatnonzero(counted)))
+            value = self._on(node, taken(inputs, np.flatnonzero(counted)))
         if isinstance(value, float | np.ndarray) and pd.isna(np.ravel(value)).any():
-            known = [self.variables[x].notna() for x in node.names if x in self.variables]
-            known += [] if counted is None else [counted]
-            value = self._on(node, taken(self.variables, np.flatnonzero(np.all(known, axis=0))))
+            known = [x.notna() for x in inputs.values()] + [counted] * (counted is not None)
+            value = self._on(node, taken(inputs, np.flatnonzero(np.all(known, axis=0))))
         self.learnt.summaries[node.key] = value
-        return _Result(value)
+        return Result(value)
 
-    def _transform_state(self, node: Node, transform: Transform) -> dict[str, Any]:
-        if not self.fitted:
-            state = None if self.recipe.may_learn else transform.fixed_state()
-            if state is None:
-                self._require_learning()
-                state = transform.learn(self.recipe.counted)
-            self.learnt.transforms[node.key] = state
-        return super()._transform_state(node, transform)
+    def _transformed(self, node: Node, transform: Transform) -> Any:
+        if self.fitted:
+            return super()._transformed(node, transform)
+        state = None if self.recipe.may_learn else transform.fixed_state()
+        if state is None:
+            self._require_learning()
+            counted = self.recipe.counted
+            state = {} if counted is None else transform.learn(counted)  # else `apply` fills it
+        self.learnt.transforms[node.key] = state
+        return transform.apply(state)
 
     def _require_learning(self) -> None:
         if not self.recipe.may_learn:
@@ -278,28 +173,64 @@ class _FrameScope(_Scope):
 
     def _on(self, node: Node, variables: Variables) -> Any:
         n = len(next(iter(variables.values())))
-        return _Scope(variables, n, self.learnt).result(node).value
+        return Scope(variables, n, self.learnt).result(node).value
+
+    def _inputs(self, node: Node) -> Variables:
+        """The nearest columns and nodes inside it whose values are known."""
+        found: Variables = {}
+        for child in node.children:
+            own = self._by_group.get(child.key, self.variables.get(child.key))
+            found |= self._inputs(child) if own is None else {child.key: own}
+        return found
+
+    def _probe(self, node: Node, variables: Variables, value: Any = None) -> Probe:
+        term = functools.partial(self._on, node)
+        value = term(variables) if value is None else value
+        return Probe(term, variables, value, self._span, relevels=self.recipe.is_open)
 
     def _within_reach(self, node: Node, value: Any) -> Any:
         """The value of a node that might look at other rows."""
-        term = functools.partial(self._on, node)
-        probe = Probe(
-            term, self.variables, term(self.variables) if self._grouped else value, self._span
-        )
-        groups, counted = self.recipe.groups, self.recipe.counted
-        if self.reach is not Reach.ALL and not self._are_the_fitted_rows():
-            if not probe.stays_within(self.reach):
+        groups, outermost = self.recipe.groups, not self._enclosing
+        if outermost and self.reach is not Reach.ALL and not self._are_the_fitted_rows:
+            whole = self._probe(node, self.variables, value if groups is None else None)
+            if not whole.stays_within(self.reach):
                 raise Refusal(f"{_TOO_FAR[self.reach]} Compute the column beforehand.")
-        elif counted is not None and not any(map(probe.stays_within, _IN_SEQUENCE)):
-            groups = np.where(counted, 0 if groups is None else groups, -1)
-            self._left_out = True
-        if not self.fitted and not self.recipe.is_open:
-            self.learnt.digest = "" if self._left_out else self._digest
-        if groups is None or probe.stays_within(Reach.OWN):
+        if groups is not None:
+            value = self._for_each_group(node, value, groups)
+        if outermost and not self.fitted and not self.recipe.is_open:
+            self.learnt.digest = self._digest
+        return self._without_uncounted(node, value) if outermost else value
+
+    def _for_each_group(self, node: Node, value: Any, groups: Array) -> Any:
+        inputs = self._inputs(node)
+        probe = self._probe(node, inputs, value)
+        if probe.stays_within(Reach.OWN) or probe.keeps_to(groups):
             return value
-        self._grouped = True
+        if node.operation == "method" and list(inputs) == [node.children[0].key]:
+            with contextlib.suppress(*FAULTS):  # pandas has most such methods for groups too
+                method = getattr(inputs[node.children[0].key].groupby(groups), node.name)
+                arguments = (self._on(child, inputs) for child in node.children[1:])
+                if values.has_rows(found := node.combine(method, *arguments), self.n):
+                    return values.as_rows(found).where(groups >= 0)
         return probe.within(groups)
 
+    def _without_uncounted(self, node: Node, value: Any) -> Any:
+        """A row that does not count keeps its place in a sequence, but is in no rank or mean."""
+        counted = self.recipe.counted
+        if self.learnt.left_out is not None and self._are_the_fitted_rows:
+            counted = np.ones(self.n, bool)
+            counted[self.learnt.left_out] = False
+        if counted is None:
+            return value
+        probe = self._probe(node, self.variables, value if self.recipe.groups is None else None)
+        if probe.stays_within(Reach.OWN) or not probe.ignores_order():
+            return value
+        if not self.fitted:
+            self.learnt.left_out = np.flatnonzero(~counted)
+        groups = np.where(counted, 0 if self.recipe.groups is None else self.recipe.groups, -1)
+        return probe.within(groups).where(pd.Series(counted), values.as_rows(value), axis=0)
+
+    @property
     def _are_the_fitted_rows(self) -> bool:
         """On which any term is what it was in the fit."""
         return self.reach is Reach.NEIGHBOURS and self.learnt.digest == self._digest
@@ -308,11 +239,10 @@ class _FrameScope(_Scope):
     def _digest(self) -> str:
         digest = hashlib.sha256()
         for variable in self.variables.values():
-            plain = variable.astype(np.float64) if variable.dtype == np.longdouble else variable
-            if values.dtype_kind(plain) == "f":
-                digest.update(np.ascontiguousarray(plain).data)
+            if values.dtype_kind(variable) == "f":
+                digest.update(np.ascontiguousarray(variable, np.float64).data)
             else:
-                digest.update(pd.util.hash_pandas_object(plain, index=False).to_numpy().data)
+                digest.update(pd.util.hash_pandas_object(variable, index=False).to_numpy().data)
         if self.recipe.groups is not None:
             digest.update(np.ascontiguousarray(self.recipe.groups, np.int64).data)
         return digest.hexdigest()

@@ -14,6 +14,7 @@ from formulaic.transforms import TRANSFORMS
 from formulaic.transforms.contrasts import Contrasts, CustomContrasts
 from formulaic.transforms.hashed import md5_to_int
 
+from ..._machine import require_memory
 from ..._typing import Array
 from ..factors import Categories, categories
 from ..labels import plain_labels
@@ -75,8 +76,6 @@ def where(condition: Any, chosen: Any, otherwise: Any) -> Any:
     return with_gaps(result, condition.isna().to_numpy())
 
 
-# These treat each row on its own, and know about gaps.
-ROW_WISE = (as_categories, hashed, hash_codes, identity, exp10, where)
 FUNCTIONS: dict[str, Any] = {
     **{name: getattr(builtins, name) for name in _FROM_PYTHON.split()},
     **{name: getattr(np, name) for name in _FROM_NUMPY.split()},
@@ -89,6 +88,11 @@ FUNCTIONS: dict[str, Any] = {
     "lag": lag,
     "offset": identity,
 }
+
+
+def is_row_wise(function: Any) -> bool:
+    """Whether it is one of ours that treat each row on its own, and know about gaps."""
+    return any(function is x for x in (as_categories, hashed, hash_codes, identity, exp10, where))
 
 
 def is_stateful(function: Any) -> bool:
@@ -108,11 +112,13 @@ class Transform:
         del self._options[next(iter(signature.parameters))]
         if "extrapolation" in signature.parameters:  # as in R
             self._options.setdefault("extrapolation", "extend")
+        sizes = (self._options.get(name) for name in ("df", "degree"))
+        width = max(size if isinstance(size, int) else 1 for size in sizes)
+        require_memory(32 * width * len(columns[None]), f"{function.__name__} of {width:,} columns")
         self._function, self._x = function, columns[None]
 
-    def learn(self, counted: Array | None) -> dict[str, Any]:
-        known = np.isfinite(self._x)
-        return self._state_from(self._x[known if counted is None else known & counted])
+    def learn(self, counted: Array) -> dict[str, Any]:
+        return self._state_from(self._x[np.isfinite(self._x) & counted])
 
     def _state_from(self, x: Array, **options: Any) -> dict[str, Any]:
         state: dict[str, Any] = {}

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from ..._machine import cached
 from ..._typing import Array
 from ..recipe import Reach
+from .scope import Variables
 from .values import as_number, as_rows, has_rows, is_truth
 
 FAULTS = (ValueError, TypeError, LookupError, NameError, AttributeError, ArithmeticError)
@@ -19,7 +21,6 @@ FAULTS = (ValueError, TypeError, LookupError, NameError, AttributeError, Arithme
 _DECOY_ROWS = 48
 _FEW_GROUPS = 16  # are evaluated one by one as quickly as together
 
-Variables = dict[str, pd.Series]
 Term = Callable[[Variables], Any]
 
 
@@ -35,13 +36,19 @@ def taken(variables: Variables, rows: Array) -> Variables:
 class _Trial(NamedTuple):
     variables: Variables
     values: Any  # of the term, on all of them
+    has_gaps: bool = False  # that were made up
 
 
 class Probe:
-    """A term with its `values` on some rows. No lag or window in it is longer than `span`."""
+    """A term with its `values` on some rows. No lag or window in it is longer than `span`.
 
-    def __init__(self, term: Term, variables: Variables, values: Any, span: int) -> None:
-        self._term, self._span = term, span
+    If it `relevels`, a part of the rows declares only its own categories, as a chunk may.
+    """
+
+    def __init__(
+        self, term: Term, variables: Variables, values: Any, span: int, relevels: bool
+    ) -> None:
+        self._term, self._span, self._relevels = term, span, relevels
         self._given = _Trial(variables, as_rows(values))
         self._verdicts: dict[Reach, bool] = {}
 
@@ -55,18 +62,30 @@ class Probe:
             )
         return self._verdicts[reach]
 
-    def _trials(self) -> Iterator[_Trial]:
+    def ignores_order(self) -> bool:
+        rng = np.random.default_rng(0)
+        return all(self._agrees(x, rng.permutation(len(x.values))) for x in self._trials())
+
+    def keeps_to(self, groups: Array) -> bool:
+        """Whether it looks only within these groups already."""
+        half = (np.random.default_rng(0).random(groups.max() + 2) < 0.5)[groups]
+        parts = (np.flatnonzero(own) for own in (groups == groups.max(), half, ~half))
+        many = groups.max() > _FEW_GROUPS
+        return many and all(self._agrees(self._given, rows) for rows in parts)
+
+    def _trials(self) -> list[_Trial]:
+        return [*self._decoys, self._given]
+
+    @cached
+    def _decoys(self) -> list[_Trial]:
         """The given rows may be too few, or too tame, to show what a term looks at."""
         for gaps in (True, False):
             with contextlib.suppress(*FAULTS):  # it need not take what these rows hold
                 length = _DECOY_ROWS + 4 * self._span
                 rng = np.random.default_rng(0)
                 decoys = {k: _decoy(x, length, gaps, rng) for k, x in self._given.variables.items()}
-                trial = _Trial(decoys, self._evaluate(decoys))
-                break
-        else:
-            trial = None
-        yield from filter(None, (trial, self._given))
+                return [_Trial(decoys, self._evaluate(decoys), gaps)]
+        return []
 
     def _evaluate(self, variables: Variables) -> Any:
         values = self._term(variables)
@@ -77,12 +96,17 @@ class Probe:
     def _on(self, rows: Array) -> Any:
         return self._evaluate(taken(self._given.variables, rows))
 
-    def _agrees(self, trial: _Trial, rows: Array, or_gap: bool) -> bool:
-        try:
-            values = self._evaluate(taken(trial.variables, rows))
-            return _same(values, trial.values.iloc[rows], or_gap)
-        except FAULTS:
-            return False
+    def _agrees(self, trial: _Trial, rows: Array, or_gap: bool = False) -> bool:
+        expected = trial.values.iloc[rows]
+        # A gap turns pandas' integers into floats, which is no sign of looking at its row.
+        for own in (rows, np.append(rows, -1))[: 1 + trial.has_gaps]:
+            variables = taken(trial.variables, own)
+            if self._relevels:
+                variables = {name: _own_levels(x) for name, x in variables.items()}
+            with contextlib.suppress(*FAULTS):
+                if _same(self._evaluate(variables).iloc[: len(rows)], expected, or_gap):
+                    return True
+        return False
 
     def within(self, groups: Array) -> Any:
         """The values when each group is evaluated on its own. Group -1 gets gaps."""
@@ -106,6 +130,11 @@ class Probe:
                 return None
             results.append(values[rows >= 0])
         return results[0] if _same(results[0], results[1], or_gap=False) else None
+
+
+def _own_levels(column: pd.Series) -> pd.Series:
+    free = isinstance(column.dtype, pd.CategoricalDtype) and not column.cat.ordered
+    return column.cat.remove_unused_categories() if free else column
 
 
 def _parts(values: Any, reach: Reach) -> list[Array]:
@@ -137,12 +166,12 @@ def _decoy(column: pd.Series, length: int, gaps: bool, rng: np.random.Generator)
         others = [pd.Series(column.cat.categories[:4], dtype=column.dtype)]
     elif is_truth(column):
         others = [pd.Series([False, True], dtype=column.dtype)]
-    elif column.dtype == object:
+    elif column.dtype.kind == "O":
         others = [" " + seen, seen + "z"]
     elif column.dtype.kind in "mM":
         others = [seen + np.timedelta64(hours, "h") for hours in (-25, 1000)]
     else:
-        others = [2 * seen + 3, -1 - seen.abs(), pd.Series([0.0, 1.0])]
+        others = [2 * seen + 3, -1 - seen.abs(), pd.Series([0, 1])]
     pool = pd.concat([seen, *others]).astype(column.dtype)
     rows = rng.integers(len(pool), size=length) if len(pool) else np.full(length, -1)
     rows[rng.random(length) < 0.2 * gaps] = -1

@@ -29,9 +29,20 @@ def response(formula: str, encoder: Encoder, y: Any) -> Any:
         value = encoder.values(target)
         if isinstance(value, Categories) and len(targets) == 1:
             labels = np.array([*value.levels, None], object)[value.codes]
-            return labels if value.order is None else pd.Categorical(labels, value.order)
+            order = _class_order(value)
+            return labels if order is None else pd.Categorical(labels, order)
         columns |= {target.expression + end: x for end, x in _numeric(target, encoder).items()}
     return columns.popitem()[1] if len(columns) == 1 else pd.DataFrame(columns)
+
+
+def _class_order(classes: Categories) -> list[Any] | None:
+    """Any base that the contrasts name comes first."""
+    if classes.contrasts is None:
+        return classes.order
+    order, base = classes.order or classes.levels, getattr(classes.contrasts, "base", None)
+    if base not in order:
+        raise ValueError(f"On the left side, contrasts can only name a base class among {order}.")
+    return [base, *(label for label in order if label != base)]
 
 
 def offset(formula: str, encoder: Encoder) -> Array:

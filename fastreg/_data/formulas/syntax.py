@@ -16,7 +16,7 @@ Operation = Literal[
 _R_SPELLINGS = {
     r"(as\.)?(factor|ordered)\((?P<x>[^(),]*)": r"For categories write C(\g<x>).",
     r"relevel\(": "For another base level write C(a, Treatment('x')).",
-    r"as\.(numeric|integer|double)\(": "Numbers need no conversion; for codes write a.cat.codes.",
+    r"as\.(numeric|integer|double)\(": "Numbers need none. For text write a.astype(float).",
     r"ns\(": "For a natural spline write cr(x, df=4, constraints='center').",
     r"ifelse\(": "For a choice write np.where(condition, a, b).",
     r"p(min|max)\(": "Write minimum(a, b) or maximum(a, b).",
@@ -25,6 +25,7 @@ _R_SPELLINGS = {
     r"cut\(": "For bins write C(np.digitize(x, [1, 2])).",
     r"cbind\(": "Join targets with '+'.",
     r"c\(": "Write a list as [1, 2].",
+    r"`(?P<x>class|in|from|for|if|is|as|lambda|yield|return|global)`": r'Write Q("\g<x>").',
     r"(TRUE|FALSE)\b": "Write True or False.",
 }
 
@@ -41,7 +42,7 @@ class Node(NamedTuple):
     """A method's first child is its owner. `combine` takes the function called, then the rest."""
 
     operation: Operation
-    key: str  # under which models store what it learns
+    key: str  # a column's name, or else that under which models store what it learns
     name: str  # of the column, function, method or operator
     children: tuple[Node, ...]
     combine: Callable[..., Any]
@@ -79,9 +80,9 @@ class _Builder:
     def node(self, code: ast.expr) -> Node:
         match code:
             case ast.Name(name) | ast.Call(ast.Name("Q"), [ast.Constant(str(name))]):
-                return Node("name", "", name, (), str, (name,))
+                return Node("name", name, name, (), str, (name,))
             case ast.Constant(value):
-                return Node("constant", "", "", (), lambda: value, ())
+                return Node("constant", "a constant", "", (), lambda: value, ())
         operation, name = _operation(code)
         parts: list[ast.expr] = []
         if isinstance(code, ast.Call):
@@ -131,7 +132,10 @@ class _Slots(ast.NodeTransformer):
         self.taken: list[ast.expr] = []
 
     def visit(self, node: ast.AST) -> ast.AST:
-        if not isinstance(node, ast.expr) or isinstance(node, ast.Slice | ast.Starred):
+        parts = node.elts if isinstance(node, ast.Tuple) else [node]
+        if not isinstance(node, ast.expr) or any(
+            isinstance(x, ast.Slice | ast.Starred) for x in parts
+        ):
             return self.generic_visit(node)
         self.taken.append(node)
         return ast.Name(f"_{len(self.taken) - 1}", ast.Load())

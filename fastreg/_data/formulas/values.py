@@ -12,6 +12,14 @@ from ..._typing import Array
 from ..factors import Categories, categories, numbers
 from ..series import LEVELLED, TIMES, Column, numpy_times, seconds, typed
 
+_TYPES_OF_GAPS = {
+    "numbers": float,
+    "booleans": "boolean",
+    "text": object,
+    "dates": "datetime64[us]",
+    "dates with a time zone": "datetime64[us, UTC]",
+    "durations": "timedelta64[us]",
+}
 _ARRAYS = (pd.Series, pd.DataFrame, pd.Index, np.ndarray, pd.api.extensions.ExtensionArray)
 
 
@@ -38,6 +46,46 @@ def variable(column: Column) -> pd.Series:
         whole = series.fill_null(0).to_numpy().astype(np.longdouble)
         return pd.Series(np.where(np.isnan(values), np.nan, whole))
     return pd.Series(values)
+
+
+def type_of(variable: pd.Series) -> list[Any] | None:
+    """Its kind, and any zone or levels, as plain values. Gaps alone have none."""
+    if variable.iloc[:1].isna().all() and variable.isna().all():
+        return None
+    dtype = variable.dtype
+    if isinstance(dtype, pd.CategoricalDtype):
+        return ["ordered categories" if dtype.ordered else "categories", dtype.categories.tolist()]
+    if isinstance(dtype, pd.DatetimeTZDtype):
+        return ["dates with a time zone", str(dtype.tz)]
+    return [
+        {"M": "dates", "m": "durations", "O": "text", "b": "booleans"}.get(dtype.kind, "numbers")
+    ]
+
+
+def as_fitted(variable: pd.Series, fitted: list[Any], name: str) -> pd.Series:
+    """With the type, levels and zone that the fit had, so that code means what it meant there."""
+    kind, *details = fitted
+    if (now := type_of(variable)) == fitted:
+        return variable
+    if now is not None and is_time(now) + is_time(fitted) and now[0] != kind:
+        raise TypeError(f"X holds {now[0]} in column {name!r}, where the fit had {kind}.")
+    if kind.endswith("categories") and (now is None or now[0] != "numbers"):
+        labels, known = variable.astype(object), set(details[0])
+        new = [label for label in labels.dropna().unique() if label not in known]
+        if new and kind.startswith("ordered"):
+            raise TypeError(
+                f"X holds {new[0]!r} in column {name!r}, whose order in the fit lacks it."
+            )
+        return labels.astype(pd.CategoricalDtype(details[0] + new, kind.startswith("ordered")))
+    if now is None:
+        variable = pd.Series(None, variable.index, _TYPES_OF_GAPS[kind])
+    if kind == "dates with a time zone":
+        return variable.dt.tz_convert(details[0])
+    return variable.astype(object) if kind == "text" and now and now[0] != "numbers" else variable
+
+
+def is_time(described: list[Any]) -> bool:
+    return described[0].startswith(TIMES)
 
 
 def truths(values: Any, gaps: Array) -> pd.Series:
@@ -85,6 +133,13 @@ def has_rows(value: Any, n: int) -> bool:
         return False
     index = value.index if isinstance(value, pd.Series | pd.DataFrame) else None
     return index is None or index.get_level_values(-1).sort_values().equals(pd.RangeIndex(n))
+
+
+def holds_rows(value: Any, n: int) -> bool:
+    """Whether n rows may lie in it in some other way: in a list, or along another axis."""
+    if isinstance(value, list | tuple):
+        return len(value) == n or any(holds_rows(x, n) for x in value[:64])
+    return has_rows(value, n) or (isinstance(value, np.ndarray) and n in value.shape)
 
 
 def is_summary(value: Any) -> bool:
