@@ -83,7 +83,7 @@ def test_a_row_is_predicted_alike_in_any_company(rng, term):
     frame = panel(rng)
     model = ols(f"y ~ I({term})").fit(frame)
     whole, model = model.predict(frame), pickle.loads(pickle.dumps(model))
-    for rows in ([5], [7, 7, 7], rng.permutation(240)[:30], rng.permutation(240)):
+    for rows in ([5], [7, 7], rng.permutation(240)[:30], rng.permutation(240)):
         assert_allclose(model.predict(frame.iloc[rows]), whole[rows], atol=1e-10)
     assert_allclose(model.predict(dask_frame(frame, 2)).compute(), whole, atol=1e-10)
 

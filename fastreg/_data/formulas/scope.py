@@ -49,7 +49,10 @@ class Scope:
         if node.operation == "list":
             return Result(value, live, any(child.by_row for child in children))
         reads = live or any(name in self.variables for name in node.names)
-        by_row = isinstance(value, Categories) or (reads and values.has_rows(value, self.n))
+        # The rows of a square array may lie along either axis.
+        square = isinstance(value, np.ndarray) and value.shape == (self.n, self.n)
+        has_rows = reads and not square and values.has_rows(value, self.n)
+        by_row = has_rows or isinstance(value, Categories)
         return Result(value, live, by_row)
 
     def _value(self, node: Node, children: list[Result]) -> Any:

@@ -146,6 +146,10 @@ def minimise(objective: Objective, beta: Array, tol: float, max_iter: int) -> Ou
         if gap == tightest and decrement <= max(min(goal, FAST * last), 1e-3 * point.noise):
             return Outcome(point.beta + step, steps, solved)
         new = objective.search(point, step, decrement)
+        # Scores that cancel round the objective by more than so short a step can gain.
+        stuck = new is None or new.value == point.value
+        if gap == tightest and stuck and solved and last == decrement < 1e6 * point.noise:
+            return Outcome(point.beta + step, steps, True)
         if new is None and gap == tightest:
             break
         wanted = (
