@@ -18,7 +18,9 @@ def least_squares(data):
     import polars_ds
 
     def fit(solver):
-        terms = polars_ds.lin_reg(*data.X.columns, target="y", add_bias=True, solver=solver)
+        # Its test of the determinant would call 100 correlated columns singular.
+        options = {"add_bias": True, "solver": solver, "singular_x_tol": 0.0}
+        terms = polars_ds.lin_reg(*data.X.columns, target="y", **options)
         return np.roll(frame.select(terms).item().to_numpy(), 1)
 
     if data.frame == "polars":
