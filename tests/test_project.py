@@ -12,7 +12,7 @@ import fastreg as fr
 
 from .conftest import ROOT
 
-LAYERS = ["_kernels", "_data", "_solvers", "_inference", "_batch", "_models"]
+LAYERS = ["_kernels", "_data", "_families", "_solvers", "_inference", "_batch", "_models"]
 
 
 def snippets(page):

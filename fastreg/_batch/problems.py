@@ -8,6 +8,7 @@ import numpy as np
 
 from .._data.dataset import Dataset
 from .._data.groups import Groups
+from .._families import Logistic, SquaredError
 from .._kernels import descent, face, gradient, lanes
 from .._kernels import problems as kernels
 from .._machine import run_tasks
@@ -97,7 +98,10 @@ def _logistic(
         np.zeros((side + 4, side)), np.zeros(d),
     )  # fmt: skip
     limits = setting.tol, setting.max_iter
-    kernels.logistic(layout, bounds, weights, scale.copy(), columns, model, *limits, room, *out[:3])
+    families = Logistic().compiled, SquaredError().compiled
+    kernels.logistic(
+        layout, bounds, weights, scale.copy(), columns, model, *limits, families, room, *out[:3]
+    )
 
 
 _FITS = {"least squares": _least_squares, "elastic net": _elastic_net, "logistic": _logistic}

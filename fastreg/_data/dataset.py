@@ -1,12 +1,12 @@
-"""X, y and weights, checked against each other."""
+"""X, y and the other roles of the rows, checked against each other."""
 
 from __future__ import annotations
 
 import math
 import numbers
-from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import Any, ClassVar, NamedTuple, Self
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -19,6 +19,7 @@ from .encoding import Encoder
 from .formulas import sides
 from .formulas.parsing import parse
 from .inputs import read_input
+from .labels import LabelColumns
 from .recipe import Recipe
 from .sparse import entries_where
 from .table import Table
@@ -55,8 +56,14 @@ class Dataset:
     weights: Array | None  # contiguous float64
     count: int  # rows that have weight
     threads: int
-    # The rows that any levels or transforms of a fit were learnt from.
-    learnt_from: int | None = field(default=None, kw_only=True)
+    _: KW_ONLY
+    offset: Table | None = None  # a column for each score
+    clusters: LabelColumns | None = None  # of a chunk
+    classes: Array | None = None  # that y numbers, in chunks
+    fold_sums: Sequence[Any] = ()  # that a first pass over chunks took on the way
+    learnt_from: int | None = None  # the rows that any levels or transforms of a fit came from
+
+    in_memory: ClassVar[bool] = True  # or else each pass reads its rows again
 
     @property
     def is_stale(self) -> bool:
@@ -81,10 +88,43 @@ class Dataset:
     def total_weight(self) -> float:
         return float(self.count if self.weights is None else self.weights.sum())
 
+    @property
+    def n_offsets(self) -> int:
+        return 0 if self.offset is None else self.offset.width
+
+    @property
+    def cluster_ways(self) -> int:
+        """The columns of cluster labels that the rows carry themselves."""
+        return len(self.clusters or ())
+
+    @property
+    def is_sparse(self) -> bool:
+        return self.X.sparse is not None
+
+    @property
+    def in_order(self) -> bool:
+        """Whether `fold` takes the parts one after another, in this process."""
+        return True
+
+    def require_fixed_order(self) -> None:
+        """Refuse rows whose numbers may differ between passes."""
+
+    def frequencies(self, of_whole: Array | None) -> Array | None:
+        """These rows' weights before any class weights, from those of the whole data set."""
+        return of_whole
+
+    def kept_offsets(self) -> Array:
+        """(rows that count, scores)."""
+        assert self.offset is not None
+        values = self.offset.read(0, self.offset.n_rows)[0].T
+        return values if self.kept is None else values[self.kept]
+
     # What is written with the next four methods also runs on a `Chunked` data set.
 
-    def fold(self, task: Callable[[Any], Result], merge: Merge[Result] = added) -> Result:
-        """The merged results of `task` on each part of the rows."""
+    def fold(
+        self, task: Callable[[Any], Result], merge: Merge[Result] = added, weightless: bool = False
+    ) -> Result:
+        """The merged results of `task` on each part that has weight, or on all if `weightless`."""
         return task(self)
 
     def first(self, task: Callable[[Any], Result]) -> Result:
@@ -109,55 +149,69 @@ class Dataset:
         weights[rows] = 0.0
         return self.reweighted(weights)
 
+    def ones(self) -> Array:
+        return np.ndarray((self.X.n_rows, 1), buffer=_ONE, strides=(0, 8))
+
     def table(self) -> Table:
         """[1, X, y]."""
-        ones = np.ndarray((self.X.n_rows, 1), buffer=_ONE, strides=(0, 8))
-        return Table([ones, *self.X.parts, *self.y.parts], self.X.n_rows)
+        return Table([self.ones(), *self.X.parts, *self.y.parts], self.X.n_rows)
 
     def with_columns(self, X: Table, y: Table | None = None) -> Dataset:
         return replace(self, X=X, y=self.y if y is None else y)
 
+    def _tables(self) -> dict[str, Table]:
+        tables = {"X": self.X, "y": self.y}
+        return tables if self.offset is None else tables | {"offset": self.offset}
+
+    def _with_tables(self, tables: dict[str, Any], weights: Array | None) -> Self:
+        count = tables["X"].n_rows if weights is None else int(np.count_nonzero(weights))
+        return replace(self, **tables, weights=weights, count=count)
+
+    def addressable(self) -> Dataset:
+        """The same rows, of which `local` can pick any."""
+        tables = {role: table.addressable() for role, table in self._tables().items()}
+        return self._with_tables(tables, self.weights)
+
     def subset(self, rows: slice | Array) -> Dataset:
         """Some of the rows. An index that repeats counts each time."""
-        X, y = self.X.take_rows(rows), self.y.take_rows(rows)
-        if X is not None and y is not None:
+        tables = {role: table.take_rows(rows) for role, table in self._tables().items()}
+        if None not in tables.values():
             weights = None if self.weights is None else np.ascontiguousarray(self.weights[rows])
-        else:
-            n, X, y = self.X.n_rows, self.X, self.y
-            weights = np.bincount(np.arange(n)[rows], minlength=n).astype(np.float64)
-            weights *= 1.0 if self.weights is None else self.weights
-        count = X.n_rows if weights is None else int(np.count_nonzero(weights))
-        return replace(self, X=X, y=y, weights=weights, count=count)
+            return self._with_tables(tables, weights)
+        n = self.X.n_rows
+        copies = np.bincount(np.arange(n)[rows], minlength=n).astype(np.float64)
+        return self.reweighted(copies if self.weights is None else copies * self.weights)
 
     def sample(self, count: int) -> Dataset | None:
         """A copy of about `count` rows from all over, unless X is sparse or they are not finite."""
-        if self.X.sparse is not None:
+        if self.is_sparse:
             return None
         n = self.X.n_rows
-        table, which = Table([*self.X.parts, *self.y.parts], n).sample(count * n // self.count)
+        roles = self._tables()
+        whole = Table([part for table in roles.values() for part in table.parts], n)
+        table, which = whole.sample(count * n // self.count)
         block = table.read(0, table.n_rows)[0].T
-        X, y = (Table([part], len(block)) for part in np.hsplit(block, [self.X.width]))
-        sample = replace(self, X=X, y=y, weights=None, count=len(block))
-        if self.weights is not None:
-            sample = sample.reweighted(self.weights[which].copy())
+        parts = np.hsplit(block, np.cumsum([own.width for own in roles.values()])[:-1])
+        tables = {role: Table([x], len(block)) for role, x in zip(roles, parts, strict=True)}
+        weights = None if self.weights is None else self.weights[which].copy()
+        sample = self._with_tables(tables, weights)
         counted = block if sample.kept is None else block[sample.kept]
         return sample if 2 * sample.count >= count and np.isfinite(counted).all() else None
 
     def local(self, rows: slice | Array) -> Dataset:
         """`subset` at a cost that follows its own size; see `Table.local`."""
-        if self.X.is_direct and self.y.is_direct:
+        if all(table.is_direct for table in self._tables().values()):
             return self.subset(rows)
-        X, y = self.X.local(rows), self.y.local(rows)
-        own = replace(self, X=X, y=y, weights=None, count=X.n_rows)
-        return own if self.weights is None else own.reweighted(np.array(self.weights[rows]))
+        tables = {role: table.local(rows) for role, table in self._tables().items()}
+        weights = None if self.weights is None else np.array(self.weights[rows])
+        return self._with_tables(tables, weights)
 
     def require_rows(self) -> None:
         require_rows(self.X.n_rows, self.count)
 
     def require_finite(self) -> None:
         require_finite(self.X, "X", self.schema.x, self.threads, self.weights)
-        own = self.y.select((0, min(self.y.width, self.schema.y.width)))  # offsets may follow
-        require_finite(own, "y", self.schema.y, self.threads, self.weights)
+        require_finite(self.y, "y", self.schema.y, self.threads, self.weights)
 
 
 def require_rows(rows: int, count: int) -> None:
@@ -229,7 +283,7 @@ def read_dataset(
 def with_offset(
     data: Dataset, X: Any, offset: Any, width: int | None, missing: str, recipe: Recipe = Recipe()
 ) -> Dataset:
-    """`data` with the columns of any offset after those of y. Chunks come with their own."""
+    """`data` with any offset. Chunks come with their own."""
     if isinstance(X, Source):
         return data
     found = read_offset(data.schema.x, X, offset, data.X.n_rows, width, recipe)
@@ -239,8 +293,8 @@ def with_offset(
     if missing == "drop" and not (complete := _complete_rows(table, data.threads)).all():
         data = data.without(~complete)
     require_finite(table, "offset", columns, data.threads, data.weights)
-    y = Table([*data.y.parts, *table.parts], table.n_rows)
-    return replace(data, y=y, schema=data.schema._replace(has_offset=not _is_nothing(offset)))
+    schema = data.schema._replace(has_offset=not _is_nothing(offset))
+    return replace(data, offset=table, schema=schema)
 
 
 def read_offset(

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from .._data.chunks.chunked import Chunked
 from .._data.dataset import Dataset
 from .._data.labels import LabelColumns, Labels
 from .._solvers.sums import Sums
@@ -91,8 +90,8 @@ def read_clusters(
     clusters: Any, data: Dataset, missing: str, ways: int
 ) -> tuple[Dataset, list[Labels]]:
     """As `labelled`, with the labels of the rows that count. Chunks hold their own."""
-    if isinstance(data, Chunked):
-        return data, [Labels(np.empty(0, np.int32), 0)] * data.ways
+    if not data.in_memory:
+        return data, [Labels(np.empty(0, np.int32), 0)] * data.cluster_ways
     data, columns = labelled(clusters, data, missing, ways)
     if columns is None:
         return data, []

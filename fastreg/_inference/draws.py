@@ -13,7 +13,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._data.chunks.chunked import Piece
 from .._data.dataset import Dataset
 from .._data.labels import Labels, plain_labels
 from .._data.table import spans
@@ -40,7 +39,7 @@ class Draws(NamedTuple):
 
     def on(self, part: Dataset) -> Draws:
         """For one part of the rows. Across chunks, `copies` says only whether there are any."""
-        if not isinstance(part, Piece):
+        if self.method != "poisson":
             return self
         kept = np.arange(part.count) if part.kept is None else part.kept
         units = part.start + kept

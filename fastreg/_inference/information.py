@@ -6,16 +6,13 @@ import functools
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
 
-from .._data.chunks.chunked import Piece
 from .._data.dataset import Dataset
 from .._data.table import Table
 from .._kernels.whiten import SATURATED
 from .._machine import quiet_blas, require_memory
 from .._solvers.gather import gather, gather_columns
 from .._solvers.glm.chunked_rows import rows_in
-from .._solvers.glm.families import GAMMA, POISSON, unit_deviance
 from .._solvers.glm.fit import Fitting, Likelihood
 from .._solvers.glm.frames import Frame, design_of
 from .._solvers.glm.metrics import LARGEST_SIDE, softmax_hessian
@@ -57,11 +54,11 @@ class Geometry:
     def __init__(self, rows: Rows, predictor: Predictor, expected: bool = False) -> None:
         self.rows, self.beta = rows, rows.frame.to_solver(predictor)
         self._expected = expected
+        self.complete = False
         self._known: Derivatives | None = None
         data, centred = rows.data, bool(rows.frame.scale[0])
         self._mean = rows.fold(lambda part: self._curvature(part).sum()) / data.count
         self.complete = rows.family.classifies and self._mean < _FLAT
-        self._expected |= self.complete
         design = design_of(data)
         self.basis: Basis | None = None
         self.full: Basis | None = None  # of all rows, if its columns are dependent
@@ -102,7 +99,12 @@ class Geometry:
         return self._known
 
     def _curvature(self, rows: Rows) -> Array:
-        return rows.weights if self._expected else self.derivatives(rows).curvature
+        if self.complete:
+            return rows.weights
+        if not self._expected:
+            return self.derivatives(rows).curvature
+        curvature = rows.family.expected_curvature(rows.scores(self.beta)[0])
+        return rows.weights * np.where(rows.weights > 0, curvature, 0.0)
 
     def weights(self, rows: Rows, telling: bool) -> Array:
         """Each row's curvature, in the user's weights. Only a `telling` one is not all but zero."""
@@ -170,7 +172,7 @@ class _Scores(RowBlocks):
         rows, size = geometry.rows.on(data), len(geometry.inverse)
         super().__init__(rows.data, size, size)
         self._functions, self.unit = functools.partial(geometry.functions, rows), np.ones(1)
-        copies = data.given_weights if isinstance(data, Piece) else copies
+        copies = data.frequencies(copies)
         self._copies = copies if by_copy else None
         self._curvature = geometry.weights(rows, geometry.is_telling)
         self._slopes = geometry.derivatives(rows).slopes[rows.m > 1 :] / rows.unit
@@ -191,23 +193,24 @@ class _Scores(RowBlocks):
 
 
 def _measures(rows: Rows, beta: Array) -> tuple[float, float]:
-    """The deviance, and Pearson's statistic of a Gamma model."""
-    if rows.family.classifies:
+    """The deviance, and Pearson's statistic if the family has a dispersion."""
+    family = rows.family
+    if family.classifies:
         return 2 * rows.evaluate(beta)[0] / rows.unit, np.nan
-    y, weights, mean = rows.response, rows.weights, rows.family.mean(rows.scores(beta)[0])
-    mean = np.where(weights > 0, mean, 1.0)
-    terms = unit_deviance(rows.family, y, mean)
-    if rows.family is POISSON and (lost := np.isinf(terms)).any():  # an outlier's mean underflows
-        terms[lost] = 2 * y[lost] * (np.log(y[lost]) - rows.scores(beta)[0, lost] - 1)
-    deviance = (weights * terms).sum()
-    pearson = (weights * (y / mean - 1) ** 2).sum() if rows.family is GAMMA else 0.0
+    y = rows.response
+    scores = np.where(rows.weights > 0, rows.scores(beta)[0], 0.0)
+    deviance = (rows.weights * family.unit_deviance_of_scores(y, scores)).sum()
+    pearson = 0.0
+    if family.has_dispersion:
+        residuals = family.pearson_residuals(y, family.link.inverse(scores))
+        pearson = (rows.weights * residuals**2).sum()
     return deviance / rows.unit, pearson / rows.unit
 
 
 def _null_deviance(data: Dataset, problem: Likelihood) -> float:
     data = data.map(lambda part: part.with_columns(Table([], part.X.n_rows)), p=0)
     family, m = problem[:2]
-    if data.y.width == 1:
+    if not data.n_offsets:
         frame = Frame(np.zeros(1), np.ones(1))
         rows, beta = rows_in(data, family, m, frame), null_model(data, family, m, True)
     else:
@@ -227,10 +230,9 @@ def _loglik(rows: Rows, deviance: float, dispersion: float, frequencies: bool) -
     def perfect(part: Rows) -> float:
         counted = part.weights > 0
         y, weights = part.response[counted], part.weights[counted] / part.unit
-        if part.family is POISSON:
-            return (weights * (special.xlogy(y, y) - y - special.gammaln(y + 1))).sum()
-        shape, copies = (1 / dispersion, weights) if frequencies else (weights / dispersion, 1.0)
-        return (copies * (shape * (np.log(shape) - 1) - special.gammaln(shape) - np.log(y))).sum()
+        if part.family.has_dispersion and not frequencies:
+            return part.family.saturated_loglik(y, dispersion / weights).sum()
+        return (weights * part.family.saturated_loglik(y, dispersion)).sum()
 
     return rows.fold(perfect) - deviance / (2 * dispersion)
 
@@ -243,7 +245,7 @@ def inform(
     size, df = len(inverse), np.inf
     deviance, pearson = rows.fold(lambda part: _measures(part, beta))
     dispersion = 1.0
-    if rows.family is GAMMA:
+    if rows.family.has_dispersion:
         df = float(n - size)
         exact = pearson * rows.unit <= _EXACT * rows.data.count
         dispersion = pearson * (not exact) / df if df > 0 else np.nan

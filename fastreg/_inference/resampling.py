@@ -15,7 +15,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._data.chunks.chunked import Chunked
 from .._data.dataset import Dataset
 from .._data.labels import Labels
 from .._data.table import Table
@@ -139,7 +138,7 @@ class Resampler:
                 progress.advance(count * share * (0.5 if self.fitter.on_sums else 1.0))
 
             least = np.ones(keys.shape)
-            if isinstance(self.data, Chunked):
+            if not self.data.in_memory:
                 factors = _chunk_sums(self.data, basis, self.draws, keys)
                 advance(self.draws.count)
             elif pairs:
@@ -165,7 +164,7 @@ class Resampler:
         # Results do not depend on how resamples are grouped, so this may follow the threads.
         held = 4 * (rank + k) ** 2 + (self.draws.clusters.size if self.draws.clusters else 0)
         most, threads = max(1, _TASK_BYTES // (TILE * held)), 1
-        if not isinstance(self.data, Chunked):  # whose tasks are passes, so few are better
+        if self.data.in_memory:  # otherwise each task is a pass, so few are better
             most, threads = min(most, _MOST_TILES), self.data.threads
         tasks = min(tiles, -(-tiles // (most * threads)) * threads)
         edges = (np.arange(tasks + 1) * tiles // tasks).tolist()
@@ -261,7 +260,7 @@ def _sums(
     return sums
 
 
-def _chunk_sums(data: Chunked, basis: Basis, draws: Draws, keys: Array) -> Array:
+def _chunk_sums(data: Dataset, basis: Basis, draws: Draws, keys: Array) -> Array:
     """`_sums` of the Gram's pairs, in one pass for any number of tiles."""
     k = data.y.width
 

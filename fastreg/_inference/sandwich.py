@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._data.chunks.chunked import Piece
 from .._data.dataset import Dataset
 from .._data.labels import Labels, Totals
 from .._data.table import spans
@@ -175,7 +174,7 @@ def _meat(data: Dataset, rows: RowBlocks, request: Request, lags: int) -> _Meat:
             saturated.update((start + np.flatnonzero(leverage >= 1 - SATURATED)).tolist())
         return block
 
-    own = data.clusters if isinstance(data, Piece) else None
+    own = data.clusters
     ways = own.numbered(data.kept) if own else request.clusters
     ways = [*ways, ways[0].crossed(ways[1])] if len(ways) == 2 else ways
     squares, totals, ends = [], [], [np.empty((0, rank))] * 2

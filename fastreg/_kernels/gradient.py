@@ -89,7 +89,7 @@ def work_size(width: int, m: int, hessian: bool = False) -> int:
 
 @kernel
 def add_gradient(
-    layout: Any, start: int, rows: int, shift: Any, scale: Any, family: int, beta: Any, m: int,
+    layout: Any, start: int, rows: int, shift: Any, scale: Any, family: Any, beta: Any, m: int,
     work: Any, gradient: Any, hessian: Any, kept: Any, first: int,
 ) -> tuple[float, float]:  # fmt: skip
     """Add the loss's `gradient` at the m rows of `beta`; return its sum and its curvature's.
@@ -124,7 +124,7 @@ def add_gradient(
 
 @kernel
 def add_sparse_gradient(
-    layout: Any, start: int, rows: int, shift: Any, scale: Any, family: int, beta: Any, m: int,
+    layout: Any, start: int, rows: int, shift: Any, scale: Any, family: Any, beta: Any, m: int,
     work: Any, gradient: Any, matrix: Any, kept: Any, first: int,
 ) -> tuple[float, float]:  # fmt: skip
     """`add_gradient` for X as the CSR `matrix`. The layout holds only the design's column 0."""

@@ -6,6 +6,7 @@ code depends on. This is the only module that uses Numba's private cache classes
 """
 
 import contextlib
+import functools
 import hashlib
 import os
 import pickle
@@ -24,13 +25,17 @@ from numba.core.runtime import rtsys
 # Fast-math would erase compensated sums and NaN checks.
 _POLICY = {"fastmath": False, "error_model": "numpy"}
 
-_SOURCES = hashlib.sha256(
-    b"".join(
-        file.read_bytes()
-        for file in sorted(resources.files(__package__).iterdir(), key=lambda file: file.name)
-        if file.name.endswith((".py", ".pyc"))
-    )
-).hexdigest()
+
+@functools.cache
+def source_digest(package: str) -> str:
+    """A hash of the modules in one folder."""
+    files = sorted(resources.files(package).iterdir(), key=lambda file: file.name)
+    sources = (file.read_bytes() for file in files if file.name.endswith((".py", ".pyc")))
+    return hashlib.sha256(b"".join(sources)).hexdigest()
+
+
+_SOURCES = source_digest(__package__)
+_callbacks: list[Any] = []
 
 # A full disk or a damaged file costs a compilation, never the user's fit.
 _CACHE_FAULTS = (OSError, EOFError, pickle.UnpicklingError)
@@ -82,6 +87,7 @@ def callback(function: Callable[..., Any], name: str, arguments: tuple[Any, ...]
     compiled = CFunc(function, (arguments, numba.void), locals={}, options=dict(_POLICY))
     compiled._cache = _cache_for(function)
     compiled.compile()
+    _callbacks.append(compiled)  # threads that race to compile may each hand out an address
     return compiled
 
 

@@ -1,89 +1,30 @@
-"""Each family's loss, slope and curvature as functions of a row's scores."""
+"""A family's loss, slope and curvature on runs of scores, and the softmax function.
 
+Kernels call a family through its address, so they compile once for all families.
+"""
+
+from collections.abc import Callable
 from typing import Any
 
-from .elementary import exp, log1p
-from .jit import kernel
+import numba
+import numpy as np
+
+from .elementary import exp
+from .jit import callback, kernel
 from .simd import (
     LANES,
-    Value,
+    Pointer,
     Variable,
+    call_address,
     loop,
     maximum,
-    minimum,
     select,
     splat,
     sum_lanes,
     traced,
-    when,
 )
 
-LOGISTIC, POISSON, GAMMA, SOFTMAX, SQUARED, HUBER = range(6)
 PROBABILITY_ROWS = 56
-
-Derivatives = tuple[Value, Value, Value]
-
-
-def _logistic(score: Value, y: Value) -> Derivatives:
-    # From the smaller of the two probabilities, which never overflows or cancels.
-    sign = 1.0 - 2.0 * y
-    against = sign * score
-    odds = exp(-maximum(score, -score))
-    larger = 1.0 / (1.0 + odds)
-    smaller = odds * larger
-    loss = log1p(odds) + maximum(against, 0.0)
-    return loss, sign * select(against > 0.0, larger, smaller), smaller * larger
-
-
-def _poisson(score: Value, y: Value) -> Derivatives:
-    mean = exp(score)
-    return mean - y * score, mean - y, mean
-
-
-def _gamma(score: Value, y: Value) -> Derivatives:
-    ratio = y * exp(-score)
-    return ratio + score, 1.0 - ratio, ratio
-
-
-def _squared(score: Value, y: Value) -> Derivatives:
-    error = score - y
-    return 0.5 * error * error, error, splat(1.0)
-
-
-def _huber(score: Value, y: Value) -> Derivatives:
-    """With a threshold of one. The curvature is that of the parabola which lies above it."""
-    error = score - y
-    slope = minimum(maximum(error, -1.0), 1.0)
-    return slope * (error - 0.5 * slope), slope, 1.0 / maximum(maximum(error, -error), 1.0)
-
-
-_SINGLE = {LOGISTIC: _logistic, POISSON: _poisson, GAMMA: _gamma, SQUARED: _squared, HUBER: _huber}
-
-
-def _softmax(
-    scores: Any, stride: Any, m: Any, y: Value, weight: Value, probabilities: Any
-) -> tuple[Value, Value]:
-    """One vector of rows: writes slopes and probabilities; returns loss and mean curvature."""
-    top, own = Variable(scores.load()), Variable(splat(0.0))
-    for k in loop(0, m):
-        score = scores.load(k * stride)
-        top.value = maximum(score, top.value)
-        own.value = select(y.equals(k.to_double()), score, own.value)
-    others, mine = Variable(splat(0.0)), Variable(splat(0.0))
-    for k in loop(0, m):
-        probabilities[k * stride] = odds = exp(scores.load(k * stride) - top.value)
-        chosen = y.equals(k.to_double())
-        others.value += select(chosen, 0.0, odds)
-        mine.value = select(chosen, odds, mine.value)
-    share, spread = 1.0 / (others.value + mine.value), Variable(splat(0.0))
-    for k in loop(0, m):
-        chosen, p = y.equals(k.to_double()), probabilities.load(k * stride) * share
-        probabilities[k * stride] = select(weight > 0.0, p, 0.0)
-        slope = select(chosen, -others.value * share, p)  # p - 1 would cancel
-        scores[k * stride] = select(weight > 0.0, weight * slope, 0.0)
-        spread.value += p * select(chosen, -slope, 1.0 - p)
-    loss = log1p(others.value + (mine.value - 1.0)) + (top.value - own.value)
-    return loss, spread.value / m.to_double()
 
 
 @traced(2)
@@ -92,31 +33,52 @@ def respond(
 ) -> tuple[Any, Any]:
     """Replace m runs of `scores` by weighted slopes; return the weighted loss and curvature.
 
-    The first run of `curvature` takes each row's weighted curvature, for softmax the mean over
-    classes, which is followed by their probabilities. Runs lie `stride` apart, and are padded to
-    whole vectors with rows of weight zero.
+    `family` is a `Family.compiled`. The first run of `curvature` takes each row's weighted
+    curvature, for softmax the mean over classes, which is followed by their probabilities. Runs lie
+    `stride` apart, and are padded to whole vectors with rows of weight zero.
     """
-    total, mass = Variable(splat(0.0)), Variable(splat(0.0))
-    for kind in (*_SINGLE, SOFTMAX):
-        with when(family.equals(kind)):
-            for i in loop(0, rows, LANES):
-                weight = weights.load(i)
-                counts = weight > 0.0
-                if kind == SOFTMAX:
-                    probabilities = curvature + (stride + i)
-                    loss, bend = _softmax(scores + i, stride, m, y.load(i), weight, probabilities)
-                else:
-                    loss, slope, bend = _SINGLE[kind](scores.load(i), y.load(i))
-                    scores[i] = select(counts, weight * slope, 0.0)
-                curvature[i] = bend = select(counts, weight * bend, 0.0)
-                total.value += select(counts, weight * loss, 0.0)
-                mass.value += bend
-    return sum_lanes(total.value), sum_lanes(mass.value)
+    totals = Variable(splat(0.0, 2)).pointer
+    call_address(family[0], family + 1, stride, m, rows, scores, y, weights, curvature, totals)
+    return totals[0], totals[1]
+
+
+def compile_family(make: Callable[..., Any], n_parameters: int, name: str) -> Any:
+    """The code that `respond` calls, for the family that `make` builds from its parameters."""
+
+    @traced()
+    def emit(
+        parameters: Any, stride: Any, m: Any, rows: Any,
+        scores: Any, y: Any, weights: Any, curvature: Any, totals: Any,
+    ) -> None:  # fmt: skip
+        parameters = Pointer.at(parameters, np.float64)
+        scores, y, weights, curvature, totals = map(
+            Pointer.at, (scores, y, weights, curvature, totals)
+        )
+        family = make(*(splat(parameters[k]) for k in range(n_parameters)))
+        total_loss = Variable(splat(0.0))
+        total_curvature = Variable(splat(0.0))
+        for i in loop(0, rows, LANES):
+            weight = weights.load(i)
+            spare = curvature + (stride + i)
+            loss, own = family.respond(scores + i, stride, m, y.load(i), weight, spare)
+            curvature[i] = own = select(weight > 0.0, weight * own, 0.0)
+            total_loss.value += select(weight > 0.0, weight * loss, 0.0)
+            total_curvature.value += own
+        totals[0] = sum_lanes(total_loss.value)
+        totals[1] = sum_lanes(total_curvature.value)
+
+    def run(
+        parameters: int, stride: int, m: int, rows: int,
+        scores: int, y: int, weights: int, curvature: int, totals: int,
+    ) -> None:  # fmt: skip
+        emit(parameters, stride, m, rows, scores, y, weights, curvature, totals)
+
+    return callback(run, name, (numba.int64,) * 9)
 
 
 @kernel
 def respond_to_rows(
-    family: int, scores: Any, start: int, rows: int, y: Any, weights: Any, curvature: Any
+    family: Any, scores: Any, start: int, rows: int, y: Any, weights: Any, curvature: Any
 ) -> tuple[float, float]:
     """`respond` on stored scores, from row `start`."""
     m, stride = scores.shape

@@ -91,7 +91,7 @@ def _may_have_stalled(centred_hessian: Any, l1: Any, scratch: Any) -> bool:
 
 @kernel
 def newton(
-    layout: Any, start: int, rows: int, count: int, shift: Any, scale: Any, family: int,
+    layout: Any, start: int, rows: int, count: int, shift: Any, scale: Any, family: Any,
     l1: Any, l2: Any, tol: float, most_steps: int, beta: Any, work: Any, sums: Any,
 ) -> int:  # fmt: skip
     """Minimise from beta[0], as `_solvers.glm.newton` does. Returns the steps, or 0 to decline.

@@ -131,12 +131,7 @@ def reader(dtype: np.dtype[Any], paired: bool) -> Any:
     ) -> None:
         emit(line, start, rows, shift, scale, high, low, stride)
 
-    compiled = callback(read, f"read_{dtype.name}_{int(paired)}", (numba.int64,) * 8)
-    _alive.append(compiled)  # threads that race to compile may each hand out an address
-    return compiled
-
-
-_alive: list[Any] = []
+    return callback(read, f"read_{dtype.name}_{int(paired)}", (numba.int64,) * 8)
 
 
 def _groups(layout: Any, groups: Any) -> Any:

@@ -11,7 +11,6 @@ from . import descent, lanes
 from .gradient import add_dots, add_gradient, blank_unweighted, scale_runs
 from .jit import kernel
 from .lanes import DEFERRED, INTERCEPT, L1, L2, OK, PENALISED, ROUNDING, STANDARDIZE, TOO_FEW_ROWS
-from .losses import LOGISTIC, SQUARED
 from .moments import LARGEST_SQUARE, NOISE, noise_floor
 from .newton import MOST_STEPS, newton
 from .pack import misalignment, pack
@@ -202,9 +201,10 @@ def _inverse_norm(factor: Any, first: int, vector: Any) -> float:
 @kernel
 def logistic(
     layout: Any, bounds: Any, weights: Any, scale: Any, columns: Any, model: Any, tol: float,
-    most_steps: int, room: Any, results: Any, sizes: Any, status: Any,
+    most_steps: int, families: Any, room: Any, results: Any, sizes: Any, status: Any,
 ) -> None:  # fmt: skip
-    """Binary. R² is McFadden's."""
+    """Binary. `families` are the logistic one and squared error. R² is McFadden's."""
+    family, squared_error = families
     work, shift, beta, l1, l2, sums, vector = room
     d, first, nothing = len(l2), int(model[INTERCEPT] == 0.0), sums[:0]
     gradient, hessian, most_steps = (
@@ -223,7 +223,7 @@ def logistic(
             beta[0, j] = 0.0
         scale[0] = 1.0  # squared loss at zero gives the moments
         _, weight = add_gradient(
-            layout, start, rows, shift, scale, SQUARED, beta, 1, work, gradient,
+            layout, start, rows, shift, scale, squared_error, beta, 1, work, gradient,
             hessian if model[STANDARDIZE] > 0.0 else nothing, nothing, 0,
         )  # fmt: skip
         scale[0], share = 1.0 - first, -gradient[0, 0] / weight
@@ -240,16 +240,16 @@ def logistic(
             if len(l1):
                 l1[j] = columns[j, L1] * (spread if spread else 1.0)
         steps = newton(
-            layout, start, rows, sizes[k], shift, scale, LOGISTIC, l1, l2, tol, most_steps, beta,
+            layout, start, rows, sizes[k], shift, scale, family, l1, l2, tol, most_steps, beta,
             work, sums,
         )  # fmt: skip
         if steps and model[PENALISED] == 0.0:  # the errors need the Hessian at the very end
             steps = newton(
-                layout, start, rows, sizes[k], shift, scale, LOGISTIC, l1, l2, tol, 1, beta, work,
+                layout, start, rows, sizes[k], shift, scale, family, l1, l2, tol, 1, beta, work,
                 sums,
             )  # fmt: skip
         loss, _ = add_gradient(
-            layout, start, rows, shift, scale, LOGISTIC, beta, 1, work, gradient, nothing, nothing,
+            layout, start, rows, shift, scale, family, beta, 1, work, gradient, nothing, nothing,
             0,
         )  # fmt: skip
         if not steps:

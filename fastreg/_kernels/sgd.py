@@ -51,7 +51,7 @@ def _step(
 
 @kernel
 def dense_steps(
-    layout: Any, rows: int, order: Any, shift: Any, scale: Any, family: int, m: int,
+    layout: Any, rows: int, order: Any, shift: Any, scale: Any, family: Any, m: int,
     state: Any, columns: Any, plan: Any, work: Any, gradient: Any, tally: Any,
 ) -> None:  # fmt: skip
     """Take the runs that start at the rows in `order`, and add to the STEPS, LOSS and MASS."""
@@ -93,7 +93,7 @@ def _catch_up(
 
 @kernel
 def sparse_steps(
-    layout: Any, rows: int, order: Any, shift: Any, scale: Any, family: int, m: int,
+    layout: Any, rows: int, order: Any, shift: Any, scale: Any, family: Any, m: int,
     state: Any, columns: Any, plan: Any, work: Any, gradient: Any, tally: Any,
     matrix: Any, done: Any, touched: Any,
 ) -> None:  # fmt: skip

@@ -146,6 +146,10 @@ class Variable:
     def value(self, new: Value) -> None:
         _builder.store(new.code, self._slot)
 
+    @property
+    def pointer(self) -> Pointer:
+        return Pointer(self._slot)
+
 
 def _index(value: Value | int) -> Any:
     return value.code if isinstance(value, Value) else _INDEX(value)

@@ -9,6 +9,7 @@ import numpy as np
 from .._batch.deficient import general_solution
 from .._batch.setting import Results
 from .._data.dataset import Dataset
+from .._families import Logistic
 from .._inference.arguments import observations
 from .._inference.basis import Basis
 from .._inference.covariance import Covariance, LeastSquaresCovariance
@@ -17,7 +18,6 @@ from .._inference.likelihood import LikelihoodCovariance
 from .._inference.sandwich import Request, least_squares_sandwich
 from .._inference.summary import r_squared
 from .._records import Status
-from .._solvers.glm.families import LOGISTIC
 from .._solvers.glm.start import lacks_a_class
 from .._solvers.predict import Predictor, error_sums
 from .._typing import Array
@@ -94,10 +94,10 @@ def _r2_on_rows(data: Dataset, centred: bool, predictor: Predictor) -> float:
 
 def _logistic(model: LogisticRegression, data: Dataset, request: Request) -> Fitted:
     responses, known = (
-        Responses(LOGISTIC, "binary"),
+        Responses(Logistic(), "binary"),
         np.ones(model._has_intercept + data.X.width, bool),
     )
-    if lacks_a_class(data, LOGISTIC, 1):
+    if lacks_a_class(data, responses.family, 1):
         return Fitted(Status.SEPARATED, None, known)
     request = model._valid_request(request)
     part = next(model._fit_parts(data, responses, None))

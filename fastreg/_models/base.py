@@ -228,17 +228,16 @@ class LinearModel(Stored, ChunkReading):
         return Recipe(reach=Reach.OWN if self._sees_chunks else None)
 
     def _scored_rows(self, data: Dataset, X: Any, offset: Any) -> tuple[Dataset, Array]:
-        """The data with any offsets after y, and the scores of the rows that count."""
-        predictor, width = self._current_predictor(), data.y.width
+        """The data with any offset, and the scores of the rows that count."""
+        predictor = self._current_predictor()
         require_offset(self._schema, offset)
-        both = with_offset(data, X, offset, len(predictor.coef), self.missing, self._reading)
-        both.require_rows()
+        data = with_offset(data, X, offset, len(predictor.coef), self.missing, self._reading)
+        data.require_rows()
         scores, finite = predict(data.X, predictor, data.threads)
         if not finite:
-            both.require_finite()
-        if both.y.width > width:
-            scores += both.y.select((width, both.y.width)).read(0, len(scores))[0].T
-        return both, scores if both.kept is None else scores[both.kept]
+            data.require_finite()
+        scores = scores if data.kept is None else scores[data.kept]
+        return data, scores + data.kept_offsets() if data.n_offsets else scores
 
     def summary(self, level: float = 0.95) -> Summary:
         """The coefficients, and why they come without errors or p-values."""

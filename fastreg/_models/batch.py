@@ -13,7 +13,7 @@ from .._batch.deficient import Deficient
 from .._batch.problems import fit_problems
 from .._batch.setting import Results
 from .._batch.windows import Windows, decayed_errors, fit_windows
-from .._data.chunks.chunked import Chunked, Piece
+from .._data.chunks.chunked import Piece
 from .._data.chunks.partitions import is_dask
 from .._data.dataset import Dataset, require_same_order
 from .._data.groups import Grouping, Groups, read_groups
@@ -92,7 +92,7 @@ def _fit_target(job: Job, target: int, data: Dataset, groups: Groups, out: Resul
     if len(deferred := np.flatnonzero(out.status == DEFERRED)):
         model = job.model_for(target)
         if groups.order is not None:
-            data = data.with_columns(data.X.addressable(), data.y.addressable())
+            data = data.addressable()
         try:
             for k in deferred.tolist():
                 fit_alone(model, data.local(groups.rows(k, k + 1)), out, k)
@@ -103,7 +103,6 @@ def _fit_target(job: Job, target: int, data: Dataset, groups: Groups, out: Resul
 
 def _fit_condensed(job: Job) -> Fits:
     data, missing = job.data, job.model.missing
-    assert isinstance(data, Chunked)
     p, k = data.X.width, data.y.width
 
     def task(part: Piece) -> tuple[tuple[Condensed, ...], list[list[str]]]:
@@ -189,7 +188,7 @@ def fit_rolling(
     for target in np.flatnonzero(out.status.max(axis=1, initial=0) == DEFERRED).tolist():
         data, own = job.rows(target), out.part(target)
         data.require_finite()
-        data = data.with_columns(data.X.addressable(), data.y.addressable())
+        data = data.addressable()
         for i in np.flatnonzero(own.status == DEFERRED).tolist():
             rows, decay = windows.rows_and_decay(i)
             rows_held = data.local(rows)

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from .._data.chunks.chunked import Chunked, Piece
+from .._data.chunks.chunked import Piece
 from .._data.chunks.partitions import is_dask
 from .._data.dataset import Dataset, require_same_order
 from .._data.labels import Labels, Totals
@@ -92,10 +92,10 @@ def bootstrap(
     if getattr(model, "weight_type", None) == "frequency" and data.weights is not None:
         copies = data.weights[data.weights > 0]
     n, units = data.count if copies is None else int(copies.sum()), labels[0] if labels else None
-    if isinstance(data, Chunked):
+    if not data.in_memory:
         n, units, copies = _chunked_units(data, getattr(model, "weight_type", None) == "frequency")
         if responses and not units:
-            data.source.require_fixed_order()
+            data.require_fixed_order()
     _check_method(method, n, units, copies)
 
     fitter = fitter_for(model, data, responses)
@@ -118,7 +118,7 @@ def bootstrap(
     kind: str = "Poisson weights" if chunked else method
     kind += f", {units.size:,} clusters" if units else ""
     drawn = f"{counted(size, 'resample')} ({kind})"
-    if isinstance(data, Chunked) and not responses:
+    if not (data.in_memory or responses):
         noise = _chunked_noise(data, full.predictor, copies is not None, size, noise_seed)
     else:
         noise = _new_noise(residuals, None if responses else copies, size, noise_seed)
@@ -132,7 +132,7 @@ def bootstrap(
         _schema=data.schema._replace(y=replace(data.schema.y, flat=True))
         if responses and responses.width == 1
         else data.schema,
-        _family=responses and responses.family.name,
+        _family=responses and responses.family,
         _fit_intercept=bool(fitter.fit_intercept),
         _full=full.predictor,
         _known=full.identified,
@@ -173,13 +173,13 @@ def _new_noise(residuals: Array, copies: Array | None, size: int, seed: Any) -> 
     return (residuals[:, rows] / np.sqrt(copies[rows])).T
 
 
-def _chunked_units(data: Chunked, frequencies: bool) -> tuple[int, Labels | None, Array | None]:
+def _chunked_units(data: Dataset, frequencies: bool) -> tuple[int, Labels | None, Array | None]:
     """The observations, and stand-ins for the clusters and copies that the chunks hold."""
     n, copies = arguments.observations(data, frequencies), np.empty(0) if frequencies else None
-    if not data.ways:
+    if not data.cluster_ways:
         return n, None, copies
-    if data.ways > 1:
-        raise ValueError(f"clusters must have one column of labels, but has {data.ways}.")
+    if data.cluster_ways > 1:
+        raise ValueError(f"clusters must have one column of labels, but has {data.cluster_ways}.")
 
     def distinct(part: Any) -> Totals:
         (labels,) = part.clusters.numbered(part.kept)
@@ -189,7 +189,7 @@ def _chunked_units(data: Chunked, frequencies: bool) -> tuple[int, Labels | None
     return n, Labels(np.empty(0, np.int32), size), copies
 
 
-def _chunked_noise(data: Chunked, fit: Predictor, frequencies: bool, size: int, seed: int) -> Array:
+def _chunked_noise(data: Dataset, fit: Predictor, frequencies: bool, size: int, seed: int) -> Array:
     """`_new_noise` from each chunk. A merge takes each draw from one side, by their sizes."""
 
     def task(part: Piece) -> tuple[Array, float, int]:

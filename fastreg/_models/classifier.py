@@ -10,16 +10,17 @@ import numpy as np
 from scipy import sparse, special
 from sklearn.base import ClassifierMixin
 
-from .._data.chunks.chunked import Chunked, Piece
+from .._data.chunks.chunked import Piece
 from .._data.chunks.sources import Chunk, Source
 from .._data.columns import Columns, listing
 from .._data.dataset import Dataset, Schema, read_dataset
 from .._data.labels import LabelColumns, places_among
 from .._data.sparse import require_sound
 from .._data.table import Table
+from .._families import Logistic, Softmax
+from .._families.links import probabilities
 from .._inference.outcomes import Outcomes
 from .._machine import thread_count
-from .._solvers.glm.families import LOGISTIC, SOFTMAX, probabilities
 from .._typing import Array
 from .base import LinearModel, warn_of_column
 from .evaluation import ClassifierEvaluation
@@ -136,19 +137,18 @@ class LinearClassifier(ClassifierMixin, LinearModel):
                 weights = (factors[codes] > 0) * (1.0 if data.weights is None else data.weights)
                 data = replace(data, weights=weights, count=int(np.count_nonzero(weights)))
                 classes, codes = _codes(data, labels, known) if data.count else (classes, codes)
-        y = Table([codes[:, None], *data.y.select((1, data.y.width)).parts], len(codes))
-        return replace(data, y=y), classes
+        return replace(data, y=Table([codes[:, None]], len(codes))), classes
 
     def _encode(
         self, data: Dataset, labels: LabelColumns | None, known: Array | None = None
     ) -> tuple[Dataset, Responses]:
-        """Number the `known` classes, or those of the rows that count. Any offsets stay after y."""
-        classes = data.classes if isinstance(data, Chunked) else None
+        """Number the `known` classes, or those of the rows that count."""
+        classes = data.classes
         if labels is None and classes is None:
             k = data.schema.y.width
             if isinstance(self.class_weight, dict):
                 _class_factors(self.class_weight, np.arange(2))
-            return data, Responses(LOGISTIC, "multilabel", np.arange(k), self.class_weight)
+            return data, Responses(Logistic(), "multilabel", np.arange(k), self.class_weight)
         if labels is not None:
             data, classes = self._numbered(data, labels, known)
             data.require_rows()
@@ -166,7 +166,7 @@ class LinearClassifier(ClassifierMixin, LinearModel):
             weighting = dict(enumerate(_class_factors(weighting, classes, check=labels is None)))
         names = list(map(str, classes.tolist()[coupling == "binary" :]))
         schema = data.schema._replace(y=Columns(len(names), names, flat=False))
-        family = SOFTMAX if coupling == "softmax" else LOGISTIC
+        family = Softmax() if coupling == "softmax" else Logistic()
         return replace(data, schema=schema), Responses(family, coupling, classes, weighting)
 
     @lazily
@@ -234,7 +234,7 @@ class LinearClassifier(ClassifierMixin, LinearModel):
         data, scores = self._scored_rows(data, X, offset)
         kept = slice(None) if data.kept is None else data.kept
         if labels is None:
-            truth = data.y.read(0, data.y.n_rows)[0, : scores.shape[1]].T[kept]
+            truth = data.y.read(0, data.y.n_rows)[0].T[kept]
         else:
             found, codes = labels.in_order(0, data.kept, "y")
             truth = places_among(found, self.classes_).take(codes)

@@ -11,7 +11,6 @@ from typing import Any, Self
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from .._data.chunks.chunked import Chunked
 from .._data.chunks.shares import Share
 from .._data.dataset import Dataset, Schema
 from .._inference.arguments import generator
@@ -200,7 +199,7 @@ class DescentModel(LinearModel):
                 f"validation_fraction={self.validation_fraction} of {data.count:,} rows leaves "
                 "none to validate or none to train on."
             )
-        if isinstance(data, Chunked):
+        if not data.in_memory:
             least = min(self.validation_fraction, 1 - self.validation_fraction)
             share = Fraction(self.validation_fraction).limit_denominator(int(10 / least))
             return Share(range(share.numerator), share.denominator)

@@ -12,9 +12,9 @@ from .._data.chunks.chunked import Piece
 from .._data.chunks.sources import Chunk
 from .._data.dataset import Dataset, Schema, with_offset
 from .._data.table import Table
+from .._families import Gamma, Poisson, PowerVariance
 from .._inference.sandwich import Request
 from .._records import public
-from .._solvers.glm.families import GAMMA, POISSON, Family, unit_deviance
 from .._solvers.predict import ErrorSums, Predictor, error_sums
 from .._typing import Array
 from .base import one_target
@@ -39,8 +39,7 @@ class _LogLinkRegressor(RegressorMixin, LikelihoodModel):
     _unpenalised = "alpha=0"
     alpha: float
     l1_ratio: float
-    _model: Family
-    _variance_power: int
+    _model: PowerVariance
 
     def __init__(
         self,
@@ -108,15 +107,14 @@ class _LogLinkRegressor(RegressorMixin, LikelihoodModel):
     @lazily
     def predict(self, X: Any, offset: Any = None) -> Array:
         """The mean of y. After a fit with an `offset` pass one; 0 gives rates."""
-        return self._model.mean(self._scores(X, offset)[:, 0])
+        return self._model.link.inverse(self._scores(X, offset)[:, 0])
 
     def _means(self, X: Any, y: Any, sample_weight: Any, offset: Any) -> tuple[Dataset, Array]:
         data, scores = self._scored_rows(self._read(X, y, sample_weight, self._schema), X, offset)
-        return data, self._model.mean(scores[:, 0])
+        return data, self._model.link.inverse(scores[:, 0])
 
     def _error_sums(self, **arguments: Any) -> tuple[ErrorSums, int]:
         data, mean = self._means(**arguments)
-        data = data.with_columns(data.X, data.y.select((0, 1)))
         column, zero = np.zeros((data.X.n_rows, 1)), np.zeros(1)
         column[slice(None) if data.kept is None else data.kept, 0] = mean
         means = data.with_columns(Table([column], len(column)))
@@ -138,13 +136,13 @@ class _LogLinkRegressor(RegressorMixin, LikelihoodModel):
         )
         weights /= weights.sum()
         # The null model is one rate for all exposures, so it is a weighted mean of their rates.
-        exposure = self._model.mean(data.y.column(1)[rows]) if data.y.width > 1 else 1.0
-        rates, precisions = y / exposure, weights * exposure ** (2 - self._variance_power)
+        exposure = self._model.link.inverse(data.kept_offsets()[:, 0]) if data.n_offsets else 1.0
+        rates, precisions = y / exposure, weights * exposure ** (2 - self._model.variance_power)
         rate: Any = np.average(rates, weights=precisions)
         return _Deviances(
             weight=data.total_weight,
-            own=(weights * unit_deviance(self._model, y, mean)).sum(),
-            null=(precisions * unit_deviance(self._model, rates, rate)).sum(),
+            own=(weights * self._model.unit_deviance(y, mean)).sum(),
+            null=(precisions * self._model.unit_deviance(rates, rate)).sum(),
             rate=rate,
             precision=precisions.sum(),
         )
@@ -156,7 +154,7 @@ class _LogLinkRegressor(RegressorMixin, LikelihoodModel):
         share = parts.weight / np.sum(parts.weight)
         rate: Any = np.average(parts.rate, weights=share * parts.precision)
         # Deviances split as squares do: within the parts, and between their rates.
-        null = share @ (parts.null + parts.precision * unit_deviance(self._model, parts.rate, rate))
+        null = share @ (parts.null + parts.precision * self._model.unit_deviance(parts.rate, rate))
         return float(1 - share @ parts.own / null) if null > 0 else np.nan
 
     def __sklearn_tags__(self) -> Any:
@@ -165,18 +163,18 @@ class _LogLinkRegressor(RegressorMixin, LikelihoodModel):
         return tags
 
 
-def _checked_y(data: Dataset, family: Family, owner: str) -> Array:
+def _checked_y(data: Dataset, family: PowerVariance, owner: str) -> Array:
     """For the rows that have weight."""
     y, kept = data.y.column(0), data.kept
     y = y if kept is None else y[kept]
-    if not np.isfinite(y.max()):
+    extremes = np.array([y.min(), y.max()])
+    if not np.isfinite(extremes[1]):
         data.require_finite()
-    if y.min() < 0 or (family is GAMMA and y.min() == 0):
-        row = int(((y < 0) | ((y == 0) & (family is GAMMA))).argmax())
-        allowed = "above zero" if family is GAMMA else "counts or rates, none negative"
+    if not family.allows(extremes).all():
+        row = int(family.allows(y).argmin())
         raise ValueError(
             f"y is {y[row]:g} in row {row if kept is None else kept[row]}, but the values for "
-            f"{owner} must be {allowed}."
+            f"{owner} must be {family.support}."
         )
     return y
 
@@ -194,8 +192,7 @@ class PoissonRegressor(_LogLinkRegressor):
     l1_ratio : float, default=0.0
     """
 
-    _model = POISSON
-    _variance_power = 1
+    _model = Poisson()
 
 
 @public
@@ -205,5 +202,4 @@ class GammaRegressor(_LogLinkRegressor):
     Its parameters are those of `PoissonRegressor`.
     """
 
-    _model = GAMMA
-    _variance_power = 2
+    _model = Gamma()

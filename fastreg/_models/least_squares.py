@@ -7,7 +7,6 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from .._data.chunks.chunked import Chunked
 from .._data.columns import listing
 from .._data.dataset import Dataset, Schema, require_same_order
 from .._inference.arguments import check_frequencies, observations, read_request
@@ -209,7 +208,7 @@ class LinearRegression(_LeastSquares):
         `clusters` labels each row, in one column or two, and asks for clustered errors.
         """
         data = self._read(X, y, sample_weight)
-        clustered = clusters is not None or (isinstance(data, Chunked) and data.ways)
+        clustered = clusters is not None or data.cluster_ways
         if not clustered and self.cov_type == "classical" and self.lags is None:
             return self._finish(data.schema, data, *self._solve_rows(data))
         data.require_rows()

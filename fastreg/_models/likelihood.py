@@ -14,6 +14,8 @@ from sklearn.exceptions import ConvergenceWarning
 from .._data.columns import Columns
 from .._data.dataset import Dataset, require_same_order
 from .._data.inputs import read_input
+from .._families import Family
+from .._families.links import LOGIT
 from .._inference import arguments
 from .._inference.information import Geometry, Information, inform
 from .._inference.likelihood import LikelihoodCovariance, wald_pvalue
@@ -23,7 +25,6 @@ from .._inference.results import GLMSummary, Interval, WaldTest, by_target, targ
 from .._inference.sandwich import Request
 from .._inference.summary import named, title
 from .._machine import require_memory, thread_count
-from .._solvers.glm.families import FAMILIES, GAMMA, LOGISTIC
 from .._solvers.glm.fit import Fit, Fitting, Likelihood
 from .._solvers.glm.offsets import require_plausible_offsets
 from .._solvers.predict import Predictor, stacked
@@ -52,7 +53,7 @@ class LikelihoodModel(LinearModel):
     max_iter: int
     standardize: bool
     _unpenalised: str  # the setting that turns the penalty off
-    _family: str
+    _family: Family
     _coupling: str
     _information: list[Information]
     _takes_offset = True
@@ -121,7 +122,7 @@ class LikelihoodModel(LinearModel):
         for k, part in enumerate(self._fit_parts(data, responses, start)):
             fit, geometry = part.fit, None
             if not penalised:
-                geometry = part.geometry(responses.family is GAMMA and not request.is_robust)
+                geometry = part.geometry(not (responses.family.is_canonical or request.is_robust))
                 if geometry.full is not None:
                     fit = fit._replace(predictor=geometry.full.shortest(fit.predictor))
                 if geometry.basis is not None:
@@ -137,7 +138,7 @@ class LikelihoodModel(LinearModel):
             (n, data.dropped),
             n_iter_=np.array(steps) if responses.family.classifies else steps[0],
             **({"classes_": responses.classes} if responses.family.classifies else {}),
-            _family=responses.family.name,
+            _family=responses.family,
             _coupling=responses.coupling,
             _information=information,
             _obstacle=None if information else obstacle,
@@ -228,7 +229,7 @@ class LikelihoodModel(LinearModel):
             df_model=float(size - len(first.estimate) * self._centred),
             df_resid=float(n - size),
             df=df,
-            ratio_name="odds ratio" if FAMILIES[self._family].classifies else "ratio",
+            ratio_name="odds ratio" if self._family.classifies else "ratio",
             joint=self._coupling == "softmax",
             **self._shaped(
                 **{name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
@@ -245,17 +246,23 @@ class LikelihoodModel(LinearModel):
         fits, level = self._covariances("predict_interval"), arguments.check_level(level)
         arguments.check_choice(kind, "kind", "mean")
         scores, threads = self._scores(X, offset), thread_count(self.n_jobs)
-        table, family = read_input(X, "X", self._schema.x)[0], FAMILIES[self._family]
+        table = read_input(X, "X", self._schema.x)[0]
+        link = self._family.link
         if self._coupling == "softmax":
-            errors = fits[0].logit_errors(table, family.mean(scores), threads)
-            scores, family = _log_odds(scores), LOGISTIC
+            errors = fits[0].logit_errors(table, link.inverse(scores), threads)
+            scores = _log_odds(scores)
+            link = LOGIT
         else:
             errors = np.hstack([fit.mean_errors(table, threads) for fit in fits])
-        half, mean = fits[0].multiplier(level) * errors, family.mean(scores)
-        slope = mean * family.mean(-scores) if family.classifies else mean
+        half = fits[0].multiplier(level) * errors
         with np.errstate(over="ignore"):
-            errors = slope * errors
-        columns = mean, errors, family.mean(scores - half), family.mean(scores + half)
+            errors = link.inverse_derivative(scores) * errors
+        columns = (
+            link.inverse(scores),
+            errors,
+            link.inverse(scores - half),
+            link.inverse(scores + half),
+        )
         mean, stderr, lower, upper = (x[:, 0] if x.shape[1] == 1 else x for x in columns)
         return Interval(target_names(self._schema), mean, stderr, lower, upper, level, kind)
 

@@ -23,16 +23,14 @@ class LogisticModel(LinearClassifier, LikelihoodModel):
         self, X: Any, y: Any, sample_weight: Any, offset: Any, clusters: Any = None, **changes: Any
     ) -> tuple[Dataset, Responses, Request]:
         data, labels = self._read_labels(X, y, sample_weight, **changes)
-        width = data.schema.y.width
         data = with_offset(data, X, offset, None, self.missing)
-        offsets = data.y.width - width
         data, request = self._request(data, clusters, X=X, y=y, offset=offset)
         encoded, responses = self._encode(data, labels)
         if encoded.is_stale:
             return self._read_responses(X, y, encoded.weights, offset, clusters, **changes)
         if encoded.count < data.count:  # a class has no weight
             encoded, request = self._request(encoded, clusters, offset=None)
-        require_offsets(offsets or responses.width, responses.width)
+        require_offsets(data.n_offsets or responses.width, responses.width)
         responses.require_both_values(encoded)
         return encoded, responses, request
 

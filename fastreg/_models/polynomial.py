@@ -8,7 +8,6 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from .._data.chunks.chunked import Chunked
 from .._data.chunks.sources import Source
 from .._data.columns import Expansion
 from .._data.dataset import Dataset, Schema
@@ -154,7 +153,7 @@ class PolynomialRegression(LinearRegression):
             if curve.open_edge() < 0:
                 warn_of_edge("degree", degrees[-1], "largest", "Try higher ones too.")
             single.degree = int(degrees[curve.choose(self.rule)])
-            if robust or sums is None or (isinstance(data, Chunked) and data.ways):
+            if robust or sums is None or data.cluster_ways:
                 LinearRegression.fit(single, X, y, sample_weight, clusters)
             else:
                 schema, own = _up_to(data.schema, sums, single.degree)

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from .._batch.condensed import Condensed
 from .._data.groups import Groups
+from .._families import Gamma, Huber, Poisson
 from .._inference.draws import Draws
 from .._kernels.clusters import add_level_sums
 from .._kernels.pack import reader
@@ -30,6 +31,8 @@ def precompile() -> None:
     """
     for dtype in "?bhiqBHIQfd":
         reader(np.dtype(dtype), False)
+    for family in (Gamma(), Huber(), Poisson()):
+        family.code()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         _fit_everything()

@@ -11,6 +11,7 @@ import numpy as np
 from .._data.dataset import Schema, require_finite
 from .._data.inputs import read_input
 from .._data.recipe import Recipe
+from .._families import Family, Softmax
 from .._inference.arguments import check_choice, check_level
 from .._inference.covariance import map_predictions
 from .._inference.draws import Draws
@@ -20,7 +21,6 @@ from .._inference.results import BootstrapSummary, Interval, by_target, target_n
 from .._inference.summary import named
 from .._machine import cached, thread_count
 from .._records import Grid, Printed, Status, counted, public
-from .._solvers.glm.families import FAMILIES
 from .._solvers.predict import Predictor, predict
 from .._typing import Array
 from .base import add_offset
@@ -46,7 +46,7 @@ class Bootstrap(Stored, Printed):
     status: Array
     _title: str
     _schema: Schema
-    _family: str | None  # of a likelihood
+    _family: Family | None  # of a likelihood
     _fit_intercept: bool
     _full: Predictor
     _known: Array  # the terms that the full data identify
@@ -134,7 +134,7 @@ class Bootstrap(Stored, Printed):
 
     def _notes(self, terms: list[str], level: float) -> list[str]:
         notes, lost = [], ~self._identified & self._known
-        if self._family == "softmax" and not (self._outcomes and self._outcomes.names):
+        if self._outcomes is None and self._family == Softmax():
             notes.append("These are the terms of coef_, not differences from a base class.")
         if not self._known.all():
             notes.append(f"Aliased: {named(terms, ~self._known)}. The data do not identify them.")
@@ -165,7 +165,7 @@ class Bootstrap(Stored, Printed):
         level, threads = check_level(level), thread_count(self._n_jobs)
         kinds = ("mean",) if self._family else ("prediction", "mean")
         check_choice(kind := kind or kinds[0], "kind", *kinds)
-        to_mean = FAMILIES[self._family].mean if self._family else np.asarray
+        to_mean = self._family.link.inverse if self._family else np.asarray
         table, columns = read_input(X, "X", self._schema.x, "the bootstrap")
         mean, finite = predict(table, self._full, threads)
         if not finite:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._data.dataset import Dataset
-from .._data.table import Part, Table
-from .._solvers.glm.families import Family
+from .._data.table import Table
+from .._families import Family
 from .._typing import Array
 
 
@@ -37,25 +38,23 @@ class Responses(NamedTuple):
         return by_class or self.class_weight is None
 
     def separate(self, data: Dataset) -> Iterator[Dataset]:
-        """The rows of each likelihood, with its class weights, and its offsets after its y."""
+        """The rows of each likelihood, with its class weights and its offset."""
         if self.coupling not in ("ovr", "multilabel"):
             yield self._weighted(data)
             return
-        first = 1 if self.coupling == "ovr" else self.width
         data = self._weighted(data) if self.shares_weights else data
         for k in range(self.width):
-            own = data.map(functools.partial(self._one, k, first), k=1 + (data.y.width > first))
+            own = data.map(functools.partial(self._one, k), k=1)
             yield own if self.shares_weights else self._weighted(own)
 
-    def _one(self, k: int, first: int, data: Dataset) -> Dataset:
-        """For score k, whose offset is any column `first` + k."""
+    def _one(self, k: int, data: Dataset) -> Dataset:
+        """For score k."""
         if self.coupling == "ovr":
-            parts: list[Part] = [(data.y.column(0) == k)[:, None]]
+            y = Table([(data.y.column(0) == k)[:, None]], data.X.n_rows)
         else:
-            parts = list(data.y.select((k, k + 1)).parts)
-        if data.y.width > first:
-            parts += data.y.select((first + k, first + k + 1)).parts
-        return data.with_columns(data.X, Table(parts, data.X.n_rows))
+            y = data.y.select((k, k + 1))
+        offset = None if data.offset is None else data.offset.select((k, k + 1))
+        return replace(data, y=y, offset=offset)
 
     def require_both_values(self, data: Dataset) -> None:
         """Of each label in a multi-label y."""
@@ -63,7 +62,7 @@ class Responses(NamedTuple):
             return
 
         def ones(part: Dataset) -> Array:
-            values = part.y.select((0, self.width)).read(0, part.y.n_rows)[0]
+            values = part.y.read(0, part.y.n_rows)[0]
             return (values if part.kept is None else values[:, part.kept]).sum(axis=1)
 
         shares = data.fold(ones) / data.count

@@ -61,12 +61,11 @@ class Scoring:
         """For the rows that count: class numbers or labels, weights, and each fit's scores."""
         kept = slice(None) if data.kept is None else data.kept
         multilabel = self.responses.coupling == "multilabel"
-        values = data.y.read(0, data.y.n_rows)[0].T[kept]
-        truth, offsets = np.hsplit(values, [self.responses.width if multilabel else 1])
+        truth = data.y.read(0, data.y.n_rows)[0].T[kept]
+        offsets = data.kept_offsets() if data.n_offsets else 0.0
         weights = np.ones(len(truth)) if data.weights is None else data.weights[kept]
         scores = (
-            predict(data.X, predictor, data.threads)[0][kept] + (offsets if offsets.size else 0.0)
-            for predictor in predictors
+            predict(data.X, predictor, data.threads)[0][kept] + offsets for predictor in predictors
         )
         return (truth if multilabel else truth[:, 0]).astype(np.int64), weights, scores
 

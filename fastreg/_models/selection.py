@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from .._data.chunks.chunked import Chunked
 from .._data.chunks.shares import fold_shares
 from .._data.dataset import Dataset
 from .._solvers.folds import Split, consecutive_splits, simplified
@@ -37,7 +36,7 @@ def read_splits(cv: Any, data: Dataset, X: Any, y: Any, groups: Any) -> list[Spl
             )
         if groups is not None:
             raise ValueError("groups needs a splitter that uses them, such as cv=GroupKFold(5).")
-        if isinstance(data, Chunked):
+        if not data.in_memory:
             return [(None, share) for share in fold_shares(count)]
         return consecutive_splits(n, count)
     from sklearn.model_selection import check_cv  # slow to import

@@ -9,9 +9,9 @@ import numpy as np
 
 from .._data.dataset import Dataset
 from .._data.recipe import Reach
+from .._families import Family
 from .._inference.arguments import check_choice
 from .._records import public
-from .._solvers.glm.families import FAMILIES, HUBER
 from .base import LinearRegressor, one_target
 from .classifier import LinearClassifier
 from .descent import DescentModel
@@ -141,12 +141,12 @@ class SGDRegressor(DescentModel, LinearRegressor):
         check_choice(self.loss, "loss", "squared_error", "huber")
         data.require_rows()
         data = replace(data, schema=one_target(data.schema, "SGDRegressor"))
-        self._descend(data, Responses(FAMILIES[self.loss]), partial)
+        self._descend(data, Responses(Family.named(self.loss)), partial)
         self.intercept_ = np.atleast_1d(self.intercept_)
         return self
 
     def _unit(self, data: Dataset, responses: Responses) -> float:
-        if responses.family is HUBER:
+        if self.loss == "huber":
             return float(self.epsilon)
         exponent = int(np.frexp(data.first(_heaviest_y))[1])
         return 2.0 ** min(exponent, 1000) if abs(exponent) > 100 else 1.0

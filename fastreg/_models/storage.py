@@ -10,6 +10,7 @@ from .._batch.deficient import Deficient
 from .._data.columns import Columns, Expansion, Factor, Learnt
 from .._data.dataset import Schema
 from .._data.labels import Labels
+from .._families import Family
 from .._inference.draws import Draws
 from .._inference.information import Information
 from .._inference.outcomes import Outcomes
@@ -51,7 +52,7 @@ _RECORDS: dict[str, Callable[..., Any]] = {
     "sums": Sums,
 }
 _NAMES = {record: name for name, record in _RECORDS.items()}
-_BUILDERS = _RECORDS | stored_labels.BUILDERS
+_BUILDERS = _RECORDS | stored_labels.BUILDERS | {"family": Family.named}
 
 
 def _flatten(value: Any) -> Any:
@@ -60,6 +61,8 @@ def _flatten(value: Any) -> Any:
     if type(value) in _NAMES:
         names = getattr(value, "_fields", None) or [field.name for field in fields(value)]
         record, members = _NAMES[type(value)], {name: getattr(value, name) for name in names}
+    elif isinstance(value, Family):
+        record, members = "family", {"name": value.name, **value.parameters}
     elif (parts := stored_labels.taken_apart(value)) is not None:
         record, members = parts
     else:

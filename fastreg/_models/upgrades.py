@@ -11,6 +11,7 @@ import numpy as np
 
 from .._data.columns import Columns, Factor, Learnt
 from .._data.formulas.syntax import parsed, tree_of
+from .._families import Family
 from .._solvers.survey import reopened
 
 _ADDED_IN_3 = {"Bootstrap": ("_outcomes",), "Fits": ("_groups", "_deficient")}
@@ -22,6 +23,8 @@ def upgraded(members: dict[str, Any], number: int, name: str) -> dict[str, Any]:
     schema = members.get("_schema")
     if number < 3:
         members |= dict.fromkeys(_ADDED_IN_3.get(name, ()))
+        if members.get("_family"):
+            members["_family"] = Family.named(members["_family"])
         if schema is not None:
             members["_schema"] = schema._replace(x=_columns(schema.x, members.get("formula")))
         if name == "PolynomialFeatures" and "_columns" in members:

@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from .._data.chunks.chunked import Chunked
 from .._data.dataset import Dataset
 from .._data.table import Table
 from .._kernels import moments
@@ -86,7 +85,7 @@ def simplified(splits: Sequence[tuple[Array, Array]], n: int) -> list[Split]:
 
 def make_folds(data: Dataset, splits: list[Split], by_sums: bool) -> tuple[list[Fold], Sums | None]:
     """The folds that hold out any weight, and if `by_sums` the sums of all rows."""
-    if isinstance(data, Chunked):
+    if not data.in_memory:
         if len(data.fold_sums) < 2:
             raise ValueError(_EMPTY_FOLD)
         others, total = sums_of_others(data.fold_sums)

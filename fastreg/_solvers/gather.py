@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from .._data.chunks.chunked import Chunked
 from .._data.dataset import Dataset
 from .._data.table import Table
 from .._kernels import moments
@@ -28,7 +27,7 @@ _NO_WEIGHTS = np.empty(0)
 
 def gather(data: Dataset, exact: bool = False) -> tuple[Sums, DoubleFactor | None]:
     """The sums of [1, X, y], and their factor if checking a plain pass produced one."""
-    if isinstance(data, Chunked):
+    if not data.in_memory:
         return _of_chunks(data, lambda part: gather(part, exact)[0].tallied(part)), None
     table, d = data.table(), 1 + data.X.width
     q = table.width
@@ -52,7 +51,7 @@ def gather_columns(data: Dataset) -> Sums:
 
 def gather_plainly(data: Dataset, d: int | None = None) -> Sums:
     """Sums that are only right to 15 digits of each column's square, and must not be kept."""
-    if isinstance(data, Chunked):
+    if not data.in_memory:
         return _of_chunks(data, lambda part: gather_plainly(part, d))
     d, table = d or 1 + data.X.width, data.table()
     require_memory(32 * table.width * d, f"A fit on the moments of {table.width - 1:,} columns")
@@ -61,7 +60,7 @@ def gather_plainly(data: Dataset, d: int | None = None) -> Sums:
     return sparse_sums(data, d) if is_worthwhile(data, d) else _framed_sums(data, table, d, False)
 
 
-def _of_chunks(data: Chunked, task: Callable[[Dataset], Sums]) -> Sums:
+def _of_chunks(data: Dataset, task: Callable[[Dataset], Sums]) -> Sums:
     """Each chunk chooses its own precision. Sums that the first pass took serve any purpose."""
     sums = sum(data.fold_sums[1:], data.fold_sums[0]) if data.fold_sums else data.fold(task)
     return replace(sums, dropped=data.X.n_rows - sums.count)

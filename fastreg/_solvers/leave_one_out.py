@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._data.chunks.chunked import Chunked
 from .._data.dataset import Dataset
 from .._data.table import spans
 from .._kernels import leave_one_out as kernels
@@ -172,8 +171,7 @@ class LeaveOneOut:
         """For each row, its squared errors (alphas, targets) under fits without it."""
         if not singles:
             return []
-        if isinstance(self.data, Chunked):
-            self.data.source.require_fixed_order()
+        self.data.require_fixed_order()
         rows, tests = np.array([x.row for x in singles]), [x.sums for x in singles]
         rest = self.data.reweigh(
             lambda part: part.without(np.isin(part.start + np.arange(part.X.n_rows), rows))

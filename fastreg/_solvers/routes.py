@@ -1,6 +1,5 @@
 """Which way a least-squares fit on rows goes."""
 
-from .._data.chunks.chunked import Chunked
 from .._data.dataset import Dataset
 from .gather import gather
 from .least_squares import Problem, Solution, solve
@@ -14,7 +13,7 @@ _SPARSE_SIDE = 2048  # larger sparse problems are solved by iteration
 
 
 def is_wide(data: Dataset) -> bool:
-    return data.X.width > max(data.X.n_rows, _WIDE_COLUMNS) and not isinstance(data, Chunked)
+    return data.X.width > max(data.X.n_rows, _WIDE_COLUMNS) and data.in_memory
 
 
 def has_moments(data: Dataset) -> bool:

@@ -87,7 +87,7 @@ class _Survey:
     # The rest is that of the first chunk with weight, and holds the others' levels and classes.
     number: int = 0
     schema: Schema | None = None
-    shape: tuple[int, int] = (0, 0)  # the columns of y with any offsets, and of the clusters
+    shape: tuple[int, int, int] = (0, 0, 0)  # the columns of y, the offset and the clusters
     is_sparse: bool = False
     classes: Any = None
     checksums: Any = 0.0
@@ -102,8 +102,8 @@ class _Survey:
             survey,
             folds=_fold_sums(part, k),
             schema=part.schema,
-            shape=(part.y.width, len(part.clusters or ())),
-            is_sparse=part.X.sparse is not None,
+            shape=(part.y.width, part.n_offsets, part.cluster_ways),
+            is_sparse=part.is_sparse,
             classes=part.classes,
             checksums=checksums(part, 0, ordered=False),
         )
@@ -138,7 +138,7 @@ def _fold_sums(part: Dataset, k: int) -> Folds:
         if part.X.sparse is not None:
             folds = map(part.subset, rows)
         else:
-            folds = map(part.with_columns(part.X.addressable(), part.y.addressable()).local, rows)
+            folds = map(part.addressable().local, rows)
     try:
         return [gather(fold)[0].tallied(fold) if fold.count else None for fold in folds]
     except ValueError:
@@ -170,12 +170,24 @@ def survey(
 
     # Rows without weight belong to no fold in particular, so the first takes them all.
     dropped = itertools.chain([found.rows - count], itertools.repeat(0))
+    targets, offsets, ways = found.shape
     return Chunked(
-        absent_table(found.rows, schema.x.width), absent_table(found.rows, found.shape[0]), schema,
-        None, count, threads, source, reread, found.weight,
-        next(number for number, _, own in found.sizes if own >= half), found.is_sparse,
-        found.shape[1], classes, [replace(sums, dropped=next(dropped)) for sums in folds if sums],
-    )  # fmt: skip
+        X=absent_table(found.rows, schema.x.width),
+        y=absent_table(found.rows, targets),
+        offset=absent_table(found.rows, offsets) if offsets else None,
+        schema=schema,
+        weights=None,
+        count=count,
+        threads=threads,
+        classes=classes,
+        source=source,
+        read=reread,
+        weight=found.weight,
+        pilot=next(number for number, _, own in found.sizes if own >= half),
+        sparse_chunks=found.is_sparse,
+        ways=ways,
+        fold_sums=[replace(sums, dropped=next(dropped)) for sums in folds if sums],
+    )
 
 
 def _piece_reader(
@@ -197,4 +209,4 @@ def _piece_reader(
 def _renumbered(part: Piece, classes: Any) -> Piece:
     assert part.classes is not None
     codes = places_among(part.classes, classes).take(part.y.parts[0])  # type: ignore[arg-type]
-    return replace(part, y=Table([codes, *part.y.parts[1:]], len(codes)), classes=classes)
+    return replace(part, y=Table([codes], len(codes)), classes=classes)

@@ -4,10 +4,11 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse, special
 
-from fastreg._data.dataset import read_dataset
+from fastreg._data.dataset import read_dataset, with_offset
+from fastreg._families import Family
+from fastreg._families.links import probabilities
 from fastreg._kernels import elementary, newton, simd
 from fastreg._solvers.glm.chunked_rows import read_rows
-from fastreg._solvers.glm.families import FAMILIES, probabilities
 
 from ..reference import likelihood, responses
 
@@ -29,14 +30,17 @@ def test_elementary_functions(rng, name):
 
 @pytest.mark.parametrize("kind", [np.asarray, np.asfortranarray, sparse.csr_array])
 @pytest.mark.parametrize(("n", "p"), [(5, 1), (203, 9), (70_001, 33)])
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize(
+    "family", ["logistic", "softmax", "poisson", "gamma", "squared_error", "huber"]
+)
 def test_a_pass_gives_the_loss_and_its_derivatives(rng, family, n, p, kind):
     X, m = rng.standard_normal((n, p)) + 1, 6 if family == "softmax" else 1
     y, w = responses(rng, family, X, 6), rng.integers(3, size=n) + np.eye(1, n)[0]
     beta, offset = rng.standard_normal((m, p + 1)) / p, rng.standard_normal((n, m))
     spoiled = np.where(w[:, None] > 0, X, np.nan)
-    data = read_dataset(kind(spoiled), np.column_stack([y, offset]), w, "raise", 2)
-    rows = read_rows(data, FAMILIES[family], m, True, False)
+    data = read_dataset(kind(spoiled), y, w, "raise", 2)
+    data = with_offset(data, X, offset, m, "raise")
+    rows = read_rows(data, Family.named(family), m, True, False)
     Z, w = np.column_stack([np.ones(n), X]) - rows.frame.shift, w / w[w > 0].mean()
     loss, slopes, bends = likelihood(family, Z @ beta.T + offset, y)
     curvature = w * np.einsum("ikk->i", bends) / m

@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
 import numpy as np
 
 from ..._typing import Array, Merge, Result
 from ..dataset import Dataset, added
-from ..labels import LabelColumns
 from ..table import Deferred, Table
 from .shares import Share, checksums
 from .sources import Chunk, Source, merged
@@ -22,12 +21,13 @@ class Piece(Dataset):
 
     chunk: Chunk
     given_weights: Array | None  # before any class weights
-    clusters: LabelColumns | None = None
-    classes: Array | None = None  # that y numbers
 
     @classmethod
-    def of(cls, data: Dataset, chunk: Chunk, **others: Any) -> Piece:
-        return cls(**vars(data), chunk=chunk, given_weights=data.weights, **others)
+    def of(cls, data: Dataset, chunk: Chunk, **changes: Any) -> Piece:
+        return cls(**vars(data) | changes, chunk=chunk, given_weights=data.weights)
+
+    def frequencies(self, of_whole: Array | None) -> Array | None:
+        return self.given_weights
 
     @property
     def start(self) -> int:
@@ -49,17 +49,17 @@ def absent_table(rows: int, width: int) -> Table:
 
 @dataclass(frozen=True)
 class Chunked(Dataset):
-    """X and y have only a shape, and `weights` is None whatever the pieces' weights are."""
+    """Its tables have only a shape, and `weights` is None whatever the pieces' weights are."""
 
     source: Source
     read: Callable[[Chunk], Dataset]
     weight: float
     pilot: int  # the first of the larger chunks
-    is_sparse: bool
+    sparse_chunks: bool
     ways: int  # of clustering
-    classes: Array | None
-    fold_sums: list[Any] = field(default_factory=list)  # that the first pass took on the way
     changes: tuple[Callable[[Any], Dataset], ...] = ()  # of each piece that has weight, in turn
+
+    in_memory = False
 
     def __getstate__(self) -> dict[str, Any]:
         """A task that refers to the whole takes none of its rows or sums along."""
@@ -68,6 +68,21 @@ class Chunked(Dataset):
     @property
     def total_weight(self) -> float:
         return self.weight
+
+    @property
+    def cluster_ways(self) -> int:
+        return self.ways
+
+    @property
+    def is_sparse(self) -> bool:
+        return self.sparse_chunks
+
+    @property
+    def in_order(self) -> bool:
+        return self.source.in_order
+
+    def require_fixed_order(self) -> None:
+        self.source.require_fixed_order()
 
     def _on_pieces(
         self, task: Callable[[Any], Result], weightless: bool = False
@@ -87,7 +102,6 @@ class Chunked(Dataset):
     def fold(
         self, task: Callable[[Any], Result], merge: Merge[Result] = added, weightless: bool = False
     ) -> Result:
-        """Pieces without weight are left out, unless `weightless` asks for them."""
         found = self.source.fold(
             self._on_pieces(task, weightless),
             lambda a, b: (merged(merge, a[0], b[0]), added(a[1], b[1])),
@@ -131,11 +145,11 @@ class Chunked(Dataset):
             others[_held(rows, part)] = False
             return part.without(others)
 
-        self.source.require_fixed_order()
+        self.require_fixed_order()
         return self.reweigh(inside)
 
     def without(self, rows: Any) -> Chunked:
-        self.source.require_fixed_order()
+        self.require_fixed_order()
         return self.reweigh(lambda part: part.without(_held(rows, part)))
 
     def sample(self, count: int) -> None:

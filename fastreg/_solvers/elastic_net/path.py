@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._data.chunks.chunked import Chunked
 from ..._data.dataset import Dataset
 from ..._data.table import BLOCK_SIZE
 from ..._kernels.descent import guess
@@ -40,7 +39,7 @@ class Path(NamedTuple):
 
 def suits_moments(data: Dataset) -> bool:
     n, p = data.count, data.X.width
-    return p <= _FEW_COLUMNS or (p <= n and n * p * p <= _SMALL_JOB) or isinstance(data, Chunked)
+    return p <= _FEW_COLUMNS or (p <= n and n * p * p <= _SMALL_JOB) or not data.in_memory
 
 
 def choose_design(

@@ -6,12 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..._data.chunks.chunked import Chunked
 from ..._data.dataset import Dataset
+from ..._families import Family
 from ..._kernels.extended import add
 from ..._typing import Array
 from ..sums import Sums
-from .families import Family
 from .frames import Frame, dense_frame, sparse_frame
 from .rows import NOTHING, Rows, weight_unit
 from .sparse_rows import SparseRows, by_rows
@@ -22,13 +21,10 @@ _FUSED_COLUMNS = 256  # up to here a Hessian costs less than reading the rows ag
 class ChunkedRows(Rows):
     """It has no table: all that takes rows goes through `fold`."""
 
-    data: Chunked
-
-    def __init__(self, data: Chunked, family: Family, m: int, frame: Frame) -> None:
+    def __init__(self, data: Dataset, family: Family, m: int, frame: Frame) -> None:
         self.data, self.family, self.m, self.frame = data, family, m, frame
         self.d, self.n, self.unit = 1 + data.X.width, data.X.n_rows, weight_unit(data)
         self.entries, self.is_sparse = self.n * self.d, data.is_sparse
-        self.fuses = False  # whether each pass also takes the sums for a Hessian
         self._fused: tuple[Array, Sums | None] = NOTHING, None
 
     def __getstate__(self) -> dict[str, object]:
@@ -40,7 +36,6 @@ class ChunkedRows(Rows):
         return SparseRows.of(part, self.family, self.m, self.frame, by_rows(part), self.unit)
 
     def with_response(self, data: Dataset) -> Rows:
-        assert isinstance(data, Chunked)
         return ChunkedRows(data, self.family, self.m, self.frame)
 
     def keep_scores(self) -> None:
@@ -93,12 +88,10 @@ def read_rows(
         frame = frame if plain else sparse_frame(matrix, p, fit_intercept, penalised)
         return SparseRows.of(data, family, m, frame._replace(unit=unit), matrix)
     # A column that is full in one sparse chunk need not be in the next, so none is shifted.
-    if not (plain or (isinstance(data, Chunked) and data.is_sparse)):
+    if not (plain or data.is_sparse):
         frame = dense_frame(data, fit_intercept, penalised)._replace(unit=unit)
     return rows_in(data, family, m, frame)
 
 
 def rows_in(data: Dataset, family: Family, m: int, frame: Frame) -> Rows:
-    if isinstance(data, Chunked):
-        return ChunkedRows(data, family, m, frame)
-    return Rows(data, family, m, frame)
+    return (Rows if data.in_memory else ChunkedRows)(data, family, m, frame)

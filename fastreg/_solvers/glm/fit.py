@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
-from ..._data.chunks.chunked import Chunked
 from ..._data.dataset import Dataset
 from ..._data.sparse import sparse_part
 from ..._data.table import Table
+from ..._families import Family
 from ..._kernels import gradient, newton
 from ..._typing import Array
 from ..elastic_net.scaling import Penalty
@@ -20,7 +21,6 @@ from ..routes import is_wide
 from ..wide import StandIn, WideDesign
 from . import proximal
 from .chunked_rows import read_rows
-from .families import Family
 from .frames import Frame, design_of
 from .metrics import Metric
 from .newton import Newton
@@ -57,7 +57,7 @@ class Fit(NamedTuple):
 
 
 class Fitting:
-    """Fits to one design, for any number of responses and penalties. See `Rows` for `data.y`."""
+    """Fits to one design, for any number of responses and penalties."""
 
     def __init__(self, data: Dataset, problem: Likelihood, narrowed: bool = False) -> None:
         self.data, self._problem = data, problem
@@ -83,7 +83,7 @@ class Fitting:
         return narrow
 
     def rows(self, data: Dataset) -> Rows:
-        """`data`, here and in `fit`, differs from `self.data` at most in y."""
+        """`data`, here and in `fit`, differs from `self.data` at most in y and its offset."""
         problem = self._problem
         if self._rows is None:
             by_size = bool(problem.alpha) and not problem.standardize
@@ -160,7 +160,7 @@ class Fitting:
         with np.errstate(over="ignore"):
             l1, l2 = self._penalty(problem, frame.scale)
         steps = count == table.n_rows and newton.newton(
-            layout, 0, count, data.count, shift, scale, problem.family.code,
+            layout, 0, count, data.count, shift, scale, problem.family.compiled,
             l1 if l1.any() else np.empty(0), l2,
             problem.tol, min(problem.max_iter, newton.MOST_STEPS), beta,
             np.zeros(gradient.work_size(table.width, 1, hessian=True)), np.empty((side + 4, side)),
@@ -176,7 +176,8 @@ class Fitting:
             narrow = self._narrow(own.X, self.units[columns])
             return narrow.fit(own, problem._replace(max_iter=most), start)[:3]
 
-        if rows.m == 1 and type(rows) is Rows and rows.d > _SMALL_COLUMNS and not self._narrowed:
+        dense = data.in_memory and not rows.is_sparse
+        if rows.m == 1 and dense and rows.d > _SMALL_COLUMNS and not self._narrowed:
             beta, steps, converged = on_few_columns(objective, beta, refit, problem.max_iter)
             if converged:
                 return Outcome(beta, steps, True)
@@ -193,7 +194,7 @@ class Fitting:
             units = np.ldexp(np.sqrt(stand_in.units[0]), stand_in.units[1])
             self._wide = design, stand_in, self._narrow(stand_in.data.X, units)
         design, stand_in, narrow = self._wide
-        fit = narrow.fit(narrow.data.with_columns(narrow.data.X, data.y), problem)
+        fit = narrow.fit(replace(narrow.data, y=data.y, offset=data.offset), problem)
         return Fit(design.expand(stand_in, fit.predictor), fit.steps, fit.converged)
 
 
@@ -223,4 +224,4 @@ def _on_columns(
 def is_small(data: Dataset) -> bool:
     d = 1 + data.X.width
     small = d <= _SMALL_COLUMNS and data.X.n_rows * d * (d + 32) <= _SMALL_JOB
-    return small and not isinstance(data, Chunked)
+    return small and data.in_memory

@@ -16,7 +16,6 @@ from ..least_squares import penalised
 from ..products import outer_sum
 from ..sparse_sums import is_worthwhile
 from ..sums import Sums
-from .chunked_rows import ChunkedRows
 from .objective import Objective
 from .rows import Rows
 
@@ -57,7 +56,7 @@ def costs(rows: Rows) -> dict[Kind, float]:
         found[Kind.EXACT] = (
             gram + 3e7 + (m * d) ** 2 * (n + m * d) / 2 + 100 * n * m * d
         ) / one_pass
-    if isinstance(rows, ChunkedRows):
+    if not rows.data.in_memory:
         found = {kind: max(1.0, cost / _READING) for kind, cost in found.items()}
         return {Kind.EXACT: 0.0} if rows.fuses else found
     return found

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 
@@ -37,9 +38,9 @@ def _single_step(objective: Objective, point: Point, tol: float) -> tuple[Array,
         slopes, weights, _ = own.derivatives(beta)
         weights = np.maximum(weights, _LEAST_CURVATURE * np.abs(slopes[0]))
         working = own.scores(beta)[0] - slopes[0] * reciprocal(weights)
-        if part.y.width > 1:
-            working -= part.y.column(1)
-        return part.with_columns(part.X, Table([working[:, None]], own.n)).reweighted(weights)
+        if part.offset is not None:
+            working -= part.offset.column(0)
+        return replace(part, y=Table([working[:, None]], own.n), offset=None).reweighted(weights)
 
     if not (point.mass > 0 or (point.gradient != l2 * beta).any()):
         return np.zeros(beta.shape), True

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..._data.dataset import Dataset
 from ..._data.table import Table, spans
+from ..._families import Family
 from ..._kernels import gradient as kernels
 from ..._kernels.losses import respond_to_rows
 from ..._kernels.pack import LINE
@@ -17,7 +18,6 @@ from ..._machine import cached, require_memory, run_tasks
 from ..._typing import Array, Result
 from ..products import sum_products, weight_exponent
 from ..sums import Sums
-from .families import Family
 from .frames import Frame, design_of
 
 _SAMPLE_SHARE = 8  # a sample takes at most one row in this many
@@ -36,10 +36,11 @@ class Derivatives(NamedTuple):
 
 
 def with_weights(data: Dataset) -> Table:
-    """[1, X, weight, y], as `add_gradient` reads it."""
-    ones, *_ = parts = data.table().parts
+    """[1, X, weight, y, any offsets], as `add_gradient` reads it."""
+    ones = data.ones()
     weights = ones if data.weights is None else data.weights[:, None]
-    return Table([*parts[: 1 + len(data.X.parts)], weights, *data.y.parts], data.X.n_rows)
+    offsets = [] if data.offset is None else data.offset.parts
+    return Table([ones, *data.X.parts, weights, *data.y.parts, *offsets], data.X.n_rows)
 
 
 def weight_unit(data: Dataset) -> float:
@@ -51,9 +52,10 @@ def weight_unit(data: Dataset) -> float:
 
 
 class Rows:
-    """`data.y` holds y, then an offset for each of the m scores or none. Weights average one."""
+    """`data` has one y, and an offset for each of the m scores or none. Weights average one."""
 
     is_sparse = False
+    fuses = False  # whether each pass also takes the sums for a Hessian
 
     def __init__(
         self, data: Dataset, family: Family, m: int, frame: Frame, unit: float | None = None
@@ -61,7 +63,8 @@ class Rows:
         self.data, self.family, self.m, self.frame = data, family, m, frame
         self.d, self.n, self.unit = 1 + data.X.width, data.X.n_rows, unit or weight_unit(data)
         self.design, self.entries = design_of(data).table(), self.n * self.d
-        self.table, extra = with_weights(data), np.zeros(1 + data.y.width)
+        self.table = with_weights(data)
+        extra = np.zeros(self.table.width - self.d)
         self.scale = np.concatenate([frame.scale, [self.unit], extra[1:] + 1 / frame.unit])
         self.shift = np.concatenate([frame.shift * frame.scale, extra])
         self._scores, self._scored = NOTHING, NOTHING
@@ -108,6 +111,7 @@ class Rows:
         """The summed loss, its summed curvature, and its gradient."""
         (m, d), kept = beta.shape, self._scores
         add_gradient, extra = self._kernel()
+        family = self.family.compiled
         padded = np.zeros((m if m == 1 else kernels.padded(m), d))
         padded[:m], shape = beta, (len(padded), kernels.padded(d) + 2)  # loss and mass go last
 
@@ -118,7 +122,7 @@ class Rows:
                 # A run of scores is stored in whole vectors, so a block must not be overtaken.
                 own = np.empty((m, count + LINE)) if len(kept) and count % LINE else kept
                 out[0, -2:] += add_gradient(
-                    layout, at, count, self.shift, self.scale, self.family.code, padded, m,
+                    layout, at, count, self.shift, self.scale, family, padded, m,
                     work, out, extra, own, start if own is kept else 0,
                 )  # fmt: skip
                 if own is not kept:
@@ -162,7 +166,8 @@ class Rows:
 
     @cached
     def _weights_and_y(self) -> Array:
-        both, first = np.zeros((2, self.n + LINE)), self.table.width - 1 - self.data.y.width
+        both = np.zeros((2, self.n + LINE))
+        first = self.table.width - 2 - self.data.n_offsets
         columns = self.table.select((first, first + 2))
         both[:, : self.n] = columns.read(0, self.n, scale=self.scale[first : first + 2])[0]
         return both
@@ -179,13 +184,14 @@ class Rows:
     def derivatives(self, beta: Array) -> Derivatives:
         self.scores(beta)
         scores, (weights, y) = self._scores.copy(), self._weights_and_y
-        bends = np.empty((1 + self.m * (self.m > 1), scores.shape[1]))
+        curvature = np.empty((1 + self.m * (self.m > 1), scores.shape[1]))
+        family = self.family.compiled
 
         def task(span: tuple[int, int]) -> None:
-            respond_to_rows(self.family.code, scores, span[0], span[1] - span[0], y, weights, bends)
+            respond_to_rows(family, scores, span[0], span[1] - span[0], y, weights, curvature)
 
         run_tasks(task, spans(self.n, _TASK_ROWS), self.data.threads)
-        return Derivatives(scores[:, : self.n], bends[0, : self.n], bends[1:, : self.n])
+        return Derivatives(scores[:, : self.n], curvature[0, : self.n], curvature[1:, : self.n])
 
     def _products(self, weights: Array, d: int, exact: bool) -> Array:
         values = sum_products(self.design, d, weights, *self.frame[:2], exact, self.data.threads)

@@ -8,12 +8,12 @@ import numpy as np
 
 from ..._data.dataset import Dataset
 from ..._data.table import Table, frozen, spans
+from ..._families import Family
 from ..._kernels.gradient import add_sparse_gradient
 from ..._kernels.sparse import add_column_sums
 from ..._machine import cached, map_tasks
 from ..._typing import Array
 from ..sparse_sums import Compressed, is_worthwhile, row_products
-from .families import Family
 from .frames import Frame
 from .rows import Rows
 

@@ -6,13 +6,12 @@ import math
 
 import numpy as np
 
-from ..._data.chunks.chunked import Chunked
 from ..._data.dataset import Dataset
+from ..._families import Family
 from ..._typing import Array
 from ..elastic_net.scaling import Penalty
 from ..predict import Predictor
 from . import proximal
-from .families import GAMMA, SOFTMAX, Family
 from .metrics import Metric, costs
 from .newton import Newton
 from .objective import Objective
@@ -36,9 +35,7 @@ def _means(data: Dataset, family: Family, m: int) -> Array:
         if weights is not None and part.dropped:
             y, weights = y[weights > 0], weights[weights > 0]
         factor = unit if weights is None else 1.0
-        if family is SOFTMAX:
-            return np.bincount(y.astype(np.int64), weights, m) * factor
-        return np.array([(y if weights is None else y * weights).sum() * factor])
+        return family.response_sums(y, weights, m) * factor
 
     return data.fold(totals) / data.count
 
@@ -51,9 +48,8 @@ def lacks_a_class(data: Dataset, family: Family, m: int) -> bool:
 
 def _offsets(part: Dataset) -> list[tuple[Array, float, float]]:
     """Their sums, the least and the largest."""
-    offsets = part.y.select((1, part.y.width)).read(0, part.y.n_rows)[0]
-    offsets = offsets[:, slice(None) if part.kept is None else part.kept]
-    return [(offsets.sum(axis=1), offsets.min(), offsets.max())]
+    offsets = part.kept_offsets()
+    return [(offsets.sum(axis=0), offsets.min(), offsets.max())]
 
 
 def null_model(data: Dataset, family: Family, m: int, fit_intercept: bool) -> Array:
@@ -61,13 +57,10 @@ def null_model(data: Dataset, family: Family, m: int, fit_intercept: bool) -> Ar
     beta = np.zeros((m, 1 + data.X.width))
     if fit_intercept:
         with np.errstate(all="ignore"):
-            level = family.link(_means(data, family, m))
-            if data.y.width > 1:
+            level = family.link.function(_means(data, family, m))
+            if data.n_offsets:
                 sums, least, most = zip(*data.fold(_offsets), strict=True)
-                if family.classifies:
-                    level -= sum(sums) / data.count
-                else:  # start where the exponential is small, which is its gentle side
-                    level -= min(least) if family is GAMMA else max(most)
+                level -= family.starting_offset(sum(sums) / data.count, min(least), max(most))
         beta[:, 0] = np.where(np.isfinite(level), level, 0.0)
     return beta
 
@@ -82,9 +75,9 @@ def starting_point(objective: Objective, given: Predictor | None) -> tuple[Array
     if given is not None:
         beta = rows.frame.to_solver(given)
         beta = centred(beta) if objective.smooth else beta
-        if isinstance(rows.data, Chunked) and np.isfinite(objective.at(beta).value):
+        if not rows.data.in_memory and np.isfinite(objective.at(beta).value):
             return beta, None  # comparing it with the null model would take two passes
-    elif isinstance(rows.data, Chunked):
+    elif not rows.data.in_memory:
         beta, typical = rows.data.first(lambda part: _from_chunk(objective, rows.on(part)))
         if objective.at(beta).value <= typical * rows.data.count:
             return beta, None

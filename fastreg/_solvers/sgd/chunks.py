@@ -6,7 +6,6 @@ import numpy as np
 
 from ..._data.chunks.chunked import Piece
 from ..._typing import Array
-from ..glm.chunked_rows import ChunkedRows
 from ..glm.objective import Objective
 from ..glm.scaling import Scaling
 from .epoch import Pass, Plan, run_epoch
@@ -18,8 +17,7 @@ def run_chunks(
 ) -> Pass:  # fmt: skip
     """As `run_epoch`."""
     rows, penalty = objective.rows, objective.penalty
-    assert isinstance(rows, ChunkedRows)
-    seed, in_turn = None if rng is None else int(rng.integers(2**63)), rows.data.source.in_order
+    seed, in_turn = None if rng is None else int(rng.integers(2**63)), rows.data.in_order
     state = [beta, velocity]
 
     def task(part: Piece) -> tuple[Array, Array, Array]:

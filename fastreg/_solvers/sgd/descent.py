@@ -10,8 +10,6 @@ import numpy as np
 
 from ..._data.dataset import Dataset
 from ..._typing import Array
-from ..glm.chunked_rows import ChunkedRows
-from ..glm.families import HUBER, SQUARED
 from ..glm.metrics import LARGEST_SIDE, Kind, make_metric
 from ..glm.objective import Objective, Point, inner
 from ..glm.outliers import usual_sizes
@@ -99,8 +97,8 @@ class Descent:
         gentle = not curved and rows.family.classifies and self.schedule.is_automatic
 
         def sums(part: Rows) -> tuple[Array, Array]:
-            bends = curved and part.family is not SQUARED
-            weights = part.derivatives(beta).curvature if bends else part.weights
+            varies = curved and not part.family.is_quadratic
+            weights = part.derivatives(beta).curvature if varies else part.weights
             weights = weights / (2 * max(part.m, 2)) if gentle else weights
             if moments is None:
                 return part.column_sums(weights)
@@ -126,7 +124,7 @@ class Descent:
 
     def _epoch(self, scaling: Scaling, plan: Plan) -> Pass:
         if plan.batch < self.rows.n:
-            run = run_chunks if isinstance(self.rows, ChunkedRows) else run_epoch
+            run = run_epoch if self.rows.data.in_memory else run_chunks
             return run(self.objective, scaling, plan, self.iterate, self.velocity, self.rng)
         # One step, from a threaded pass. It is the kernels' step.
         beta, count, (l1, l2) = self.iterate, self.rows.data.count, self.objective.penalty
@@ -217,7 +215,7 @@ class Descent:
         """
         schedule, objective, rows = self.schedule, self.objective, self.rows
         tol, grows, count = schedule.tol or 1e-3, schedule.batch_size == "auto", rows.data.count
-        if rows.m == 1 and self._probe is objective and rows.family is not SQUARED:
+        if rows.m == 1 and self._probe is objective and not rows.family.is_quadratic:
             rows.keep_scores()
         value = self._probe.start(self.beta).value * count / self._probe.rows.data.count
         scaling, rate, calm = None, 0.0, 1.0
@@ -246,7 +244,7 @@ class Descent:
                 self._probe, value = objective, objective.start(self.beta).value
                 stale = True
             else:
-                stale = point.value < 0.9 * value and rows.family is not SQUARED
+                stale = point.value < 0.9 * value and not rows.family.is_quadratic
                 calm /= 1 if point.value <= (2 * value if grows else value) else 2
                 self.batch *= 4 if grows and not point.value <= value * (1 - 10 * tol) else 1
             gain = scaling.length(scaling.descent(point, objective.penalty, 1 / count)) * count / 4
@@ -260,7 +258,7 @@ class Descent:
             scaling = None if stale else scaling
         if schedule.alpha is not None:
             before, last = self.beta, self.finish()
-            if last.settled or rows.family is not HUBER:
+            if last.settled or rows.family.is_twice_differentiable:
                 yield last
                 return
             self.beta = before
@@ -319,7 +317,7 @@ class Descent:
     def _has_outlier(self) -> bool:
         """Whether an outlier's scale keeps some coefficient still."""
         rows = self._probe.rows
-        if rows.family is SQUARED or rows.is_sparse:
+        if rows.family.is_quadratic or rows.is_sparse:
             return False
         usual = usual_sizes(rows)
         products, squares = rows.fold(lambda part: part.column_sums(part.weights))

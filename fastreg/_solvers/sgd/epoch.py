@@ -102,6 +102,7 @@ def run_epoch(
     numbers = plan.rate, plan.momentum, rows.n / rows.data.count, skipped
     settings = (*map(float, numbers), batch // run, run, batch * plan.even)
     lazy = is_lazy(rows, batch)
+    family = rows.family.compiled
     step_work = m * (batch * (DEPTH // run) * rows.entries // rows.n + d * (not lazy) + 1)
     call_runs = max(1, _CALL_WORK // step_work) * (batch // run)
 
@@ -124,7 +125,7 @@ def run_epoch(
             for first, last in spans(len(starts), call_runs):
                 steps(
                     layout, table.n_rows, starts[first:last], rows.shift, rows.scale,
-                    rows.family.code, m, state, columns, settings, work, sums, tally, *extra,
+                    family, m, state, columns, settings, work, sums, tally, *extra,
                 )  # fmt: skip
         averaged = tally[sgd.STEPS] - skipped
         state[sgd.TOTAL] = state[sgd.TOTAL] / averaged if averaged > 0 else state[sgd.BETA]

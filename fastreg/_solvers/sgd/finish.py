@@ -7,7 +7,6 @@ import math
 from ..._data.dataset import Dataset
 from ..._data.table import Table
 from ..._typing import Array
-from ..glm.families import HUBER
 from ..glm.fit import Fitting, Likelihood, is_small
 from ..glm.objective import FEW_ROWS, Objective, Outcome
 
@@ -28,10 +27,10 @@ def finish(
     problem = Likelihood(rows.family, rows.m, l1 + l2, l1 / (l1 + l2 or 1.0), bool(frame.scale[0]))
     fitting, point, steps = Fitting(data, problem), objective.start(beta), 0
     # An outlier makes steps crawl, which only a tight goal outlasts. Its passes cost little.
-    loose = rows.is_sparse and rows.family is not HUBER and not is_small(data)
+    loose = rows.is_sparse and rows.family.is_twice_differentiable and not is_small(data)
     share = tol * (1.0 if loose else 1e-7)
     # Huber's loss has no curvature if all errors are beyond epsilon, and Newton then gets nowhere.
-    most = min(most, _HUBER_STEPS) if rows.family is HUBER else most
+    most = most if rows.family.is_twice_differentiable else min(most, _HUBER_STEPS)
     while True:  # the tolerance is a share of the loss, which may fall far
         size = math.sqrt(share * point.value / data.count * max(data.count, FEW_ROWS))
         problem = problem._replace(tol=size, max_iter=most - steps)

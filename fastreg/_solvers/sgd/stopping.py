@@ -7,7 +7,6 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from ..._typing import Array
-from ..glm.families import HUBER
 from .descent import Descent, Epoch
 
 _WINDOW_STEPS = 50  # the fewest steps over which a loss can be seen to have settled
@@ -53,5 +52,6 @@ def settle(
                 losses = losses or [descent.objective.at(beta).value / count]
                 return Outcome(beta, losses, held_out, True)
             last = descent.finish()  # which can only improve on a loss that had settled
-            epochs = iter([last._replace(settled=last.settled or descent.rows.family is HUBER)])
+            may_stall = not descent.rows.family.is_twice_differentiable
+            epochs = iter([last._replace(settled=last.settled or may_stall)])
     return Outcome(beta, losses, held_out, schedule.tol is None)
