@@ -1,26 +1,26 @@
 """Fast, exact regression for large data."""
 
 from . import plot
+from ._drivers.batch import fit_batch, fit_groups, fit_rolling
+from ._drivers.bootstrap import bootstrap
+from ._drivers.fits import Fits
+from ._drivers.precompile import precompile
+from ._drivers.resamples import Bootstrap
+from ._estimators.bayesian import BayesianRidge
+from ._estimators.elastic_net import ElasticNet, Lasso, enet_path, lasso_path
+from ._estimators.elastic_net_cv import ElasticNetCV, LassoCV
+from ._estimators.evaluation import ClassifierEvaluation, Evaluation
+from ._estimators.features import PolynomialFeatures
+from ._estimators.glm import GammaRegressor, PoissonRegressor
+from ._estimators.least_squares import LinearRegression, Ridge
+from ._estimators.logistic import LogisticRegression
+from ._estimators.logistic_cv import LogisticRegressionCV
+from ._estimators.moments import Moments
+from ._estimators.polynomial import PolynomialRegression
+from ._estimators.ridge_cv import RidgeCV
+from ._estimators.sgd import SGDClassifier, SGDRegressor
 from ._inference.diagnostics import Diagnostics
 from ._inference.results import BootstrapSummary, GLMSummary, Interval, Summary, WaldTest
-from ._models.batch import fit_batch, fit_groups, fit_rolling
-from ._models.bayesian import BayesianRidge
-from ._models.bootstrap import bootstrap
-from ._models.elastic_net import ElasticNet, Lasso, enet_path, lasso_path
-from ._models.elastic_net_cv import ElasticNetCV, LassoCV
-from ._models.evaluation import ClassifierEvaluation, Evaluation
-from ._models.features import PolynomialFeatures
-from ._models.fits import Fits
-from ._models.glm import GammaRegressor, PoissonRegressor
-from ._models.least_squares import LinearRegression, Ridge
-from ._models.logistic import LogisticRegression
-from ._models.logistic_cv import LogisticRegressionCV
-from ._models.moments import Moments
-from ._models.polynomial import PolynomialRegression
-from ._models.precompile import precompile
-from ._models.resamples import Bootstrap
-from ._models.ridge_cv import RidgeCV
-from ._models.sgd import SGDClassifier, SGDRegressor
 from ._records import Status
 from .exceptions import GridEdgeWarning, MemoryLimitError, RankDeficiencyWarning, SeparationWarning
 

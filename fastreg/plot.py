@@ -66,13 +66,13 @@ def fit(
     held = {} if offset is None else {"offset": float(np.nanmedian(offset))}
     curve = _of_target(model.predict(rows, **held), target)
     handles = {"fit": ax.plot(grid, curve, color=ACCENT, zorder=4)[0]}
-    if getattr(model, "_obstacle", None) is None:
+    if model._has_errors:
         band = model.predict_interval(rows, level, "mean", **held)
         lower, upper = _of_target(band.lower, target), _of_target(band.upper, target)
         handles[f"{level:.0%} for the mean"] = ax.fill_between(
             grid, lower, upper, color=ACCENT, alpha=0.3, lw=0, zorder=3
         )
-        if not hasattr(model, "_family"):
+        if model._fit.family is None:
             band = model.predict_interval(rows, level)
             bounds = np.column_stack(
                 [_of_target(band.lower, target), _of_target(band.upper, target)]

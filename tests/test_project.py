@@ -12,7 +12,19 @@ import fastreg as fr
 
 from .conftest import ROOT
 
-LAYERS = ["_kernels", "_data", "_families", "_solvers", "_inference", "_batch", "_models"]
+LAYERS = [
+    "_kernels",
+    "_data",
+    "_families",
+    "_solvers",
+    "_inference",
+    "_problems",
+    "_resampling",
+    "_batch",
+    "_storage",
+    "_estimators",
+    "_drivers",
+]
 
 
 def snippets(page):

@@ -12,9 +12,18 @@ from .._families import Logistic, SquaredError
 from .._kernels import descent, face, gradient, lanes
 from .._kernels import problems as kernels
 from .._machine import run_tasks
+from .._problems.problem import KernelSettings
 from .._solvers.glm import rows as likelihood_rows
 from .._typing import Array
-from .setting import Results, Setting, lane_room, side_for, to_user_units, unit_scales, with_weights
+from .setting import (
+    Results,
+    lane_room,
+    setting_arrays,
+    side_for,
+    to_user_units,
+    unit_scales,
+    with_weights,
+)
 
 _MOST_COLUMNS = 128  # of a design that the kernels take
 _TASK_WORK = 2**20  # in numbers read
@@ -22,19 +31,20 @@ _LARGE = 2**21  # a problem with more is fitted on its own, by all threads
 _NO_WEIGHTS = np.empty(0)
 
 
-def fit_problems(data: Dataset, groups: Groups, setting: Setting, out: Results) -> None:
-    """For one target. What the kernels cannot take is left as DEFERRED."""
-    columns, model = setting.arrays(data)
+def fit_problems(data: Dataset, groups: Groups, setting: KernelSettings, out: Results) -> None:
+    """For one target. What the kernels cannot take keeps its status."""
+    columns, model = setting_arrays(setting, data)
     q, rows = len(columns), np.diff(groups.bounds)
-    out.status[:] = lanes.DEFERRED
-    if setting.kind == "single" or q > _MOST_COLUMNS:
+    if q > _MOST_COLUMNS:
         return
-    table = likelihood_rows.with_weights(data) if setting.kind == "logistic" else with_weights(data)
+    table = (
+        likelihood_rows.with_weights(data) if setting.kernel == "logistic" else with_weights(data)
+    )
     table, scale = (
         table if groups.order is None else table.addressable(),
         unit_scales(data, setting),
     )
-    passes = (1 + q / 16) * (1 if setting.kind == "least squares" else 4)
+    passes = (1 + q / 16) * (1 if setting.kernel == "least squares" else 4)
     large = rows * q > _LARGE
     work = np.cumsum((rows + 2 * q) * (q * passes / _TASK_WORK)).astype(np.int64)
     edges = np.flatnonzero((work[1:] != work[:-1]) | large[1:] | large[:-1]) + 1
@@ -52,7 +62,7 @@ def fit_problems(data: Dataset, groups: Groups, setting: Setting, out: Results) 
             own.status[:] = lanes.TOO_FEW_ROWS
             return
         layout = next(local.blocks(0, local.n_rows))[2]
-        _FITS[setting.kind](
+        _FITS[setting.kernel](
             setting, layout, bounds - bounds[0], weights, scale, columns, model, own
         )
         to_user_units(own, scale)
@@ -61,7 +71,7 @@ def fit_problems(data: Dataset, groups: Groups, setting: Setting, out: Results) 
 
 
 def _least_squares(
-    setting: Setting, layout: Array, bounds: Array, weights: Array, scale: Array, columns: Array,
+    setting: KernelSettings, layout: Array, bounds: Array, weights: Array, scale: Array, columns: Array,
     model: Array, out: Results,
 ) -> None:  # fmt: skip
     room = np.zeros(kernels.work_size(side_for(columns))), np.zeros(len(scale)), lane_room(columns)
@@ -74,7 +84,7 @@ def _least_squares(
 
 
 def _elastic_net(
-    setting: Setting, layout: Array, bounds: Array, weights: Array, scale: Array, columns: Array,
+    setting: KernelSettings, layout: Array, bounds: Array, weights: Array, scale: Array, columns: Array,
     model: Array, out: Results,
 ) -> None:  # fmt: skip
     q, side = len(columns), side_for(columns)
@@ -88,7 +98,7 @@ def _elastic_net(
 
 
 def _logistic(
-    setting: Setting, layout: Array, bounds: Array, weights: Array, scale: Array, columns: Array,
+    setting: KernelSettings, layout: Array, bounds: Array, weights: Array, scale: Array, columns: Array,
     model: Array, out: Results,
 ) -> None:  # fmt: skip
     d, side = len(columns) - 1, gradient.padded(len(columns) - 1)

@@ -1,4 +1,4 @@
-"""A model as the kernels for many fits take it, and the arrays that they fill."""
+"""The arrays that the kernels for many fits take and fill."""
 
 from __future__ import annotations
 
@@ -12,35 +12,20 @@ from .._kernels import lanes
 from .._kernels.pack import LINE
 from .._kernels.simd import LANES
 from .._machine import aligned, require_memory
+from .._problems.problem import KernelSettings
 from .._typing import Array
 
 _SAFE_EXPONENT = 100
 
 
-class Setting(NamedTuple):
-    """`l1` and `l2` multiply |coef| and coef ** 2 / 2, as in the model's own objective."""
-
-    kind: str  # "least squares", "elastic net", "logistic", or "single" if no kernel fits it
-    fit_intercept: bool
-    l1: Array | float = 0.0
-    l2: Array | float = 0.0
-    standardize: bool = False
-    frequencies: bool = False
-    positive: bool = False
-    tol: float = 0.0
-    max_iter: int = 0
-
-    @property
-    def penalised(self) -> bool:
-        return bool(np.any(self.l1) or np.any(self.l2))
-
-    def arrays(self, data: Dataset) -> tuple[Array, Array]:
-        """The kernels' `columns` and `model`."""
-        columns = np.zeros((data.X.width + 2, 3))
-        columns[:, lanes.ROUNDING] = data.table().rounding()
-        columns[1:-1, lanes.L1], columns[1:-1, lanes.L2] = self.l1, self.l2
-        flags = self.fit_intercept, self.standardize, self.frequencies, self.penalised
-        return columns, np.array(flags, np.float64)
+def setting_arrays(setting: KernelSettings, data: Dataset) -> tuple[Array, Array]:
+    """The kernels' `columns` and `model`."""
+    columns = np.zeros((data.X.width + 2, 3))
+    columns[:, lanes.ROUNDING] = data.table().rounding()
+    columns[1:-1, lanes.L1] = setting.l1
+    columns[1:-1, lanes.L2] = setting.l2
+    flags = setting.fit_intercept, setting.standardize, setting.frequencies, setting.penalised
+    return columns, np.array(flags, np.float64)
 
 
 class Results(NamedTuple):
@@ -94,10 +79,10 @@ def with_weights(data: Dataset) -> Table:
     )
 
 
-def unit_scales(data: Dataset, setting: Setting) -> Array:
+def unit_scales(data: Dataset, setting: KernelSettings) -> Array:
     """Powers of two that bring extreme columns of [1, X, y, weight] into range."""
     scale = np.ones(data.X.width + 3)
-    if setting.kind == "least squares" and not setting.penalised:
+    if setting.kernel == "least squares" and not setting.penalised:
         sample = data.table().sample(64)[0]
         sizes = np.abs(sample.read(0, sample.n_rows)[0])
         if ((sizes < 2.0**_SAFE_EXPONENT) & ((sizes > 2.0**-_SAFE_EXPONENT) | (sizes == 0))).all():

@@ -13,10 +13,19 @@ from .._data.table import spans
 from .._inference.basis import Basis, norms, product
 from .._kernels import lanes, rolling
 from .._machine import aligned, require_memory, run_tasks
+from .._problems.problem import KernelSettings
 from .._solvers.gather import gather
 from .._solvers.predict import predict
 from .._typing import Array
-from .setting import Results, Setting, lane_room, side_for, to_user_units, unit_scales, with_weights
+from .setting import (
+    Results,
+    lane_room,
+    setting_arrays,
+    side_for,
+    to_user_units,
+    unit_scales,
+    with_weights,
+)
 
 _TASK_ROWS = 2**14
 _HALF_LIVES = 256  # older rows are left out, which keeps every window's shift a recent one
@@ -75,7 +84,7 @@ class Windows(NamedTuple):
 def fit_windows(
     target_data: Callable[[int], Dataset],
     windows: Windows,
-    settings: list[Setting],
+    settings: list[KernelSettings],
     threads: int,
     out: Results,
 ) -> None:
@@ -115,8 +124,8 @@ def decayed_errors(data: Dataset, decay: Array, fit_intercept: bool) -> Array:
 
 
 class _Target:
-    def __init__(self, data: Dataset, setting: Setting, order: Array | None) -> None:
-        self.columns, self.model = setting.arrays(data)
+    def __init__(self, data: Dataset, setting: KernelSettings, order: Array | None) -> None:
+        self.columns, self.model = setting_arrays(setting, data)
         self.table, self.order = with_weights(data), order
         self.table = self.table if order is None else self.table.addressable()
         self.scale, self.counted = unit_scales(data, setting), None

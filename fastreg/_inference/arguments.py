@@ -101,12 +101,12 @@ def read_clusters(
     return data, labels
 
 
-def read_request(model: Any, clusters: Any, data: Dataset) -> tuple[Dataset, Request]:
-    """The errors that a model's settings and `clusters` ask for, and the rows that remain."""
-    data, labels = read_clusters(clusters, data, model.missing, ways=2)
-    cov_type, lags, _, frequencies = request = Request(
-        model.cov_type, model.lags, labels, model.weight_type == "frequency"
-    )
+def read_request(
+    request: Request, clusters: Any, data: Dataset, missing: str
+) -> tuple[Dataset, Request]:
+    """The rows that have a label in any `clusters`, and the request with those, checked."""
+    data, labels = read_clusters(clusters, data, missing, ways=2)
+    cov_type, lags, _, frequencies = request = request._replace(clusters=labels)
     if lags is not None and cov_type != "HAC":
         raise ValueError('lags applies only to cov_type="HAC". Set that, or leave lags out.')
     if labels and cov_type != "classical":

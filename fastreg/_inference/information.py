@@ -12,8 +12,8 @@ from .._data.table import Table
 from .._kernels.whiten import SATURATED
 from .._machine import quiet_blas, require_memory
 from .._solvers.gather import gather, gather_columns
-from .._solvers.glm.chunked_rows import rows_in
-from .._solvers.glm.fit import Fitting, Likelihood
+from .._solvers.glm.chunked_rows import read_rows, rows_in
+from .._solvers.glm.fit import Fitting, LikelihoodSettings
 from .._solvers.glm.frames import Frame, design_of
 from .._solvers.glm.metrics import LARGEST_SIDE, softmax_hessian
 from .._solvers.glm.rows import Derivatives, Rows
@@ -159,6 +159,10 @@ class Geometry:
         self.separated = self.separated | (own if own.any() else resting.any(axis=1))
 
     @property
+    def is_separated(self) -> bool:
+        return self.complete or bool(self.separated.any())
+
+    @property
     def identified(self) -> Array:
         return ~(self.aliased | self.separated | self.complete)
 
@@ -207,7 +211,7 @@ def _measures(rows: Rows, beta: Array) -> tuple[float, float]:
     return deviance / rows.unit, pearson / rows.unit
 
 
-def _null_deviance(data: Dataset, problem: Likelihood) -> float:
+def _null_deviance(data: Dataset, problem: LikelihoodSettings) -> float:
     data = data.map(lambda part: part.with_columns(Table([], part.X.n_rows)), p=0)
     family, m = problem[:2]
     if not data.n_offsets:
@@ -218,6 +222,13 @@ def _null_deviance(data: Dataset, problem: Likelihood) -> float:
         predictor, rows = fitting.fit(data, problem).predictor, fitting.rows(data)
         beta = rows.frame.to_solver(predictor)
     return rows.fold(lambda part: _measures(part, beta)[0])
+
+
+def explained_deviance(data: Dataset, problem: LikelihoodSettings, fit: Predictor) -> float:
+    """The share of the null model's deviance that a fit removes."""
+    rows = read_rows(data, problem.family, problem.m, problem.fit_intercept, penalised=False)
+    null = _null_deviance(data, problem)
+    return 1 - _measures(rows, rows.frame.to_solver(fit))[0] / null if null > 0 else np.nan
 
 
 def _loglik(rows: Rows, deviance: float, dispersion: float, frequencies: bool) -> float:
@@ -238,7 +249,7 @@ def _loglik(rows: Rows, deviance: float, dispersion: float, frequencies: bool) -
 
 
 def inform(
-    geometry: Geometry, problem: Likelihood, n: int, request: Request, copies: Array | None
+    geometry: Geometry, problem: LikelihoodSettings, n: int, request: Request, copies: Array | None
 ) -> Information:
     """`n` counts the observations, and `copies` are any frequency weights."""
     rows, inverse, beta = geometry.rows, geometry.inverse, geometry.beta

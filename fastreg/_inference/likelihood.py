@@ -2,19 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from scipy import special
 
 from .._data.table import Table
+from .._families import Family
 from .._machine import quiet_blas
 from .._solvers.predict import Predictor
 from .._typing import Array
 from .basis import Basis, norms, product
 from .covariance import Covariance, map_predictions
 from .information import Information
-from .summary import aliased_note, named, sandwich_notes, tested_terms
+from .results import GLMSummary
+from .summary import aliased_note, named, sandwich_notes, tested_terms, title
 
 
 class LikelihoodCovariance(Covariance):
@@ -74,8 +77,11 @@ class LikelihoodCovariance(Covariance):
             return [*notes, "The fit is exact, or has too few rows, so there are no errors."]
         return notes + sandwich_notes(self, info.covariance, terms, stderr)
 
-    def joint_test(self, R: Array, q: Array) -> float:
-        """F for R @ terms = q in every target at once."""
+    def wald(self, R: Array, q: Array) -> Array:
+        """One F, for R @ terms = q in every target at once."""
+        return np.array([self._joint_test(R, q)])
+
+    def _joint_test(self, R: Array, q: Array) -> float:
         found = self.hypothesis(R, q)
         if found is None or np.isnan(self.joint).any() or np.isnan(self.f_statistic(*found)).any():
             return np.nan
@@ -113,6 +119,49 @@ class LikelihoodCovariance(Covariance):
         noise = self.noise(whole.meat[0], size, rng).reshape(-1, rank)
         moves = product(noise, self.basis.root).reshape(size, m, -1)
         return np.where(known, self.estimate + moves, np.nan)
+
+
+def summarise_likelihoods(
+    fits: list[LikelihoodCovariance],
+    *,
+    name: str,
+    description: str,
+    terms: list[str],
+    targets: list[str],
+    family: Family,
+    joint: bool,
+    n: int,
+    dropped: int,
+    level: float,
+    shaped: Callable[..., dict[str, Any]],
+) -> GLMSummary:
+    """`shaped` drops the axis for targets from the figures that should lack it."""
+    parts = [fit.figures(level, n) for fit in fits]
+    notes = [
+        note
+        for fit, part in zip(fits, parts, strict=True)
+        for note in fit.notes(terms, part["stderr"])
+    ]
+    first = fits[0]
+    size = len(first.estimate) * first.basis.rank
+    distribution = [f"t({first.df:.0f})"] if first.df < np.inf else []
+    return GLMSummary(
+        title=title(
+            name, n, dropped, description, first.information.covariance.label, *distribution
+        ),
+        terms=terms,
+        targets=targets,
+        level=level,
+        notes=list(dict.fromkeys(notes)),
+        n=n,
+        dropped=dropped,
+        df_model=float(size - len(first.estimate) * first.basis.fit_intercept),
+        df_resid=float(n - size),
+        df=first.df,
+        ratio_name="odds ratio" if family.classifies else "ratio",
+        joint=joint,
+        **shaped(**{key: np.concatenate([part[key] for part in parts]) for key in parts[0]}),
+    )
 
 
 def _of_contrasts(covariance: Array, contrasts: Array) -> Array:

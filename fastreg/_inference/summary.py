@@ -157,10 +157,19 @@ def sandwich_notes(
 
 
 def estimates_only(
-    predictor: Predictor, fit_intercept: bool, schema: Schema, name: str, level: float,
-    n: int, dropped: int, reason: str, sums: Sums | None, outcomes: Outcomes | None,
-) -> Summary:  # fmt: skip
-    """A summary for a fit that classical inference does not apply to. R² needs the `sums`."""
+    predictor: Predictor,
+    fit_intercept: bool,
+    schema: Schema,
+    *,
+    name: str,
+    level: float,
+    n: int,
+    dropped: int,
+    reason: str,
+    r2: Array | None,
+    outcomes: Outcomes | None,
+) -> Summary:
+    """A summary for a fit that classical inference does not apply to."""
     estimate = np.column_stack([predictor.intercept, predictor.coef])[:, 1 - fit_intercept :]
     details, targets = [], target_names(schema)
     if outcomes is not None:
@@ -170,8 +179,8 @@ def estimates_only(
     blank = ("stderr", "statistic", "pvalue", "lower", "upper")
     figures: dict[str, Array] = {field: np.full((k, terms), np.nan) for field in blank}
     figures |= {field.name: np.full(k, np.nan) for field in fields(Summary) if field.type == "Any"}
-    if sums is not None:
-        figures["r2"] = r_squared(sums, fit_intercept, predictor)
+    if r2 is not None:
+        figures["r2"] = r2
         notes += [] if fit_intercept else [_UNCENTRED]
     cov = np.broadcast_to(np.nan, (k, terms, terms))
     unknown: dict[str, Any] = dict.fromkeys(("df_model", "df_resid", "df"), np.nan)

@@ -85,7 +85,7 @@ def simplified(splits: Sequence[tuple[Array, Array]], n: int) -> list[Split]:
 
 def make_folds(data: Dataset, splits: list[Split], by_sums: bool) -> tuple[list[Fold], Sums | None]:
     """The folds that hold out any weight, and if `by_sums` the sums of all rows."""
-    if not data.in_memory:
+    if data.fold_sums:
         if len(data.fold_sums) < 2:
             raise ValueError(_EMPTY_FOLD)
         others, total = sums_of_others(data.fold_sums)

@@ -24,7 +24,7 @@ _SMALL_DESIGN = 64  # up to here the double-double factor is as quick as calling
 _FAINT_PENALTY = 1e-18
 
 
-class Problem(NamedTuple):
+class LeastSquaresSettings(NamedTuple):
     """Minimise the weighted residual sum of squares plus alpha * |coef|^2, for each target."""
 
     fit_intercept: bool = True
@@ -41,7 +41,9 @@ class Solution(NamedTuple):
     raw: Predictor | None = None  # for a polynomial: the same function of the raw powers
 
 
-def solve(sums: Sums, problem: Problem, threads: int, factor: Factor | None = None) -> Solution:
+def solve(
+    sums: Sums, problem: LeastSquaresSettings, threads: int, factor: Factor | None = None
+) -> Solution:
     """Solve `problem`. A `factor` of `sums`, if there is one already, saves work."""
     system = sums if problem.fit_intercept else sums.through_origin()
     rank: Rank | None = None
@@ -73,7 +75,7 @@ def solve(sums: Sums, problem: Problem, threads: int, factor: Factor | None = No
 
 
 def _solve_ridge(
-    sums: Sums, penalty: Array, log_units: Array, problem: Problem, threads: int
+    sums: Sums, penalty: Array, log_units: Array, problem: LeastSquaresSettings, threads: int
 ) -> Array:
     """`penalty` is in the units of `sums`, and `log_units` is as for `minimise_norm`.
 
@@ -130,7 +132,7 @@ def factor_of(sums: Sums) -> Factor:
 
 
 def solve_system(
-    sums: Sums, problem: Problem, threads: int, factor: Factor | None = None
+    sums: Sums, problem: LeastSquaresSettings, threads: int, factor: Factor | None = None
 ) -> tuple[Array, Rank]:
     if problem.positive:
         extended = ExtendedFactor.of(sums)

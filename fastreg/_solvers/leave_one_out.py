@@ -15,7 +15,7 @@ from .._machine import map_tasks, quiet_blas, require_memory
 from .._typing import Array
 from .folds import Fold, sums_of_others
 from .gather import gather
-from .least_squares import Problem, factor_of, penalty_units
+from .least_squares import LeastSquaresSettings, factor_of, penalty_units
 from .ridge_folds import ridge_errors
 from .search import require_squarable
 from .sums import Sums
@@ -28,7 +28,7 @@ _TASK_WORK = 2**25
 class Spectrum:
     """The design in orthonormal coordinates that the penalty shrinks one by one."""
 
-    def __init__(self, sums: Sums, problem: Problem) -> None:
+    def __init__(self, sums: Sums, problem: LeastSquaresSettings) -> None:
         system = sums if problem.fit_intercept else sums.through_origin()
         factor, first, d = factor_of(system), int(problem.fit_intercept), sums.d
         variance, exponent = problem.units or penalty_units(sums, d - 1, problem.standardize)
@@ -72,7 +72,9 @@ class _Single(NamedTuple):
 class LeaveOneOut:
     """Each row's error under the fit that leaves it out."""
 
-    def __init__(self, data: Dataset, sums: Sums, problem: Problem, keep: bool) -> None:
+    def __init__(
+        self, data: Dataset, sums: Sums, problem: LeastSquaresSettings, keep: bool
+    ) -> None:
         require_squarable(sums.deviations()[sums.d :], "y")
         self.data, self.spectrum = data, Spectrum(sums, problem)
         self.problem = problem._replace(

@@ -7,14 +7,14 @@ from dataclasses import replace
 import numpy as np
 
 from .._data.columns import Expansion
-from .._data.dataset import Dataset
+from .._data.dataset import Dataset, Schema
 from .._data.polynomials import binomial_terms, monomials, products, term_count
 from .._data.table import Table
 from .._kernels.extended import add_block
 from .._kernels.powers import add_constants, to_raw
 from .._typing import Array
 from .gather import gather_columns
-from .least_squares import Problem, Solution, solve_system, to_predictor
+from .least_squares import LeastSquaresSettings, Solution, solve_system, to_predictor
 from .predict import Predictor
 from .products import sum_products
 from .sums import Sums, whole_exponent
@@ -57,9 +57,12 @@ def _parts(expansion: Expansion) -> Array:
     )
 
 
-def raw_matrix(expansion: Expansion) -> Array:
-    """From the intercept and coefficients of the centred powers to those of the raw ones."""
-    return _parts(expansion)[0]
+def raw_matrix(schema: Schema, fit_intercept: bool) -> Array | None:
+    """From the terms of centred powers to those of the raw ones, if X is such powers."""
+    if schema.x.expansion is None:
+        return None
+    first = 1 - fit_intercept
+    return _parts(schema.x.expansion)[0, first:, first:]
 
 
 def _system(sums: Sums, expansion: Expansion, centred: bool, alpha: float) -> Sums:
@@ -92,7 +95,7 @@ def _system(sums: Sums, expansion: Expansion, centred: bool, alpha: float) -> Su
 def solve(sums: Sums, expansion: Expansion, centred: bool, alpha: float, threads: int) -> Solution:
     """For the centred powers, and for the raw ones."""
     system = _system(sums, expansion, centred, alpha)
-    beta, rank = solve_system(system, Problem(), threads)
+    beta, rank = solve_system(system, LeastSquaresSettings(), threads)
     if alpha and rank.aliased.any():
         raise ValueError(
             "X lies too far from zero, beside its spread, for a penalty on raw powers of this "

@@ -4,13 +4,13 @@ import numpy as np
 
 from .._typing import Array
 from .folds import Fold
-from .least_squares import Problem, solve
+from .least_squares import LeastSquaresSettings, solve
 from .predict import Predictor
 from .routes import fit_rows
 from .sums import Sums
 
 
-def ridge_errors(fold: Fold, problem: Problem, alphas: Array, threads: int) -> Array:
+def ridge_errors(fold: Fold, problem: LeastSquaresSettings, alphas: Array, threads: int) -> Array:
     """The fold's mean squared errors, (alphas, targets)."""
     train = fold.train
     k = train.n_targets if isinstance(train, Sums) else train.y.width

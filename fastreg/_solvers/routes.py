@@ -2,7 +2,7 @@
 
 from .._data.dataset import Dataset
 from .gather import gather
-from .least_squares import Problem, Solution, solve
+from .least_squares import LeastSquaresSettings, Solution, solve
 from .sparse_least_squares import solve_sparse
 from .sums import Sums
 from .wide import WideDesign
@@ -21,7 +21,7 @@ def has_moments(data: Dataset) -> bool:
     return not is_wide(data) and (data.X.sparse is None or data.X.width <= _SPARSE_SIDE)
 
 
-def fit_rows(data: Dataset, problem: Problem) -> tuple[Solution, Sums | None, bool]:
+def fit_rows(data: Dataset, problem: LeastSquaresSettings) -> tuple[Solution, Sums | None, bool]:
     """The solution, any sums with the singular values of X, and whether they are X's own."""
     if has_moments(data):
         sums, factor = gather(data, exact=problem.svd)

@@ -13,10 +13,10 @@ from .._machine import quiet_blas
 from .._typing import Array
 from ..exceptions import caller_level
 from .dependence import Rank
-from .elastic_net.scaling import Penalty, Scaling, Settings, reciprocal
+from .elastic_net.scaling import ElasticNetSettings, Penalty, Scaling, reciprocal
 from .elastic_net.sparse import SparseDescent, SparseDesign
 from .gather import gather_columns
-from .least_squares import Problem, Solution
+from .least_squares import LeastSquaresSettings, Solution
 from .predict import stacked
 from .search import require_squarable
 
@@ -32,7 +32,7 @@ def _root_penalty(scaling: Scaling, standardize: bool) -> Array:
     return np.minimum(scaling.penalty_units(standardize), 1e150)
 
 
-def rough_grid(data: Dataset, problem: Problem, count: int | None) -> Array:
+def rough_grid(data: Dataset, problem: LeastSquaresSettings, count: int | None) -> Array:
     """Alphas around the columns' sums of squares."""
     scaling = Scaling.of_sums(gather_columns(data), data.X.width, problem.fit_intercept)
     sizes = reciprocal(_root_penalty(scaling, problem.standardize))[scaling.norm[: scaling.p] > 0]
@@ -47,7 +47,7 @@ def rough_grid(data: Dataset, problem: Problem, count: int | None) -> Array:
     return np.geomspace(top, bottom, count or int(np.clip(2 * decades, 20, 100)))
 
 
-def solve_sparse(data: Dataset, problem: Problem) -> Solution:
+def solve_sparse(data: Dataset, problem: LeastSquaresSettings) -> Solution:
     """The rank stays unknown: `Rank.rank` is -1."""
     design = SparseDesign(data, problem.fit_intercept)
     scaling, fits = design.scaling, []
@@ -61,7 +61,7 @@ def solve_sparse(data: Dataset, problem: Problem) -> Solution:
         damping = alpha**0.5 * root
         if problem.positive:
             theta = np.zeros(scaling.p)
-            settings = Settings(positive=True, tol=1e-14, max_iter=_MOST_STEPS)
+            settings = ElasticNetSettings(positive=True, tol=1e-14, max_iter=_MOST_STEPS)
             descent = SparseDescent(design.columns, y, settings)
             gap, _ = descent.solve(theta, Penalty(0 * root, root**2), alpha)
             _warn_unless(gap <= settings.tol)

@@ -19,7 +19,7 @@ from .._typing import Array
 from .cholesky import PLAIN_LIMIT, DoubleFactor, ExtendedFactor, Factor
 from .dependence import Rank
 from .gather import gather, gather_columns
-from .least_squares import Problem, Solution, penalty_units, solve
+from .least_squares import LeastSquaresSettings, Solution, penalty_units, solve
 from .predict import Predictor, predict
 from .products import cross_products, sum_products, weight_exponent
 from .sums import Sums, whole_exponent
@@ -63,7 +63,7 @@ class StandIn(NamedTuple):
 class WideDesign:
     """A wide X, measured from one of its rows if there is an intercept."""
 
-    def __init__(self, data: Dataset, problem: Problem) -> None:
+    def __init__(self, data: Dataset, problem: LeastSquaresSettings) -> None:
         n, p = data.X.n_rows, data.X.width
         require_memory(128 * n * n, f"A fit on the products of {n:,} rows")
         self.data, self.problem = data, problem

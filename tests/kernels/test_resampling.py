@@ -9,9 +9,9 @@ from fastreg._data.dataset import read_dataset
 from fastreg._data.labels import LabelColumns
 from fastreg._inference import rows as rows_module
 from fastreg._inference.basis import Basis
-from fastreg._inference.draws import Draws
-from fastreg._inference.resampling import _gram_pairs
 from fastreg._kernels import clusters, draws, resample
+from fastreg._resampling.draws import Draws
+from fastreg._resampling.resampler import _gram_pairs
 from fastreg._solvers.gather import gather
 
 from ..reference import regression

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 import fastreg as fr
-from fastreg._models.storage import FORMAT
+from fastreg._storage.format import FORMAT
 
 FORMULAS = [
     "scale(y) ~ center(scale(a) * center(b) ** 2) + bs(b, df=4) + poly(a, 2)",

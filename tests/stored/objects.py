@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 import fastreg as fr
-from fastreg._models.storage import FORMAT
+from fastreg._storage.format import FORMAT
 
 
 def table():

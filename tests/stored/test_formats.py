@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import fastreg as fr
-from fastreg._models.storage import FORMAT
+from fastreg._storage.format import FORMAT
 
 from . import formulas
 from .objects import answers, make, table

@@ -14,7 +14,7 @@ from ..gather import gather_plainly
 from ..predict import Predictor, predict
 from ..products import cross_products, sum_products, weight_exponent
 from .gram import GramDescent, GramDesign
-from .scaling import Scaling, Settings
+from .scaling import ElasticNetSettings, Scaling
 from .working_set import WorkingSet
 
 _NEAR = 64  # a column's offset, in norms, up to which it need not be shifted first
@@ -78,7 +78,7 @@ class DenseDesign:
         products = cross_products(weighted.T, data.X, used, shift, scale, data.threads, False)[0]
         return products.T * (inverse / scale) - totals * (mean * inverse)
 
-    def descent(self, target: int, settings: Settings) -> DenseSet:
+    def descent(self, target: int, settings: ElasticNetSettings) -> DenseSet:
         return DenseSet(self, target, settings)
 
 
@@ -95,7 +95,7 @@ class DenseSet(WorkingSet):
     inner: GramDescent
     batch = 6
 
-    def __init__(self, design: DenseDesign, target: int, settings: Settings) -> None:
+    def __init__(self, design: DenseDesign, target: int, settings: ElasticNetSettings) -> None:
         super().__init__(design.first_pulls[target], design.data.count, settings)
         self.design, self.target = design, target
         self.columns = np.empty((0, len(design.roots)))

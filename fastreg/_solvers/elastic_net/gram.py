@@ -9,13 +9,13 @@ from ..._machine import require_memory
 from ..._typing import Array
 from ..sums import Sums
 from .exact import ExactDescent
-from .scaling import Penalty, Scaling, Settings, reciprocal
+from .scaling import ElasticNetSettings, Penalty, Scaling, reciprocal
 
 
 class GramDescent:
     """Solves problems in turn on the leading block of `gram`, keeping the face's factor."""
 
-    def __init__(self, gram: Array, target: Array, settings: Settings) -> None:
+    def __init__(self, gram: Array, target: Array, settings: ElasticNetSettings) -> None:
         self.gram, self.target, self.settings = gram, target, settings
         self.work = np.zeros((4, len(gram)))
         self.members, self.ridge = np.zeros(len(gram), np.int64), np.full(len(gram), -1.0)
@@ -72,7 +72,7 @@ class GramDesign:
         self.products = np.empty((len(squares), p))
         moments.correlations(sums.values, scale, lift, self.products)
 
-    def descent(self, target: int, settings: Settings) -> GramDescent:
+    def descent(self, target: int, settings: ElasticNetSettings) -> GramDescent:
         p = self.scaling.p
         return GramDescent(self.products[:p], self.products[p + target], settings)
 

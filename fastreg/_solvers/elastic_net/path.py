@@ -17,7 +17,7 @@ from ..predict import Predictor
 from ..sums import Sums
 from .dense import DenseDesign
 from .gram import GramDescent, GramDesign
-from .scaling import Penalty, Settings, reciprocal
+from .scaling import ElasticNetSettings, Penalty, reciprocal
 from .sparse import SparseDesign
 from .working_set import WorkingSet
 
@@ -62,7 +62,7 @@ def choose_design(
     return DenseDesign(data, centred), None
 
 
-def largest_alpha(design: Design, settings: Settings, target: int) -> float:
+def largest_alpha(design: Design, settings: ElasticNetSettings, target: int) -> float:
     """The least alpha at which every penalised coefficient is zero."""
     descent, units = design.descent(target, settings), design.scaling.penalties(settings, target)
     theta = np.zeros(design.scaling.p)
@@ -76,7 +76,7 @@ def largest_alpha(design: Design, settings: Settings, target: int) -> float:
 
 
 def solve_path(
-    design: Design, settings: Settings, target: int, alphas: Array, start: Array | None = None,
+    design: Design, settings: ElasticNetSettings, target: int, alphas: Array, start: Array | None = None,
     units: Penalty | None = None,
 ) -> Path:  # fmt: skip
     """Solve for each of the decreasing `alphas`, beginning from the coefficients `start`.
@@ -149,7 +149,7 @@ def _follow(
     return thetas, gaps, steps
 
 
-def default_grid(design: Design, settings: Settings, count: int, eps: float) -> Array:
+def default_grid(design: Design, settings: ElasticNetSettings, count: int, eps: float) -> Array:
     targets = range(len(design.scaling.norm) - design.scaling.p)
     largest = max(largest_alpha(design, settings, target) for target in targets)
     # If no column pulls at all, any alpha gives the same answer.

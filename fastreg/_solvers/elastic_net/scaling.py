@@ -13,7 +13,7 @@ from ..predict import Predictor
 from ..sums import Sums
 
 
-class Settings(NamedTuple):
+class ElasticNetSettings(NamedTuple):
     """All that defines an elastic net, apart from alpha."""
 
     l1_ratio: float = 1.0
@@ -59,7 +59,7 @@ class Scaling:
         with np.errstate(over="ignore"):
             return unit / np.where(norm > 0, norm, 1.0)
 
-    def penalties(self, settings: Settings, target: int) -> Penalty:
+    def penalties(self, settings: ElasticNetSettings, target: int) -> Penalty:
         p, factor = self.p, settings.penalty_factor
         relative = self.penalty_units(settings.standardize)
         factor = np.ones(p) if factor is None else factor

@@ -11,7 +11,7 @@ from ..._kernels import sparse as kernels
 from ..._kernels.penalty import PULL_NOISE, duality_gap
 from ..._typing import Array
 from ..sparse_sums import Compressed, frame_columns
-from .scaling import Penalty, Scaling, Settings, reciprocal
+from .scaling import ElasticNetSettings, Penalty, Scaling, reciprocal
 from .working_set import WorkingSet
 
 _MEMORY = 6  # sweeps that an Anderson step combines
@@ -76,14 +76,14 @@ class SparseDesign:
         self.targets = values[starts[p] :].reshape(-1, len(roots)) * scale[p:, None]
         self.targets -= mean[p:, None] * roots
 
-    def descent(self, target: int, settings: Settings) -> SparseSet:
+    def descent(self, target: int, settings: ElasticNetSettings) -> SparseSet:
         return SparseSet(self, self.targets[target], settings)
 
 
 class SparseSet(WorkingSet):
     inner: SparseDescent
 
-    def __init__(self, design: SparseDesign, y: Array, settings: Settings) -> None:
+    def __init__(self, design: SparseDesign, y: Array, settings: ElasticNetSettings) -> None:
         super().__init__(design.columns.pulls(y[None], design.threads)[0], len(y), settings)
         self.design, self.y = design, y
         self.inner = SparseDescent(design.columns.take(self.members), y, settings)
@@ -106,7 +106,7 @@ class SparseSet(WorkingSet):
 class SparseDescent:
     """Sweeps over the columns at or near their thresholds, with Anderson extrapolation."""
 
-    def __init__(self, columns: Columns, y: Array, settings: Settings) -> None:
+    def __init__(self, columns: Columns, y: Array, settings: ElasticNetSettings) -> None:
         self.columns, self.y, self.settings = columns, np.append(y, 0.0), settings
         self._gap_for_movement = 1.0  # as last seen; it says when a check is worth its cost
 

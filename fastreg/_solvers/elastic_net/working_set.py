@@ -9,7 +9,7 @@ import numpy as np
 
 from ..._kernels.penalty import PULL_NOISE
 from ..._typing import Array
-from .scaling import Penalty, Settings
+from .scaling import ElasticNetSettings, Penalty
 
 _PROMISING = 0.5  # the share of its threshold that a column's pull must reach to be tried
 
@@ -26,7 +26,7 @@ class WorkingSet(ABC):
     inner: Descent  # on the members
     batch = 4  # solutions that one pass over X checks
 
-    def __init__(self, first_pull: Array, rows: int, settings: Settings) -> None:
+    def __init__(self, first_pull: Array, rows: int, settings: ElasticNetSettings) -> None:
         self.settings, self._first_pull, self._rows = settings, first_pull, rows
         self.members = np.empty(0, np.int64)
         self._pulls = first_pull[None]  # from the last pass

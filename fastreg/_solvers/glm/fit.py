@@ -15,7 +15,7 @@ from ..._kernels import gradient, newton
 from ..._typing import Array
 from ..elastic_net.scaling import Penalty
 from ..gather import gather_columns
-from ..least_squares import Problem, penalty_units
+from ..least_squares import LeastSquaresSettings, penalty_units
 from ..predict import Predictor
 from ..routes import is_wide
 from ..wide import StandIn, WideDesign
@@ -36,7 +36,7 @@ _CRAWL_STEPS = 10
 _MANY_STEPS = 30  # beside these, a full search for outliers costs little
 
 
-class Likelihood(NamedTuple):
+class LikelihoodSettings(NamedTuple):
     """Minimise the weighted mean loss plus alpha times the elastic-net penalty of `ElasticNet`."""
 
     family: Family
@@ -49,7 +49,7 @@ class Likelihood(NamedTuple):
     max_iter: int = 1000
 
 
-class Fit(NamedTuple):
+class Maximum(NamedTuple):
     predictor: Predictor
     steps: int
     converged: bool
@@ -59,11 +59,11 @@ class Fit(NamedTuple):
 class Fitting:
     """Fits to one design, for any number of responses and penalties."""
 
-    def __init__(self, data: Dataset, problem: Likelihood, narrowed: bool = False) -> None:
-        self.data, self._problem = data, problem
+    def __init__(self, data: Dataset, settings: LikelihoodSettings, narrowed: bool = False) -> None:
+        self.data, self._settings = data, settings
         self._rows: Rows | None = None
         self.units = np.ones(data.X.width)  # of each coefficient in the penalty
-        if problem.standardize and problem.alpha:
+        if settings.standardize and settings.alpha:
             variance, exponent = penalty_units(gather_columns(design_of(data)), data.X.width, True)
             self.units = np.ldexp(np.sqrt(variance), exponent)
         self._narrowed = narrowed
@@ -77,125 +77,135 @@ class Fitting:
 
     def _narrow(self, X: Table, units: Array) -> Fitting:
         """Fits to other columns, whose coefficients are penalised in `units`."""
-        problem = self._problem._replace(standardize=False)
-        narrow = Fitting(self.data.with_columns(X), problem, narrowed=True)
+        settings = self._settings._replace(standardize=False)
+        narrow = Fitting(self.data.with_columns(X), settings, narrowed=True)
         narrow.units = units
         return narrow
 
     def rows(self, data: Dataset) -> Rows:
         """`data`, here and in `fit`, differs from `self.data` at most in y and its offset."""
-        problem = self._problem
+        settings = self._settings
         if self._rows is None:
-            by_size = bool(problem.alpha) and not problem.standardize
-            self._rows = read_rows(data, problem.family, problem.m, problem.fit_intercept, by_size)
+            by_size = bool(settings.alpha) and not settings.standardize
+            self._rows = read_rows(
+                data, settings.family, settings.m, settings.fit_intercept, by_size
+            )
         elif self._rows.data.y is not data.y:
             self._rows = self._rows.with_response(data)
         return self._rows
 
-    def _penalty(self, problem: Likelihood, scale: Array) -> Penalty:
-        strength, sizes = problem.alpha * self.data.count, np.zeros(len(scale))
+    def _penalty(self, settings: LikelihoodSettings, scale: Array) -> Penalty:
+        strength, sizes = settings.alpha * self.data.count, np.zeros(len(scale))
         if strength:
             sizes[1:] = self.units * scale[1:]
-        ratio = problem.l1_ratio
+        ratio = settings.l1_ratio
         return Penalty(strength * ratio * sizes, strength * (1 - ratio) * sizes * sizes)
 
-    def fit(self, data: Dataset, problem: Likelihood, start: Predictor | None = None) -> Fit:
-        if not problem.alpha:  # a looser fit would hide a separation
-            problem = problem._replace(tol=min(problem.tol, Likelihood._field_defaults["tol"]))
-        smooth = not (problem.alpha and problem.l1_ratio)
-        if problem.m == 1 and is_small(data) and (fit := self._small(data, problem, start)):
+    def fit(
+        self, data: Dataset, settings: LikelihoodSettings, start: Predictor | None = None
+    ) -> Maximum:
+        if not settings.alpha:  # a looser fit would hide a separation
+            settings = settings._replace(
+                tol=min(settings.tol, LikelihoodSettings._field_defaults["tol"])
+            )
+        smooth = not (settings.alpha and settings.l1_ratio)
+        if settings.m == 1 and is_small(data) and (fit := self._small(data, settings, start)):
             return fit
         if smooth and self._is_wide and data.X.n_rows <= _WIDE_ROWS:
-            return self._through_stand_in(data, problem)
+            return self._through_stand_in(data, settings)
         if self._occupied is not None:
-            return _on_columns(*self._occupied, data, problem, start)
+            return _on_columns(*self._occupied, data, settings, start)
         rows = self.rows(data)
-        objective = Objective(rows, self._penalty(problem, rows.frame.scale))
+        objective = Objective(rows, self._penalty(settings, rows.frame.scale))
         if smooth:
             rows.expect_metric()
         beta, metric = starting_point(objective, start)
-        outcome = self._minimise(objective, problem, beta, metric)
+        outcome = self._minimise(objective, settings, beta, metric)
         # Only a long crawl, or a start that had one behind it, can end beside an outlier.
         suspect = outcome.steps >= _CRAWL_STEPS or (start is not None and start is not self._calm)
         if outcome.steps >= _MANY_STEPS or (suspect and may_be_held(rows, outcome.beta)):
-            outcome = self._past_outliers(objective, problem, outcome)
+            outcome = self._past_outliers(objective, settings, outcome)
         # A common shift of all classes changes no probability, and only an L1 penalty wants one.
         predictor = rows.frame.to_user(centred(outcome.beta) if smooth else outcome.beta)
-        if problem.m > 1 and not smooth:
+        if settings.m > 1 and not smooth:
             common = predictor.intercept.mean()
             predictor = predictor._replace(
                 intercept=predictor.intercept - common, level=predictor.level - common
             )
         self._calm = None if suspect else predictor
-        return Fit(predictor, outcome.steps, outcome.converged)
+        return Maximum(predictor, outcome.steps, outcome.converged)
 
     def _minimise(
-        self, objective: Objective, problem: Likelihood, beta: Array, metric: Metric | None
+        self, objective: Objective, settings: LikelihoodSettings, beta: Array, metric: Metric | None
     ) -> Outcome:
-        if problem.alpha and problem.l1_ratio:
-            return self._under_l1(objective, problem, beta)
-        return Newton(objective, metric).minimise(beta, problem.tol, problem.max_iter)
+        if settings.alpha and settings.l1_ratio:
+            return self._under_l1(objective, settings, beta)
+        return Newton(objective, metric).minimise(beta, settings.tol, settings.max_iter)
 
-    def _past_outliers(self, objective: Objective, problem: Likelihood, last: Outcome) -> Outcome:
+    def _past_outliers(
+        self, objective: Objective, settings: LikelihoodSettings, last: Outcome
+    ) -> Outcome:
         while last.converged and (better := escape(objective, last.beta)) is not None:
-            rest = problem._replace(max_iter=problem.max_iter - last.steps)
+            rest = settings._replace(max_iter=settings.max_iter - last.steps)
             more = self._minimise(objective, rest, better, None)
             last = more._replace(steps=last.steps + more.steps)
         return last
 
-    def _small(self, data: Dataset, problem: Likelihood, start: Predictor | None) -> Fit | None:
+    def _small(
+        self, data: Dataset, settings: LikelihoodSettings, start: Predictor | None
+    ) -> Maximum | None:
         table, d = with_weights(data), 1 + data.X.width
         shift, scale = np.zeros(table.width), np.ones(table.width)
-        if problem.fit_intercept:
+        if settings.fit_intercept:
             row = 0 if data.weights is None else int(data.weights.argmax())
             shift[1:d] = table.read(row, row + 1)[0, 1:d, 0]
-        scale[0], scale[d] = problem.fit_intercept, weight_unit(data)
+        scale[0], scale[d] = settings.fit_intercept, weight_unit(data)
         frame, side = Frame(shift[:d], scale[:d]), gradient.padded(d)
         beta = np.zeros((gradient.padded(1), d))
         if start is not None:
             beta[:1] = frame.to_solver(start)
-        elif not problem.family.classifies:
-            beta[:1] = null_model(data, problem.family, 1, problem.fit_intercept)
+        elif not settings.family.classifies:
+            beta[:1] = null_model(data, settings.family, 1, settings.fit_intercept)
         _, count, layout = next(blocks := table.blocks(0, table.n_rows))
         with np.errstate(over="ignore"):
-            l1, l2 = self._penalty(problem, frame.scale)
+            l1, l2 = self._penalty(settings, frame.scale)
         steps = count == table.n_rows and newton.newton(
-            layout, 0, count, data.count, shift, scale, problem.family.compiled,
+            layout, 0, count, data.count, shift, scale, settings.family.compiled,
             l1 if l1.any() else np.empty(0), l2,
-            problem.tol, min(problem.max_iter, newton.MOST_STEPS), beta,
+            settings.tol, min(settings.max_iter, newton.MOST_STEPS), beta,
             np.zeros(gradient.work_size(table.width, 1, hessian=True)), np.empty((side + 4, side)),
         )  # fmt: skip
         del blocks  # it held the rows that `layout` points to
-        return Fit(frame.to_user(beta[:1]), steps, True, regular=True) if steps else None
+        return Maximum(frame.to_user(beta[:1]), steps, True, regular=True) if steps else None
 
-    def _under_l1(self, objective: Objective, problem: Likelihood, beta: Array) -> Outcome:
+    def _under_l1(self, objective: Objective, settings: LikelihoodSettings, beta: Array) -> Outcome:
         rows, data, steps = objective.rows, objective.rows.data, 0
 
         def refit(columns: Array, start: Predictor, most: int) -> tuple[Predictor, int, bool]:
             own = data.with_columns(data.X.take(columns).local(slice(0, rows.n)))
             narrow = self._narrow(own.X, self.units[columns])
-            return narrow.fit(own, problem._replace(max_iter=most), start)[:3]
+            return narrow.fit(own, settings._replace(max_iter=most), start)[:3]
 
         dense = data.in_memory and not rows.is_sparse
         if rows.m == 1 and dense and rows.d > _SMALL_COLUMNS and not self._narrowed:
-            beta, steps, converged = on_few_columns(objective, beta, refit, problem.max_iter)
+            beta, steps, converged = on_few_columns(objective, beta, refit, settings.max_iter)
             if converged:
                 return Outcome(beta, steps, True)
-        outcome = proximal.minimise(objective, beta, problem.tol, problem.max_iter - steps)
+        outcome = proximal.minimise(objective, beta, settings.tol, settings.max_iter - steps)
         return outcome._replace(steps=steps + outcome.steps)
 
-    def _through_stand_in(self, data: Dataset, problem: Likelihood) -> Fit:
+    def _through_stand_in(self, data: Dataset, settings: LikelihoodSettings) -> Maximum:
         """A wide X has the same fits and norms as a few columns that stand in for it."""
         if self._wide is None:
-            alpha = np.ones(1) if problem.alpha else None
-            settings = Problem(problem.fit_intercept, alpha, problem.standardize)
+            alpha = np.ones(1) if settings.alpha else None
+            settings = LeastSquaresSettings(settings.fit_intercept, alpha, settings.standardize)
             design = WideDesign(data, settings)
             stand_in = design.stand_in(data.y, design.varies, probing=False)
             units = np.ldexp(np.sqrt(stand_in.units[0]), stand_in.units[1])
             self._wide = design, stand_in, self._narrow(stand_in.data.X, units)
         design, stand_in, narrow = self._wide
-        fit = narrow.fit(replace(narrow.data, y=data.y, offset=data.offset), problem)
-        return Fit(design.expand(stand_in, fit.predictor), fit.steps, fit.converged)
+        fit = narrow.fit(replace(narrow.data, y=data.y, offset=data.offset), settings)
+        return Maximum(design.expand(stand_in, fit.predictor), fit.steps, fit.converged)
 
 
 def _occupied_columns(data: Dataset) -> Array | None:
@@ -208,17 +218,21 @@ def _occupied_columns(data: Dataset) -> Array | None:
 
 
 def _on_columns(
-    columns: Array, narrow: Fitting, data: Dataset, problem: Likelihood, start: Predictor | None
-) -> Fit:
+    columns: Array,
+    narrow: Fitting,
+    data: Dataset,
+    settings: LikelihoodSettings,
+    start: Predictor | None,
+) -> Maximum:
     """The fit of `narrow`, which has only `columns`, with zeros for the others."""
     if start is not None:
         start = start._replace(coef=start.coef[:, columns], centre=start.centre[columns])
-    fit = narrow.fit(data.with_columns(narrow.data.X), problem, start)
-    coef = np.zeros((problem.m, data.X.width))
+    fit = narrow.fit(data.with_columns(narrow.data.X), settings, start)
+    coef = np.zeros((settings.m, data.X.width))
     centre = np.zeros(data.X.width)
     coef[:, columns] = fit.predictor.coef
     centre[columns] = fit.predictor.centre
-    return Fit(fit.predictor._replace(coef=coef, centre=centre), fit.steps, fit.converged)
+    return Maximum(fit.predictor._replace(coef=coef, centre=centre), fit.steps, fit.converged)
 
 
 def is_small(data: Dataset) -> bool:

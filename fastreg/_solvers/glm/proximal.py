@@ -13,7 +13,7 @@ from ..._kernels.newton import FAST
 from ..._typing import Array
 from ..elastic_net.gram import GramDescent
 from ..elastic_net.path import choose_design, in_doubt, solve_path
-from ..elastic_net.scaling import Penalty, Settings, reciprocal
+from ..elastic_net.scaling import ElasticNetSettings, Penalty, reciprocal
 from .metrics import LARGEST_SIDE, softmax_hessian
 from .objective import Objective, Outcome, Point, inner
 from .rows import Rows
@@ -47,7 +47,7 @@ def _single_step(objective: Objective, point: Point, tol: float) -> tuple[Array,
     problem = rows.data.map(working_problem, k=1)
     design, sums = choose_design(problem, bool(frame.scale[0]), dense_path=False, keep=False)
     total = (sums or problem).total_weight
-    halves = design.scaling.penalties(Settings(0.5), 0)
+    halves = design.scaling.penalties(ElasticNetSettings(0.5), 0)
     with np.errstate(over="ignore"):
         units = Penalty(
             halves.l1 * l1[1:] / frame.scale[1:], halves.l2 * l2[1:] / frame.scale[1:] ** 2
@@ -57,7 +57,7 @@ def _single_step(objective: Objective, point: Point, tol: float) -> tuple[Array,
     if in_doubt(design, design.scaling.to_solver(start, 0)[None], units, alphas):
         # Sums that are fit to keep are compensated where they need to be.
         design = choose_design(problem, bool(frame.scale[0]), dense_path=False)[0]
-    path = solve_path(design, Settings(tol=tol), 0, alphas, start, units)
+    path = solve_path(design, ElasticNetSettings(tol=tol), 0, alphas, start, units)
     return frame.to_solver(path.predictor) - beta, path.worst <= max(tol, _SOLVED)
 
 
@@ -88,7 +88,9 @@ def _joint_step(objective: Objective, point: Point, used: Array, tol: float) -> 
     # The solver takes a target of unit norm, and this bounds the norm of the working response.
     unit = (theta * fitted).sum() ** 0.5 + (rows.data.count + point.value) ** 0.5
     theta /= unit
-    descent = GramDescent(gram, (fitted + pull.ravel() * inverse) / unit, Settings(tol=tol))
+    descent = GramDescent(
+        gram, (fitted + pull.ravel() * inverse) / unit, ElasticNetSettings(tol=tol)
+    )
     with np.errstate(over="ignore"):
         units = Penalty(
             np.tile(l1[used], m) * inverse / unit, np.tile(l2[used], m) * inverse * inverse

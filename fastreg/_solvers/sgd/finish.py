@@ -7,7 +7,7 @@ import math
 from ..._data.dataset import Dataset
 from ..._data.table import Table
 from ..._typing import Array
-from ..glm.fit import Fitting, Likelihood, is_small
+from ..glm.fit import Fitting, LikelihoodSettings, is_small
 from ..glm.objective import FEW_ROWS, Objective, Outcome
 
 _HUBER_STEPS = 300
@@ -24,7 +24,9 @@ def finish(
 
     data, own = rows.data if unit == 1 else rows.data.map(in_units), frame._replace(unit=1.0)
     l1, l2 = alpha[0] * rows.unit / unit, alpha[1] * rows.unit
-    problem = Likelihood(rows.family, rows.m, l1 + l2, l1 / (l1 + l2 or 1.0), bool(frame.scale[0]))
+    problem = LikelihoodSettings(
+        rows.family, rows.m, l1 + l2, l1 / (l1 + l2 or 1.0), bool(frame.scale[0])
+    )
     fitting, point, steps = Fitting(data, problem), objective.start(beta), 0
     # An outlier makes steps crawl, which only a tight goal outlasts. Its passes cost little.
     loose = rows.is_sparse and rows.family.is_twice_differentiable and not is_small(data)

@@ -1,0 +1,1 @@
+"""The public functions that run a model many times, and their results."""

@@ -1,0 +1,271 @@
+"""`fit_batch`, `fit_groups` and `fit_rolling`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+
+from .._batch.condensed import Condensed
+from .._batch.deficient import Deficient
+from .._batch.general import fit_one
+from .._batch.problems import fit_problems
+from .._batch.setting import Results
+from .._batch.windows import Windows, decayed_errors, fit_windows
+from .._data.chunks.chunked import Piece
+from .._data.chunks.partitions import is_dask
+from .._data.dataset import Dataset, require_same_order
+from .._data.groups import Grouping, Groups, read_groups
+from .._data.recipe import Reach
+from .._data.stacks import is_listed, unstack
+from .._data.times import read_length, read_times
+from .._estimators.partitioned import partitions
+from .._inference.arguments import check_count
+from .._kernels.lanes import DEFERRED
+from .._records import Status
+from .._typing import Array
+from .fits import Fits
+from .job import Job, target_rows
+
+
+def fit_batch(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Fits:
+    """Fit `model` to each of many problems. The model itself is not changed.
+
+    Parameters
+    ----------
+    model : estimator
+        Least squares, ridge, Lasso, elastic net, or a logistic, Poisson or Gamma model. Its
+        `missing` and `n_jobs` apply. A logistic model takes two classes.
+    X : array of shape (problems, rows, columns), or list of arrays or frames
+    y : array of shape (problems, rows) or (problems, rows, targets), or list
+    sample_weight : array of shape (problems, rows), or list, optional
+    """
+    others = {"y": y, "sample_weight": sample_weight}
+    if is_listed(X) and not all(isinstance(problem, np.ndarray) for problem in X):
+        listed = {name: given for name, given in others.items() if is_listed(given)}
+        for problem in zip(X, *listed.values(), strict=False):
+            require_same_order(**dict(zip(["X", *listed], problem, strict=True)))
+    X, lengths = unstack(X, "X", (2,))
+    for name, given in others.items():
+        if given is not None:
+            others[name], own = unstack(given, name, (1, 2))
+            if len(own) != len(lengths):
+                raise ValueError(f"X has {len(lengths):,} problems but {name} has {len(own):,}.")
+            for k in np.flatnonzero(own != lengths)[:1]:
+                raise ValueError(
+                    f"Problem {k} has {lengths[k]:,} rows in X but {own[k]:,} in {name}."
+                )
+    grouping = Grouping(Groups(np.append(0, np.cumsum(lengths))))
+    return _fit_each(Job(model, X, arrange=lambda n: grouping, **others), "problem")
+
+
+def fit_groups(
+    model: Any, X: Any, y: Any = None, groups: Any = None, sample_weight: Any = None
+) -> Fits:
+    """Fit `model` to the rows of each group, as `fit_batch` does to each problem.
+
+    `groups` holds labels of any type, in one column or several, in any order.
+    """
+    if groups is None:
+        raise ValueError("fit_groups needs groups: a label for each row.")
+    if is_dask(X):
+        arguments = {"X": X, "y": y, "sample_weight": sample_weight, "groups": groups}
+        return _fit_condensed(
+            Job(model, partitions(getattr(model, "formula", None), arguments), None, None)
+        )
+    require_same_order(X=X, y=y, groups=groups)
+    job = Job(model, X, y, sample_weight, lambda n: read_groups(groups, n, model.missing))
+    return _fit_each(job, "group")
+
+
+def _fit_each(job: Job, kind: str) -> Fits:
+    groups, keys, names = job.grouping
+    out = Results.empty(job.data.y.width, groups.size, job.data.X.width)
+    for target in range(job.data.y.width):
+        _fit_target(job, target, job.balanced(job.rows(target), groups), groups, out.part(target))
+    return _record(job, out, kind, list(keys), list(names))
+
+
+def _fit_target(job: Job, target: int, data: Dataset, groups: Groups, out: Results) -> None:
+    out.status[:] = DEFERRED
+    if settings := job.kernel_settings(target):
+        fit_problems(data, groups, settings, out)
+    if len(deferred := np.flatnonzero(out.status == DEFERRED)):
+        problem = job.problem.for_target(target)
+        if groups.order is not None:
+            data = data.addressable()
+        try:
+            for k in deferred.tolist():
+                fit_one(problem, job.errors, data.local(groups.rows(k, k + 1)), out, k)
+        except ValueError:
+            data.require_finite()  # names the row by its place in the whole
+            raise
+
+
+def _fit_condensed(job: Job) -> Fits:
+    data, missing = job.data, job.model.missing
+    p, k = data.X.width, data.y.width
+
+    def task(part: Piece) -> tuple[tuple[Condensed, ...], list[list[str]]]:
+        groups, keys, names = read_groups(part.chunk.groups, part.X.n_rows, missing)
+        targets = (target_rows(part, target, missing) for target in range(k))
+        return tuple(Condensed.of(rows, groups, list(keys), p) for rows in targets), [list(names)]
+
+    targets, (names, *_) = data.fold(task, weightless=True)
+    out = Results.empty(k, len(targets[0].counts), p)
+    errors = job.errors
+    for target, found in enumerate(targets):
+        # Errors need the number of original rows, which frequency weights can carry.
+        counted = not (job.problem.for_target(target).is_penalised or errors.frequencies)
+        job.errors = errors._replace(frequencies=errors.frequencies or counted)
+        _fit_target(
+            job, target, found.as_rows(data, counted), Groups(found.bounds), out.part(target)
+        )
+        out.sizes[target] = found.counts
+    return _record(job, out, "group", targets[0].keys, names)
+
+
+def fit_rolling(
+    model: Any,
+    X: Any,
+    y: Any = None,
+    window: Any = None,
+    *,
+    min_rows: int | None = None,
+    half_life: Any = None,
+    times: Any = None,
+    groups: Any = None,
+    sample_weight: Any = None,
+) -> Fits:
+    """Fit least squares or ridge to the window that ends at each row.
+
+    Parameters
+    ----------
+    model : LinearRegression or Ridge
+        With `missing="drop"`, a gap keeps its place in a window, and each target has its own.
+    window : int, number or timedelta, optional
+        How many rows a window holds, or with `times` how long it is: (t - window, t]. By default
+        it expands from the first row.
+    min_rows : int, optional
+        The fewest rows that give a fit. The default is a `window` in rows, and otherwise the
+        number of terms.
+    half_life : number or timedelta, optional
+        The age, in rows or time, at which a row's weight has halved.
+    times : array of dates or numbers, optional
+        They must not fall within a group.
+    groups : labels, optional
+        A window holds only rows of its own group.
+    """
+
+    def arrange(n: int) -> Grouping:
+        if groups is None:
+            return Grouping(Groups(np.array([0, n])))
+        return read_groups(groups, n, model.missing)
+
+    job = Job(model, X, y, sample_weight, arrange, Reach.PAST)
+    n, k, p = job.data.X.n_rows, job.data.y.width, job.data.X.width
+    settings = list(filter(None, map(job.kernel_settings, range(k))))
+    if not settings or settings[0].kernel != "least squares":
+        raise ValueError(
+            "fit_rolling takes LinearRegression or Ridge, with classical errors and positive=False."
+        )
+    require_same_order(X=X, y=y, groups=groups, times=times)
+    clock, unit = (None, None) if times is None else read_times(times, n)
+    span, half_life = read_length(window, "window", unit), read_length(half_life, "half_life", unit)
+    if half_life is not None and settings[0].frequencies:
+        raise ValueError('Decayed weights are not counts. Use weight_type="precision".')
+    least = p + model._has_intercept
+    if clock is None and span is not None:
+        least = span = check_count(window, "window", 1)
+    if min_rows is not None:
+        least = check_count(min_rows, "min_rows", 1)
+        if clock is None and span is not None and least > span:
+            raise ValueError(f"min_rows is {least:,}, but a window holds only {span:,} rows.")
+    found = job.grouping.groups
+    windows = Windows.of(found, clock, span, half_life, least)
+    out = Results.empty(k, len(windows.starts), p)
+    fit_windows(job.rows, windows, settings, job.data.threads, out)
+    for target in np.flatnonzero(out.status.max(axis=1, initial=0) == DEFERRED).tolist():
+        data, own = job.rows(target), out.part(target)
+        data.require_finite()
+        data = data.addressable()
+        for i in np.flatnonzero(own.status == DEFERRED).tolist():
+            rows, decay = windows.rows_and_decay(i)
+            rows_held = data.local(rows)
+            weights = (
+                np.ones(rows_held.X.n_rows) if rows_held.weights is None else rows_held.weights
+            )
+            rows_held = rows_held.reweighted(weights * decay)
+            fit_one(job.problem.for_target(target), job.errors, rows_held, own, i)
+            if windows.rate and rows_held.count and not settings[target].penalised:
+                errors = decayed_errors(rows_held, decay, model._has_intercept)
+                own.figures[i, -1 - len(errors) : -1] = errors
+    index = X.index if nw.dependencies.is_pandas_dataframe(X) else None
+    if index is None:
+        return _record(job, out, "window", [], [], found.order)
+    levels = [index.get_level_values(level) for level in range(index.nlevels)]
+    return _record(
+        job, out, "window", list(map(np.asarray, levels)), list(index.names), found.order
+    )
+
+
+def _in_row_order(out: Results, order: Array, n: int) -> tuple[Array, ...]:
+    places = np.full(n, -1)
+    places[order] = np.arange(len(order))
+    if not len(order):
+        out = Results.empty(len(out.sizes), 1, (out.figures.shape[2] - 3) // 2)
+    figures, sizes, status = (x.take(places, axis=1) for x in out[:3])
+    unlabelled = np.flatnonzero(places < 0)
+    figures[:, unlabelled], sizes[:, unlabelled], status[:, unlabelled] = (
+        np.nan,
+        0,
+        Status.TOO_FEW_ROWS,
+    )
+    return figures, sizes, status
+
+
+def _record(
+    job: Job,
+    out: Results,
+    kind: str,
+    index: list[Array],
+    names: list[Any],
+    order: Array | None = None,
+) -> Fits:
+    """`order` gives the row of each window, if they are not in the order of the rows."""
+    schema, d, keys = job.data.schema, 1 + job.data.X.width, None
+    deficient = Deficient.of(out, order, float(job.data.X.rounding().max(initial=0.0)))
+    arrays = out[:3] if order is None else _in_row_order(out, order, job.data.X.n_rows)
+    figures, sizes, status = (x[0] if schema.y.flat else x.swapaxes(0, 1) for x in arrays)
+    if kind == "group":
+        keys = (
+            index[0]
+            if len(index) == 1
+            else np.rec.fromarrays(
+                index, [(name, x.dtype) for name, x in zip(names, index, strict=True)]
+            )
+        )
+    responses = job.problem.responses
+    return Fits(
+        coef=figures[..., 1:d],
+        intercept=figures[..., 0],
+        stderr=figures[..., d + 1 : -1],
+        intercept_stderr=figures[..., d],
+        r2=figures[..., -1],
+        n=sizes,
+        status=status,
+        keys=keys,
+        classes=responses.attributes.get("classes_") if responses else None,
+        _title=type(job.model).__name__,
+        _kind=kind,
+        _schema=schema,
+        _family=responses and responses.family,
+        _fit_intercept=job.problem.fit_intercept,
+        _index=index,
+        _index_names=names,
+        _missing=job.model.missing,
+        _n_jobs=job.model.n_jobs,
+        _groups=job.codes if kind == "window" else None,
+        _deficient=deficient,
+    )

@@ -1,0 +1,227 @@
+"""`bootstrap`."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import replace
+from typing import Any, Literal
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from .._data.chunks.chunked import Piece
+from .._data.chunks.partitions import is_dask
+from .._data.dataset import Dataset, require_same_order
+from .._data.labels import Labels, Totals
+from .._estimators.partitioned import partitions
+from .._inference import arguments
+from .._inference.outcomes import Outcomes
+from .._inference.results import term_names
+from .._inference.sandwich import require_clusters
+from .._inference.summary import named, title
+from .._kernels.resample import TILE
+from .._machine import require_memory
+from .._progress import Progress
+from .._records import Status, counted
+from .._resampling.draws import Draws
+from .._resampling.jackknife import acceleration
+from .._resampling.resampler import Resampler, weighted_residuals
+from .._solvers.predict import Predictor
+from .._typing import Array
+from ..exceptions import RankDeficiencyWarning, caller_level
+from .resamples import Bootstrap
+
+
+def bootstrap(
+    model: Any,
+    X: Any,
+    y: Any = None,
+    *,
+    n_resamples: int = 2000,
+    method: Literal["pairs", "residual", "wild"] = "pairs",
+    sample_weight: Any = None,
+    offset: Any = None,
+    clusters: Any = None,
+    random_state: Any = None,
+    verbose: bool | None = None,
+) -> Bootstrap:
+    """Fit `model` to many resamples of the data. The model itself is not changed.
+
+    Parameters
+    ----------
+    model : estimator
+        Any of fastreg's but the SGD models. Its `missing`, `weight_type` and `n_jobs` apply.
+        A cross-validated model chooses its penalty or degree again in each resample.
+    n_resamples : int, default=2000
+    method : {"pairs", "residual", "wild"}, default="pairs"
+        "pairs" draws whole rows. The others keep X, and add to the fitted values either residuals
+        drawn from all rows, or each row's own with a random sign. A logistic, Poisson or Gamma
+        model takes only "pairs", and may have an `offset`.
+    clusters : array of shape (rows,), optional
+        Labels of any type. Whole clusters are then drawn, or share a sign.
+    random_state : int, Generator or RandomState, optional
+        A seed gives the same bits at any `n_jobs`.
+    verbose : bool, optional
+        Whether to show progress. By default it appears after three seconds.
+    """
+    if not hasattr(model, "_read_problem"):
+        raise TypeError(
+            "model must be a fastreg LinearRegression, or any other of its estimators but those "
+            f"that use gradient descent, not {model!r:.60}."
+        )
+    size = arguments.check_count(n_resamples, "n_resamples", 2)
+    arguments.check_choice(method, "method", "pairs", "residual", "wild")
+    rng = arguments.generator(random_state)
+    if chunked := is_dask(X):
+        if method != "pairs":
+            raise ValueError(f'On Dask, whole rows are drawn. Use method="pairs", not {method!r}.')
+        given = {"y": y, "sample_weight": sample_weight, "offset": offset, "clusters": clusters}
+        X = partitions(model.formula, given | {"X": X})
+        y = sample_weight = offset = clusters = None
+        X.extras = ("clusters",)
+    data, problem = model._read_problem(X, y, sample_weight, offset)
+    if problem.responses and method != "pairs":
+        raise ValueError(f'{type(model).__name__} has no residuals to draw. Use method="pairs".')
+    require_same_order(X=X, y=y, clusters=clusters)
+    data, labels = arguments.read_clusters(clusters, data, model.missing, ways=1)
+    if data.is_stale:
+        data, problem = model._read_problem(X, y, data.weights, offset)
+    responses = problem.responses
+    frequencies = model._errors.frequencies
+    require_memory(
+        40 * size * (responses.width if responses else data.y.width) * data.X.width,
+        f"Keeping {size:,} resamples",
+    )
+    kept = data.weights > 0 if data.dropped and data.weights is not None else None
+    copies = None
+    if frequencies and data.weights is not None:
+        copies = data.weights[data.weights > 0]
+    n, units = data.count if copies is None else int(copies.sum()), labels[0] if labels else None
+    if not data.in_memory:
+        n, units, copies = _chunked_units(data, frequencies)
+        if responses and not units:
+            data.require_fixed_order()
+    _check_method(method, n, units, copies)
+
+    full = problem.solve(data)
+    seed, noise_seed = rng.integers(2**63, size=2)
+    keys = np.random.SeedSequence(seed).generate_state(size + TILE, np.uint64)
+    draws = Draws(
+        "poisson" if chunked else method, keys, data.count, units, None if units else copies
+    )
+    resampler = Resampler(data, problem, full, draws, size, n)
+    residuals = np.zeros((1, 1)) if responses or chunked else resampler.residuals()
+    with Progress(size, "resample", verbose) as progress:
+        resampler.run(progress, residuals)
+
+    status = np.where(resampler.identified.all(axis=1), Status.OK, Status.RANK_DEFICIENT)
+    status[~resampler.converged] = Status.NOT_CONVERGED
+    status[resampler.separated] = Status.SEPARATED
+    _warn(data, problem.fit_intercept, resampler.known, int((~resampler.converged).sum()))
+    kind: str = "Poisson weights" if chunked else method
+    kind += f", {units.size:,} clusters" if units else ""
+    drawn = f"{counted(size, 'resample')} ({kind})"
+    if not (data.in_memory or responses):
+        noise = _chunked_noise(data, full.predictor, copies is not None, size, noise_seed)
+    else:
+        noise = _new_noise(residuals, None if responses else copies, size, noise_seed)
+    outcomes = responses and Outcomes.of(
+        responses.coupling, responses.classes, data.schema.declared, problem.is_penalised
+    )
+    details = [outcomes.description, drawn] if outcomes else [drawn]
+    return Bootstrap(
+        status=status.astype(np.int8),
+        _title=title(f"Bootstrap of {type(model).__name__}", n, data.dropped, *details),
+        _schema=data.schema._replace(y=replace(data.schema.y, flat=True))
+        if responses and responses.width == 1
+        else data.schema,
+        _family=responses and responses.family,
+        _fit_intercept=problem.fit_intercept,
+        _full=full.predictor,
+        _known=resampler.known,
+        _fits=Predictor(
+            resampler.coef, resampler.intercept, full.predictor.centre, resampler.level
+        ),
+        _identified=resampler.identified,
+        _acceleration=None if chunked else acceleration(resampler, outcomes),
+        _noise=noise * resampler.inflation(),
+        _draws=draws,
+        _kept=kept,
+        _missing=model.missing,
+        _n_jobs=model.n_jobs,
+        _outcomes=outcomes,
+    )
+
+
+def _check_method(method: str, n: int, clusters: Labels | None, copies: Array | None) -> None:
+    if n < 2:
+        raise ValueError("A bootstrap needs at least two rows, but X has one that counts.")
+    if method != "residual":
+        return
+    if copies is not None:
+        raise ValueError('method="residual" cannot take frequency weights. Use "pairs" or "wild".')
+    if clusters is not None and np.ptp(np.bincount(clusters.codes)):
+        raise ValueError(
+            'method="residual" exchanges the residuals of whole clusters, which must then all have '
+            'the same number of rows. Use "pairs" or "wild".'
+        )
+
+
+def _new_noise(residuals: Array, copies: Array | None, size: int, seed: Any) -> Array:
+    """One residual for each resample and target, for prediction bands."""
+    rng, count = np.random.default_rng(seed), residuals.shape[1]
+    if copies is None:
+        return residuals[:, rng.integers(count, size=size)].T
+    rows = rng.choice(count, size, p=copies / copies.sum())
+    return (residuals[:, rows] / np.sqrt(copies[rows])).T
+
+
+def _chunked_units(data: Dataset, frequencies: bool) -> tuple[int, Labels | None, Array | None]:
+    """The observations, and stand-ins for the clusters and copies that the chunks hold."""
+    n, copies = arguments.observations(data, frequencies), np.empty(0) if frequencies else None
+    if not data.cluster_ways:
+        return n, None, copies
+    if data.cluster_ways > 1:
+        raise ValueError(f"clusters must have one column of labels, but has {data.cluster_ways}.")
+
+    def distinct(part: Any) -> Totals:
+        (labels,) = part.clusters.numbered(part.kept)
+        return Totals(part.clusters.keys(labels, [0], part.kept), np.empty((labels.size, 0)))
+
+    require_clusters(size := len(data.fold(distinct).sums))
+    return n, Labels(np.empty(0, np.int32), size), copies
+
+
+def _chunked_noise(data: Dataset, fit: Predictor, frequencies: bool, size: int, seed: int) -> Array:
+    """`_new_noise` from each chunk. A merge takes each draw from one side, by their sizes."""
+
+    def task(part: Piece) -> tuple[Array, float, int]:
+        copies = (
+            part.weights[part.weights > 0] if frequencies and part.weights is not None else None
+        )
+        noise = _new_noise(weighted_residuals(part, fit), copies, size, [seed, part.start])
+        return noise, part.count if copies is None else copies.sum(), part.start
+
+    def merge(a: tuple[Array, float, int], b: tuple[Array, float, int]) -> tuple[Array, float, int]:
+        left = np.random.default_rng([seed, a[2], b[2]]).random((size, 1)) * (a[1] + b[1]) < a[1]
+        return np.where(left, a[0], b[0]), a[1] + b[1], a[2]
+
+    return data.fold(task, merge)[0]
+
+
+def _warn(data: Dataset, fit_intercept: bool, identified: Array, unfinished: int) -> None:
+    if not identified.all():
+        names = named(term_names(data.schema, fit_intercept), ~identified)
+        warnings.warn(
+            f"The data do not identify {names}, which are NaN in every resample. "
+            "Remove redundant or constant columns, or use a penalty.",
+            RankDeficiencyWarning,
+            stacklevel=caller_level(),
+        )
+    if unfinished:
+        warnings.warn(
+            f"{counted(unfinished, 'resample')} stopped at max_iter; status marks them. "
+            "Raise max_iter or alpha.",
+            ConvergenceWarning,
+            stacklevel=caller_level(),
+        )

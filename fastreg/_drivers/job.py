@@ -1,0 +1,108 @@
+"""A model and its rows, read once for many fits."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .._data.chunks.chunked import Chunked, Piece
+from .._data.chunks.sources import Chunk, Source
+from .._data.dataset import Dataset, Schema, read_weights, require_same_order
+from .._data.factors import FrameColumns
+from .._data.groups import Grouping, Groups
+from .._data.recipe import Reach
+from .._estimators.streaming import chunk_reader
+from .._machine import thread_count
+from .._problems.problem import KernelSettings, Problem
+from .._solvers.survey import survey
+from .._typing import Array
+
+
+class Job:
+    """`arrange` gives the groups of so many rows. A formula's terms keep within those."""
+
+    def __init__(
+        self,
+        model: Any,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        arrange: Callable[[int], Grouping] | None = None,
+        reach: Reach | None = None,
+    ) -> None:
+        if not hasattr(model, "_read_many"):
+            raise TypeError(
+                "model must be a fastreg LinearRegression, Ridge, Lasso, ElasticNet, "
+                "LogisticRegression, PoissonRegressor or GammaRegressor, such as "
+                f"fastreg.LinearRegression(), not {model!r:.60}."
+            )
+        self.model: Any = model
+        self.errors = model._errors
+        self.codes: Array | None = None  # each row's group, if a formula needs it
+        if arrange is None:
+            self.data: Dataset = self._survey(X)
+            self.problem: Problem = model._problem(self.data.schema)
+            return
+        if model.formula is not None:
+            n = len(FrameColumns(X))
+            self.grouping = arrange(n)
+            self.codes = self.grouping.groups.codes(n)
+            if self.codes.min(initial=0) < 0:
+                require_same_order(X=X, sample_weight=sample_weight)
+                given = 1.0 if sample_weight is None else sample_weight
+                sample_weight = read_weights(given, n, model.missing) * (self.codes >= 0)
+        changes = {"groups": self.codes, "reach": reach, "takes_offset": False}
+        self.data, self.problem = model._read_many(X, y, sample_weight, **changes)
+        if not self.data.X.n_rows:
+            self.data.require_rows()
+        if model.formula is None:
+            self.grouping = arrange(self.data.X.n_rows)
+
+    def _survey(self, source: Source) -> Chunked:
+        model = self.model
+        if model._repeats(False):
+            raise ValueError(
+                "On Dask, fit_groups takes the models that each group's moments determine: no "
+                "likelihood and no robust errors. For those, shuffle the frame by its groups "
+                "and call fit_groups on each partition."
+            )
+        reader = chunk_reader(model, source)
+
+        def read(chunk: Chunk, like: Schema | None) -> Piece:
+            require_same_order(X=chunk.X, groups=chunk.groups)
+            data = reader._read(chunk.X, chunk.y, chunk.sample_weight, like, whole_y=False)
+            return Piece.of(data, chunk)
+
+        return survey(source, read, None, model._has_intercept, 0, thread_count(model.n_jobs))
+
+    def rows(self, target: int) -> Dataset:
+        return target_rows(self.data, target, self.model.missing)
+
+    def balanced(self, data: Dataset, groups: Groups) -> Dataset:
+        """With class weights that balance each group on its own, if the model asks for them."""
+        if not isinstance(getattr(self.model, "class_weight", None), str):
+            return data
+        n = data.X.n_rows
+        cells = 2 * (1 + groups.codes(n)) + data.y.read(0, n)[0, 0].astype(np.int64)
+        totals = np.bincount(cells, data.weights, 2 * (1 + groups.size)).reshape(-1, 2)
+        factors = totals.mean(axis=1, keepdims=True) / np.where(totals > 0, totals, 1)
+        return data.reweighted(
+            factors.ravel()[cells] * (1.0 if data.weights is None else data.weights)
+        )
+
+    def kernel_settings(self, target: int) -> KernelSettings | None:
+        return self.problem.for_target(target).kernel_settings(self.errors)
+
+
+def target_rows(data: Dataset, target: int, missing: str) -> Dataset:
+    """For one target, without the rows where that is missing if such are dropped."""
+    y = data.y.select((target, target + 1))
+    names = [data.schema.y.names[target] if data.schema.y.names else str(target)]
+    own = replace(data.schema.y, width=1, names=names, numbered=data.schema.y.names is None)
+    data = replace(data, y=y, schema=data.schema._replace(y=own))
+    if missing == "drop" and (gaps := np.isnan(y.read(0, y.n_rows)[0, 0])).any():
+        return data.without(gaps)
+    return data

@@ -1,0 +1,82 @@
+"""`precompile`."""
+
+import itertools
+import warnings
+
+import numpy as np
+from scipy import sparse
+
+from .._batch.condensed import Condensed
+from .._data.groups import Groups
+from .._estimators.bayesian import BayesianRidge
+from .._estimators.elastic_net import Lasso, lasso_path
+from .._estimators.elastic_net_cv import LassoCV
+from .._estimators.least_squares import LinearRegression, Ridge
+from .._estimators.logistic import LogisticRegression
+from .._estimators.polynomial import PolynomialRegression
+from .._estimators.ridge_cv import RidgeCV
+from .._estimators.sgd import SGDRegressor
+from .._families import Gamma, Huber, Poisson
+from .._kernels.clusters import add_level_sums
+from .._kernels.pack import reader
+from .._resampling.draws import Draws
+from .batch import fit_groups, fit_rolling
+from .bootstrap import bootstrap
+
+
+def precompile() -> None:
+    """Compile every kernel into the disk cache, so that no later call waits for the compiler.
+
+    It takes about a minute, or a second if the cache is full. The cache serves one type of CPU.
+    """
+    for dtype in "?bhiqBHIQfd":
+        reader(np.dtype(dtype), False)
+    for family in (Gamma(), Huber(), Poisson()):
+        family.code()
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        _fit_everything()
+
+
+def _fit_everything() -> None:
+    rng = np.random.default_rng(0)
+    X, y, rows = rng.random((300, 3)), rng.random(300), np.arange(300)
+    labels, thin = rows % 2, sparse.random_array((300, 3000), density=0.01, format="csr", rng=rng)
+    plain = LinearRegression()
+    for model in (
+        BayesianRidge(),
+        LassoCV(),
+        RidgeCV(),
+        PolynomialRegression(),
+        SGDRegressor(verbose=False),
+    ):
+        model.fit(X, y).predict(X)
+    LinearRegression(cov_type="HAC").fit(X, y).summary()
+    plain.fit(X, y, clusters=np.column_stack([rows % 7 / 3, rows * 1e10])).summary()
+    LogisticRegression().fit(X, labels).predict_proba(X)
+    LogisticRegression().fit(X, rows % 3)
+    for wide in (rng.random((300, 400)), thin):
+        lasso_path(wide, y, alphas=5, sample_weight=y)
+    for model in (Ridge(), LogisticRegression(), SGDRegressor(batch_size=8, verbose=False)):
+        model.fit(thin, labels)
+    plain.fit(thin[:, :200], y)
+    LogisticRegression().fit(sparse.hstack([X, thin]), labels)
+    for method, clusters in itertools.product(("pairs", "residual", "wild"), (None, rows % 30)):
+        bootstrap(plain, X, y, n_resamples=2, verbose=False, method=method, clusters=clusters)  # type: ignore[arg-type]
+    bootstrap(
+        LinearRegression(weight_type="frequency"),
+        X,
+        y,
+        sample_weight=1 + labels,
+        n_resamples=2,
+        verbose=False,
+    )
+    for model in (plain, Lasso(0.01), LogisticRegression()):
+        fit_groups(model, np.asfortranarray(X), labels, rows % 3 / 2)
+    for times in (None, rows, rows / 2):
+        fit_rolling(plain, X, y, 20, times=times)
+    # Only data frames and Dask lead to these, and neither need be installed.
+    codes, edges = np.zeros((1, 1), np.int32), np.arange(2)
+    add_level_sums(np.ones((2, 1, 1)), codes, edges, np.empty(0), np.zeros((2, 1, 2)))
+    Condensed.of(plain._read(X, y, None), Groups(np.array([0, 300])), [rows[:1]], 3)
+    Draws("poisson", np.zeros(1, np.uint64), 300, None, None, rows).single(0)

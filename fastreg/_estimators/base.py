@@ -1,0 +1,359 @@
+"""What every linear model shares: input, stored results, predictions and scores."""
+
+from __future__ import annotations
+
+import inspect
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import DataConversionWarning, NotFittedError
+
+from .._data.chunks.chunked import Piece
+from .._data.chunks.sources import Chunk, Source
+from .._data.chunks.streams import Selection, open_stream
+from .._data.columns import Columns, listing
+from .._data.dataset import (
+    Dataset,
+    Schema,
+    read_dataset,
+    read_offset,
+    require_finite,
+    require_offset,
+    with_offset,
+)
+from .._data.formulas.parsing import columns_read, parse
+from .._data.inputs import read_input
+from .._data.recipe import Reach, Recipe
+from .._inference.arguments import check_level, observations
+from .._inference.outcomes import Outcomes
+from .._inference.results import Summary, term_names
+from .._inference.sandwich import Request
+from .._inference.summary import estimates_only, r_squared
+from .._machine import thread_count
+from .._problems.fit import Fit
+from .._solvers.predict import Predictor, predict
+from .._solvers.sums import Sums
+from .._storage.format import storable
+from .._typing import Array
+from ..exceptions import caller_level
+from .parameters import check_parameters
+from .streaming import read_chunk, survey_source
+
+_SELECTORS = "sklearn.feature_selection"
+
+
+def warn_of_column() -> None:
+    warnings.warn(
+        "A column-vector y was passed when a 1d array was expected. It is flattened.",
+        DataConversionWarning,
+        stacklevel=caller_level(),
+    )
+
+
+def one_target(schema: Schema, owner: str) -> Schema:
+    if schema.y.width > 1:
+        raise ValueError(
+            f"{owner} takes one target, but y has {schema.y.width} columns. Fit one model for each."
+        )
+    if not schema.y.flat:
+        warn_of_column()
+    return schema._replace(y=Columns(1, flat=True))
+
+
+def input_attributes(columns: Columns) -> dict[str, Any]:
+    """scikit-learn's record of the columns that X had."""
+    given = columns.given
+    named = given.names is not None and not given.numbered
+    return {"n_features_in_": given.width} | (
+        {"feature_names_in_": np.array(given.names, dtype=object)} if named else {}
+    )
+
+
+def add_offset(
+    scores: Array, schema: Schema, X: Any, offset: Any, missing: str, threads: int, recipe: Recipe
+) -> None:
+    """To the scores of new rows, in place."""
+    require_offset(schema, offset)
+    if found := read_offset(schema.x, X, offset, *scores.shape, recipe):  # type: ignore[call-arg]
+        table, columns = found
+        require_finite(table, "offset", columns, threads, allow_missing=missing == "drop")
+        scores += table.read(0, len(scores))[0].T
+
+
+def _has_a_term_for_each_column(columns: Columns) -> bool:
+    """In their order."""
+    if columns.source is None:
+        return True
+    read = [columns_read(term) for term in columns.terms or []]
+    given = columns.given.names or []
+    own = [[name for name in names if name in given] for names in read]
+    return columns.width == len(given) and own == [[name] for name in given]
+
+
+@storable
+class LinearModel(BaseEstimator):
+    """A subclass turns its parameters into a `Problem`, and hands the `Fit` to `_hold`."""
+
+    fit_intercept: bool
+    formula: str | None
+    missing: str
+    n_jobs: int | None
+    intercept_: Any
+    _schema: Schema
+    _fit: Fit
+
+    _takes_offset = False
+    _unpenalised = "LinearRegression, which is alpha=0"  # for messages
+    _sees_chunks = False  # whether this is a copy whose every X is part of a whole
+    _reads_chunks = False  # and one that reads them for a fit
+
+    @property
+    def coef_(self) -> Array:
+        """A coefficient for each of `terms_`."""
+        if "coef_" not in vars(self):
+            raise AttributeError(f"{type(self).__name__} has no coef_ until it is fitted.")
+        # scikit-learn's selectors pair these with the columns of X, and ask a model nothing else.
+        caller = getattr(inspect.currentframe(), "f_back", None)
+        selects = caller and caller.f_globals.get("__name__", "").startswith(_SELECTORS)
+        if selects and not _has_a_term_for_each_column(self._schema.x):
+            raise ValueError(
+                "A selector takes coef_ for the columns of X, but this model's coefficients are "
+                f"those of the terms {listing(self.terms_)}. Make the terms in an earlier step, as "
+                "with OneHotEncoder, and select among those with a model that has no formula."
+            )
+        return vars(self)["coef_"]
+
+    @coef_.setter
+    def coef_(self, coef: Array) -> None:
+        self.__dict__["coef_"] = coef
+
+    def _keep(self, arguments: dict[str, Any]) -> None:
+        """Store a constructor's `locals()` as they are, as scikit-learn asks."""
+        self.__dict__.update({name: x for name, x in arguments.items() if name != "self"})
+
+    @property
+    def _has_intercept(self) -> bool:
+        return bool(self.fit_intercept) and (self.formula is None or parse(self.formula).intercept)
+
+    def _recipe(self, **changes: Any) -> Recipe:
+        check_parameters(self)
+        reach = Reach.OWN if self._sees_chunks else None
+        recipe = Recipe(self.formula, self._has_intercept, self._takes_offset, self._reads_chunks)
+        return recipe._replace(reach=reach)._replace(**changes)
+
+    @property
+    def _errors(self) -> Request:
+        """The kind that the parameters ask for."""
+        return Request(
+            cov_type=getattr(self, "cov_type", "classical"),
+            lags=getattr(self, "lags", None),
+            clusters=[],
+            frequencies=getattr(self, "weight_type", None) == "frequency",
+        )
+
+    def _read(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        like: Schema | None = None,
+        whole_y: bool = True,
+        **changes: Any,
+    ) -> Dataset:
+        """X may be a `Source` of chunks. `changes` are to the recipe."""
+        if isinstance(X, Source):
+            return survey_source(self, X, like)
+        recipe = self._recipe(**changes)
+        threads = thread_count(self.n_jobs)
+        name = type(self).__name__
+        return read_dataset(X, y, sample_weight, self.missing, threads, like, name, whole_y, recipe)
+
+    def fit_stream(
+        self,
+        chunks: Any,
+        y: Any = None,
+        *,
+        sample_weight: Any = None,
+        offset: Any = None,
+        clusters: Any = None,
+        columns: Any = None,
+        verbose: bool | None = None,
+    ) -> Self:
+        """Fit rows that come in chunks. The result is that of one `fit` on all of them.
+
+        Parameters
+        ----------
+        chunks : iterable, function that returns one, pyarrow Dataset or polars LazyFrame
+            Each chunk is a data frame, a tuple (X, y) or (X, y, sample_weight), or a dict of the
+            arguments of `fit`. An iterator serves only the models that take one pass.
+        y, sample_weight, offset, clusters : str or list of str, optional
+            For data frames: the columns that hold these arguments of `fit`.
+        columns : list of str, optional
+            The columns of X. The default is all others, or those that the formula reads.
+        """
+        check_parameters(self)
+        roles = {"y": y, "sample_weight": sample_weight, "offset": offset, "clusters": clusters}
+        roles = {role: names for role, names in roles.items() if names is not None}
+        return self.fit(open_stream(chunks, Selection(roles, columns, self.formula), verbose))
+
+    def _repeats(self, clustered: bool) -> str | None:
+        """What makes a fit take more than one pass over chunks, as the start of a sentence."""
+        return None
+
+    def _first_pass_folds(self) -> int:
+        """For how many folds the first pass over chunks takes the moments."""
+        return 0
+
+    def _read_rows(self, chunk: Chunk, like: Schema | None) -> Piece:
+        data = self._read(chunk.X, chunk.y, chunk.sample_weight, like)
+        part = read_chunk(self, data, chunk, offsets=1)
+        if part.is_stale:
+            return self._read_rows(chunk._replace(sample_weight=part.weights), like)
+        return part
+
+    def _begin_partial_fit(self) -> Schema | None:
+        """What the rows must be like, if the model has seen some."""
+        if not self.__sklearn_is_fitted__():
+            return None
+        columns = self._schema.x
+        self._require_unchanged(formula=(columns.encoded.formula, self.formula))
+        if columns.expansion or any(x.levels for term in columns.terms or [] for x in term):
+            self._require_unchanged(fit_intercept=(self._fit.fit_intercept, self._has_intercept))
+        return self._schema
+
+    def _require_unchanged(self, **settings: tuple[Any, Any]) -> None:
+        for name, (then, now) in settings.items():
+            if then != now:
+                raise ValueError(
+                    f"{name} is {now!r}, but the rows so far were fitted with {then!r}, which "
+                    "settled the terms. Set it back, or start again with fit or a clone."
+                )
+
+    def _warm_start(self, targets: int, columns: int) -> Predictor | None:
+        wanted = getattr(self, "warm_start", False) and self.__sklearn_is_fitted__()
+        if wanted and self._fit.predictor.coef.shape == (targets, columns):
+            return self._current_predictor()
+        return None
+
+    def _hold(self, schema: Schema, fit: Fit, rows: Dataset | Sums) -> Self:
+        """Warn, then replace the results in one step, so that a failure leaves the old ones."""
+        frequencies = self._errors.frequencies
+        kept = fit._replace(
+            observations=fit.observations + observations(rows, frequencies),
+            dropped=fit.dropped + rows.dropped,
+            frequencies=frequencies,
+            attributes={},
+            warnings=(),
+        )
+        for warning in fit.warnings:
+            warnings.warn(warning, stacklevel=caller_level())
+        shown = fit.raw or fit.predictor
+        own: Any = 0 if schema.y.flat else slice(None)
+        coef = shown.coef.copy()[own]
+        coef.flags.writeable = fit.raw is None  # predictions come from the centred powers
+        state = {**self.__dict__, **fit.attributes}
+        state.pop("feature_names_in_", None)
+        state.update(
+            input_attributes(schema.x),
+            coef_=coef,
+            intercept_=shown.intercept.copy()[own],
+            _schema=schema,
+            _fit=kept,
+        )
+        self.__dict__ = state
+        return self
+
+    @property
+    def terms_(self) -> list[str]:
+        """The name of each coefficient: X's columns, or their dummies, transforms and powers."""
+        self._require_fitted()
+        return term_names(self._schema, False)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_fit")
+
+    def _require_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+
+    def _current_predictor(self) -> Predictor:
+        """The fitted function, with any edits that the user has made to its coefficients."""
+        self._require_fitted()
+        fitted = self._fit.predictor
+        if self._fit.raw is not None:
+            return fitted
+        coef = np.asarray(self.coef_, np.float64).reshape(fitted.coef.shape)
+        change = ((coef - fitted.coef) * fitted.centre).sum(axis=1)
+        change += self.intercept_ - fitted.intercept
+        return fitted._replace(coef=coef, level=fitted.level + change)
+
+    def _scores(self, X: Any, offset: Any = None) -> Array:
+        """The fitted linear functions, (rows, functions)."""
+        predictor, threads = self._current_predictor(), thread_count(self.n_jobs)
+        table, columns = read_input(X, "X", self._schema.x, type(self).__name__, self._reading)
+        result, finite = predict(table, predictor, threads)
+        if not finite:
+            require_finite(table, "X", columns, threads, allow_missing=self.missing == "drop")
+        add_offset(result, self._schema, X, offset, self.missing, threads, self._reading)
+        return result
+
+    @property
+    def _reading(self) -> Recipe:
+        """How to read new rows."""
+        return Recipe(reach=Reach.OWN if self._sees_chunks else None)
+
+    def _scored_rows(self, data: Dataset, X: Any, offset: Any) -> tuple[Dataset, Array]:
+        """The data with any offset, and the scores of the rows that count."""
+        predictor = self._current_predictor()
+        require_offset(self._schema, offset)
+        data = with_offset(data, X, offset, len(predictor.coef), self.missing, self._reading)
+        data.require_rows()
+        scores, finite = predict(data.X, predictor, data.threads)
+        if not finite:
+            data.require_finite()
+        scores = scores if data.kept is None else scores[data.kept]
+        return data, scores + data.kept_offsets() if data.n_offsets else scores
+
+    def summary(self, level: float = 0.95) -> Summary:
+        """The coefficients, and why they come without errors or p-values."""
+        self._require_fitted()
+        fit = self._fit
+        return estimates_only(
+            fit.raw or fit.predictor,
+            fit.fit_intercept,
+            self._schema,
+            name=type(self).__name__,
+            level=check_level(level),
+            n=fit.observations,
+            dropped=fit.dropped,
+            reason=self._why_no_errors(),
+            r2=fit.sums and r_squared(fit.sums, fit.fit_intercept, fit.predictor),
+            outcomes=self._outcomes(),
+        )
+
+    @property
+    def _has_errors(self) -> bool:
+        """Whether classical inference applies to the fit."""
+        return False
+
+    def _why_no_errors(self) -> str:
+        if self._fit.family is not None and not self._fit.shrunk:
+            return (
+                "There are over 4,096 coefficients, so no errors are given. Use fastreg.bootstrap."
+            )
+        return (
+            "A penalty biases the coefficients, so classical errors and p-values do not hold. "
+            f"For intervals use fastreg.bootstrap; for p-values use {self._unpenalised}."
+        )
+
+    def _outcomes(self) -> Outcomes | None:
+        """What the tables are about, if that is not y itself."""
+        return None
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.input_tags.allow_nan = self.missing == "drop"
+        return tags

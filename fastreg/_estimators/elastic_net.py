@@ -1,0 +1,204 @@
+"""`ElasticNet`, `Lasso` and their paths."""
+
+from __future__ import annotations
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from .._data.dataset import Dataset, Schema
+from .._problems.elastic_net import PenalisedSquares, grid_for, unfinished
+from .._problems.problem import Problem
+from .._records import public
+from .._solvers.elastic_net.path import choose_design, solve_path
+from .._solvers.elastic_net.scaling import ElasticNetSettings
+from ..exceptions import caller_level
+from .incremental import MomentModel
+from .parameters import Missing, check_values
+from .regressor import LinearRegressor
+
+
+def read_settings(model: Any, schema: Schema, l1_ratio: Any) -> ElasticNetSettings:
+    if np.ndim(l1_ratio):
+        raise ValueError("l1_ratio must be one number. ElasticNetCV compares several.")
+    factor = model.penalty_factor
+    if factor is not None:
+        # A pandas series that is indexed by the columns is matched by name.
+        by_name = {str(name): value for name, value in getattr(factor, "items", list)()}
+        if schema.x.names is not None and set(by_name) == set(schema.x.names):
+            factor = [by_name[name] for name in schema.x.names]
+        factor = np.array(factor, np.float64, ndmin=1)
+        if len(factor) != schema.x.width:
+            raise ValueError(
+                f"penalty_factor has {len(factor)} values but X has {schema.x.width} columns."
+            )
+    return ElasticNetSettings(
+        l1_ratio=float(l1_ratio),
+        fit_intercept=model._has_intercept,
+        standardize=bool(model.standardize),
+        positive=bool(model.positive),
+        penalty_factor=factor,
+        tol=float(model.tol),
+        max_iter=int(model.max_iter),
+    )
+
+
+@public
+class ElasticNet(LinearRegressor, MomentModel):
+    """Least squares with L1 and L2 penalties.
+
+    It minimises half the weighted mean of the squared residuals, plus
+    alpha * sum(penalty_factor * (l1_ratio * |coef| + (1 - l1_ratio) * coef**2 / 2)).
+    Each column of y is fitted on its own.
+
+    Parameters
+    ----------
+    alpha : float, default=1.0
+    l1_ratio : float, default=0.5
+    fit_intercept : bool, default=True
+    standardize : bool, default=False
+        Whether to penalise each coefficient in its column's weighted standard deviations.
+        `coef_` is in the original units either way.
+    positive : bool, default=False
+    penalty_factor : array of shape (columns,), optional
+        Multiplies each column's penalty. Zero leaves a column unpenalised.
+    tol : float, default=1e-6
+        The duality gap to reach, relative to the objective with all coefficients at zero.
+    max_iter : int, default=10000
+        The most sweeps and Newton steps.
+    warm_start : bool, default=False
+        Whether `fit` starts from the last solution.
+    formula : str, optional
+        Such as "log(y) ~ x + group", for a data frame as X. It is code, and is evaluated.
+    missing : {"raise", "drop"}, default="raise"
+    n_jobs : int, optional
+
+    Attributes
+    ----------
+    coef_, intercept_, n_features_in_, feature_names_in_
+        As for `LinearRegression`.
+    dual_gap_ : float or ndarray of shape (targets,)
+        A bound on how far the objective is above its minimum.
+    n_iter_ : int or list of int
+    """
+
+    alpha: float
+    l1_ratio: float
+    warm_start: bool
+
+    def __init__(
+        self,
+        alpha: float = 1.0,
+        *,
+        l1_ratio: float = 0.5,
+        fit_intercept: bool = True,
+        standardize: bool = False,
+        positive: bool = False,
+        penalty_factor: Any = None,
+        tol: float = 1e-6,
+        max_iter: int = 10_000,
+        warm_start: bool = False,
+        formula: str | None = None,
+        missing: Missing = "raise",
+        n_jobs: int | None = None,
+    ) -> None:
+        self._keep(locals())
+
+    def _problem(self, schema: Schema) -> PenalisedSquares:
+        if np.ndim(self.alpha):
+            raise ValueError("alpha must be one number. lasso_path and enet_path take several.")
+        return PenalisedSquares(
+            fit_intercept=self._has_intercept,
+            alpha=float(self.alpha),
+            settings=read_settings(self, schema, self.l1_ratio),
+        )
+
+    def _read_many(
+        self, X: Any, y: Any, sample_weight: Any, **changes: Any
+    ) -> tuple[Dataset, Problem]:
+        data = self._read(X, y, sample_weight, whole_y=False, **changes)
+        return data, self._problem(data.schema)
+
+
+@public
+class Lasso(ElasticNet):
+    """Least squares with an L1 penalty: `ElasticNet` with `l1_ratio=1`."""
+
+    l1_ratio = 1.0
+
+    def __init__(
+        self,
+        alpha: float = 1.0,
+        *,
+        fit_intercept: bool = True,
+        standardize: bool = False,
+        positive: bool = False,
+        penalty_factor: Any = None,
+        tol: float = 1e-6,
+        max_iter: int = 10_000,
+        warm_start: bool = False,
+        formula: str | None = None,
+        missing: Missing = "raise",
+        n_jobs: int | None = None,
+    ) -> None:
+        self._keep(locals())
+
+
+def enet_path(
+    X: Any,
+    y: Any,
+    *,
+    l1_ratio: float = 0.5,
+    eps: float = 1e-3,
+    alphas: Any = 100,
+    coef_init: Any = None,
+    return_n_iter: bool = False,
+    sample_weight: Any = None,
+    fit_intercept: bool = False,
+    **options: Any,
+) -> tuple[Any, ...]:
+    """Solve the elastic net for a sequence of alphas.
+
+    As in scikit-learn there is no intercept by default. `options` are those of `ElasticNet`.
+
+    Parameters
+    ----------
+    alphas : int or array, default=100
+        The values, or how many to space geometrically from the least that makes all coefficients
+        zero down to `eps` times that.
+    coef_init : array of shape (columns,), optional
+        Where to start.
+
+    Returns
+    -------
+    alphas : ndarray of shape (count,), decreasing
+    coefs : ndarray of shape (columns, count)
+    dual_gaps : ndarray of shape (count,)
+    n_iters : list of int, if `return_n_iter`
+    """
+    model = ElasticNet(l1_ratio=l1_ratio, fit_intercept=fit_intercept, **options)
+    check_values(model, {"alphas": alphas, "eps": eps})
+    data = model._read(X, y, sample_weight)
+    data.require_rows()
+    if data.y.width > 1:
+        raise ValueError(
+            "y must be one column: scikit-learn's path for several is a multi-task model, which "
+            "fastreg does not have. Take one path for each column."
+        )
+    start = None if coef_init is None else np.asarray(coef_init, np.float64).ravel()
+    if start is not None and (len(start) != data.X.width or not np.isfinite(start).all()):
+        raise ValueError("coef_init must hold one finite value for each column of X.")
+    settings = model._problem(data.schema).settings
+    design, _ = choose_design(data, fit_intercept, dense_path=True)
+    grid = grid_for(alphas, eps, design, settings)
+    path = solve_path(design, settings, 0, grid, start)
+    for warning in unfinished(path.worst, settings):
+        warnings.warn(warning, stacklevel=caller_level())
+    result = grid, path.predictor.coef.T, path.gap
+    return (*result, path.steps.tolist()) if return_n_iter else result
+
+
+def lasso_path(X: Any, y: Any, **options: Any) -> tuple[Any, ...]:
+    """`enet_path` with `l1_ratio=1`."""
+    return enet_path(X, y, l1_ratio=1.0, **options)

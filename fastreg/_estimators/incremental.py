@@ -1,0 +1,75 @@
+"""The models that moments determine, and that can therefore take more rows."""
+
+from typing import Any, Self
+
+from .._data.dataset import Dataset, Schema
+from .._data.recipe import Reach
+from .._machine import thread_count
+from .._problems.problem import Problem
+from .._solvers.gather import gather
+from .._solvers.sums import Sums
+from .base import LinearModel
+from .moments import Moments
+from .parameters import check_parameters
+from .partitioned import fits_partitions
+from .regressor import read_regression
+
+
+class MomentModel(LinearModel):
+    def _problem(self, schema: Schema) -> Problem:
+        raise NotImplementedError
+
+    def _read_problem(
+        self, X: Any, y: Any, sample_weight: Any, offset: Any = None
+    ) -> tuple[Dataset, Problem]:
+        data = read_regression(self, X, y, sample_weight, offset)
+        return data, self._problem(data.schema)
+
+    def _first_pass_folds(self) -> int:
+        return 1
+
+    @fits_partitions
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Fit y on X."""
+        data, problem = self._read_problem(X, y, sample_weight)
+        start = self._warm_start(data.y.width, data.X.width)
+        return self._hold(data.schema, problem.solve(data, start), data)
+
+    def _fit_sums(self, schema: Schema, sums: Sums, threads: int) -> Self:
+        start = self._warm_start(schema.y.width, schema.x.width)
+        fit = self._problem(schema).solve_moments(schema, sums, threads, start)
+        return self._hold(schema, fit, sums)
+
+    @fits_partitions
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Add rows to those already fitted. The result is that of one `fit` on all of them."""
+        like = self._begin_partial_fit()
+        earlier = self._fit.sums if like else None
+        if like and earlier is None:
+            raise ValueError(
+                "partial_fit cannot follow this fit, which kept no moments because X had very many "
+                "columns or more columns than rows. Use partial_fit for the first rows too."
+            )
+        data = self._read(X, y, sample_weight, like, reach=Reach.OWN)
+        if earlier and data.count == 0:
+            sums = earlier.tallied(data)
+            self._fit = self._fit._replace(sums=sums, dropped=sums.dropped)
+            return self
+        data.require_rows()
+        sums = gather(data)[0].tallied(data)
+        return self._fit_sums(data.schema, earlier + sums if earlier else sums, data.threads)
+
+    def fit_moments(self, moments: Moments) -> Self:
+        """Fit the rows that `moments` has seen.
+
+        Parameters
+        ----------
+        moments : Moments
+            With this model's formula.
+        """
+        check_parameters(self)
+        if not isinstance(moments, Moments):
+            raise TypeError(f"moments must be a fastreg.Moments, not {type(moments).__name__}.")
+        if moments.formula != self.formula:
+            raise ValueError(f"Give this model the formula of the moments, {moments.formula!r}.")
+        return self._fit_sums(*moments._closed(self._has_intercept), thread_count(self.n_jobs))

@@ -1,0 +1,156 @@
+"""The one front end of inference, for least squares and likelihoods."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from .._data.columns import Columns
+from .._data.dataset import Dataset, require_same_order
+from .._data.inputs import read_input
+from .._families.links import IDENTITY, LOGIT
+from .._inference import arguments
+from .._inference.likelihood import summarise_likelihoods, wald_pvalue
+from .._inference.restrictions import read_restrictions
+from .._inference.results import Interval, WaldTest, by_target, target_names, term_names
+from .._inference.sandwich import Request
+from .._inference.summary import summarise
+from .._machine import thread_count
+from .._typing import Array
+from .base import LinearModel
+
+
+class InferenceModel(LinearModel):
+    """Errors are worked out when they are asked for, from what the `Fit` keeps."""
+
+    @property
+    def _has_errors(self) -> bool:
+        return self._fit.has_covariance
+
+    def _read_errors(self, data: Dataset, clusters: Any, **given: Any) -> tuple[Dataset, Request]:
+        """The errors that the parameters and `clusters` ask for, and the rows that remain."""
+        data.require_rows()
+        if clusters is not None or given.get("offset") is not None:
+            require_same_order(**given, clusters=clusters)
+        data, errors = arguments.read_request(self._errors, clusters, data, self.missing)
+        if errors.frequencies:
+            arguments.check_frequencies(data.weights)
+        return data, errors
+
+    def _covariances(self, method: str) -> list[Any]:
+        """Of the terms in the tables."""
+        self._require_fitted()
+        if not self._has_errors:
+            raise ValueError(f"{method} does not apply to this fit. {self._why_no_errors()}")
+        outcomes = self._outcomes()
+        return self._fit.covariances(outcomes and outcomes.contrasts)
+
+    def _targets(self) -> list[str]:
+        outcomes = self._outcomes()
+        return (outcomes and outcomes.names) or target_names(self._schema)
+
+    def _is_flat(self, n_targets: int) -> bool:
+        """Whether results for so many targets lack an axis for them."""
+        return n_targets == 1 if self._fit.family else self._schema.y.flat
+
+    def _shaped(self, **values: Array) -> dict[str, Any]:
+        flat = {name: x for name, x in values.items() if self._is_flat(len(x))}
+        return values | by_target(self._schema._replace(y=Columns(1, flat=True)), **flat)
+
+    def summary(self, level: float = 0.95) -> Any:
+        """The coefficients, and for a free fit their errors, tests and measures of the fit."""
+        self._require_fitted()
+        if not self._has_errors:
+            return super().summary(level)
+        fit = self._fit
+        covariances = self._covariances("summary")
+        level = arguments.check_level(level)
+        name = type(self).__name__
+        outcomes = self._outcomes()
+        if fit.family is None or outcomes is None:
+            return summarise(covariances[0], self._schema, name, level)
+        return summarise_likelihoods(
+            covariances,
+            name=name,
+            description=outcomes.description,
+            terms=term_names(self._schema, fit.fit_intercept),
+            targets=self._targets(),
+            family=fit.family,
+            joint=fit.coupling == "softmax",
+            n=fit.observations,
+            dropped=fit.dropped,
+            level=level,
+            shaped=self._shaped,
+        )
+
+    def predict_interval(
+        self, X: Any, level: float = 0.95, kind: str = "mean", offset: Any = None
+    ) -> Interval:
+        """Intervals for the mean, which for a classifier is a probability.
+
+        For two classes it is that of the second, and under one-vs-rest each class's own.
+        """
+        covariances = self._covariances("predict_interval")
+        arguments.check_choice(kind, "kind", "mean")
+        return self._mean_interval(covariances, X, level, offset)
+
+    def _mean_interval(self, covariances: list[Any], X: Any, level: float, offset: Any) -> Interval:
+        level = arguments.check_level(level)
+        scores = self._scores(X, offset)
+        table = read_input(X, "X", self._schema.x, type(self).__name__)[0]
+        threads = thread_count(self.n_jobs)
+        link = self._fit.family.link if self._fit.family else IDENTITY
+        if self._fit.coupling == "softmax":
+            errors = covariances[0].logit_errors(table, link.inverse(scores), threads)
+            scores = _log_odds(scores)
+            link = LOGIT
+        else:
+            errors = np.hstack([own.mean_errors(table, threads) for own in covariances])
+        half = covariances[0].multiplier(level) * errors
+        with np.errstate(over="ignore"):
+            errors *= link.inverse_derivative(scores)
+        own: Any = 0 if self._is_flat(scores.shape[1]) else slice(None)
+        return Interval(
+            targets=target_names(self._schema),
+            mean=link.inverse(scores)[:, own],
+            stderr=errors[:, own],
+            lower=link.inverse(scores - half)[:, own],
+            upper=link.inverse(scores + half)[:, own],
+            level=level,
+            kind="mean",
+        )
+
+    def wald_test(self, R: Any, q: Any = 0.0) -> WaldTest:
+        """Test R @ terms = q for each target; for softmax, in all classes at once."""
+        covariances = self._covariances("wald_test")
+        R, q = read_restrictions(R, q, term_names(self._schema, self._fit.fit_intercept))
+        joint = self._fit.coupling == "softmax"
+        count = len(R) * (len(covariances[0].estimate) if joint else 1)
+        df = covariances[0].df
+        f_values = np.concatenate([own.wald(R, q) for own in covariances])
+        statistic, pvalue = wald_pvalue(f_values, count, df)
+        return WaldTest(
+            **self._shaped(statistic=statistic, pvalue=pvalue),
+            df_num=count,
+            df_denom=df,
+            targets=["all classes"] if joint else self._targets(),
+        )
+
+    def sample_coef(self, size: int = 1000, random_state: Any = None) -> Array:
+        """Draws of the terms from the distribution that `summary` takes its intervals from.
+
+        The shape is (size, terms), or (size, targets, terms), with the intercept first.
+        """
+        covariances = self._covariances("sample_coef")
+        size = arguments.check_count(size, "size", 1)
+        rng = arguments.generator(random_state)
+        draws = np.concatenate([own.sample(size, rng) for own in covariances], axis=1)
+        return draws[:, 0] if self._is_flat(draws.shape[1]) else draws
+
+
+def _log_odds(scores: Array) -> Array:
+    """Of each class against all the others."""
+    others = (np.delete(scores, k, axis=1) for k in range(scores.shape[1]))
+    return scores - np.column_stack([special.logsumexp(rest, axis=1) for rest in others])

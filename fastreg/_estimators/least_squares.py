@@ -1,0 +1,288 @@
+"""`LinearRegression` and `Ridge`."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from .._data.dataset import Dataset, Schema, read_weights
+from .._inference.arguments import check_choice, check_frequencies, read_request
+from .._inference.diagnostics import Diagnostics, diagnose
+from .._inference.results import Interval
+from .._inference.sandwich import Request
+from .._problems.least_squares import LeastSquares
+from .._problems.problem import Problem
+from .._records import public
+from .._solvers.dependence import Rank
+from .._solvers.least_squares import find_rank, singular_values
+from .._solvers.sums import Sums
+from .._typing import Array
+from .incremental import MomentModel
+from .inference import InferenceModel
+from .parameters import CovType, Missing, WeightType
+from .partitioned import fits_partitions
+from .regressor import LinearRegressor
+
+Solver = Literal["auto", "cholesky", "svd"]
+
+_CONSTRAINED = (
+    "Classical errors and p-values do not hold under positive=True. Use fastreg.bootstrap, or "
+    "set positive=False."
+)
+_ROWS_NEEDED = (
+    "Robust and clustered errors need a second pass, so partial_fit and moments give only "
+    "classical ones. Use fit or fit_stream, or classical errors."
+)
+_WIDE = (
+    "X has more columns than rows, or is sparse with over 2,048 columns, so no errors are given. "
+    "Use Ridge and fastreg.bootstrap."
+)
+
+
+class LeastSquaresModel(LinearRegressor, MomentModel, InferenceModel):
+    weight_type: WeightType
+
+    def _problem(self, schema: Schema) -> LeastSquares:
+        raise NotImplementedError
+
+    def _read(self, X: Any, y: Any, sample_weight: Any, *others: Any, **changes: Any) -> Dataset:
+        data = super()._read(X, y, sample_weight, *others, **changes)
+        if self.weight_type == "frequency":
+            check_frequencies(data.weights)
+        return data
+
+    def _fit_with_errors(self, X: Any, y: Any, sample_weight: Any, clusters: Any) -> Self:
+        data = self._read(X, y, sample_weight)
+        data, errors = self._read_errors(data, clusters, X=X, y=y)
+        if data.is_stale:
+            return self._fit_with_errors(X, y, data.weights, clusters)
+        problem = self._checked_problem(data.schema, errors)
+        return self._hold(data.schema, problem.solve(data, errors=errors), data)
+
+    def _checked_problem(self, schema: Schema, errors: Request) -> LeastSquares:
+        problem = self._problem(schema)
+        if errors.is_robust and problem.alpha is not None:
+            raise ValueError("Robust and clustered errors need alpha=0: no penalty.")
+        if errors.is_robust and problem.positive:
+            raise ValueError(f"Robust and clustered errors need a free fit. {_CONSTRAINED}")
+        return problem
+
+    def _repeats(self, clustered: bool) -> str | None:
+        return "Robust and clustered errors take" if clustered or self._errors.is_robust else None
+
+    def _begin_partial_fit(self) -> Schema | None:
+        if self.__sklearn_is_fitted__() and self._fit.sandwich is not None:
+            raise ValueError(f"partial_fit cannot follow this fit. {_ROWS_NEEDED}")
+        return super()._begin_partial_fit()
+
+    def _fit_sums(self, schema: Schema, sums: Sums, threads: int) -> Self:
+        if self._errors.is_robust:
+            raise ValueError(f"cov_type is {self._errors.cov_type!r}. {_ROWS_NEEDED}")
+        return super()._fit_sums(schema, sums, threads)
+
+    def _why_no_errors(self) -> str:
+        if self._fit.shrunk:
+            return super()._why_no_errors()
+        return _CONSTRAINED if self._fit.constrained else _WIDE
+
+    def predict_interval(
+        self, X: Any, level: float = 0.95, kind: str = "prediction", sample_weight: Any = None
+    ) -> Interval:
+        """Intervals for a new observation at each row, or for its mean.
+
+        Parameters
+        ----------
+        kind : {"prediction", "mean"}, default="prediction"
+        sample_weight : array of shape (rows,), optional
+            The precision of the new observations, which is otherwise 1.
+        """
+        (covariance,) = self._covariances("predict_interval")
+        check_choice(kind, "kind", "prediction", "mean")
+        result = self._mean_interval([covariance], X, level, None)
+        if kind == "mean":
+            return result
+        mean = result.mean
+        noise = covariance.sigma * noise_scale(sample_weight, len(mean))
+        stderr = np.hypot(result.stderr.reshape(len(mean), len(covariance.sigma)), noise)
+        stderr = stderr.reshape(mean.shape)
+        half = covariance.multiplier(result.level) * stderr
+        return replace(result, stderr=stderr, lower=mean - half, upper=mean + half, kind=kind)
+
+    def diagnostics(self, X: Any, y: Any = None, sample_weight: Any = None) -> Diagnostics:
+        """Residuals, influence, collinearity and residual tests, given the fitted rows again."""
+        (covariance,) = self._covariances("diagnostics")
+        data = self._read(X, y, sample_weight, self._schema)
+        data.require_rows()
+        return diagnose(covariance, data)
+
+    def _known_sums(self, wanted: str) -> Sums:
+        self._require_fitted()
+        sums = self._fit.sums or self._fit.stand_in
+        if sums is None:
+            raise AttributeError(
+                f"{wanted} is not known: a sparse X this large is solved by iteration."
+            )
+        return sums
+
+    def _known_rank(self, wanted: str) -> Rank:
+        self._require_fitted()
+        rank = self._fit.rank or find_rank(self._known_sums(wanted), self._fit.fit_intercept)
+        self._fit = self._fit._replace(rank=rank)
+        return rank
+
+    @property
+    def rank_(self) -> int:
+        """The rank of X, after centring if there is an intercept. Units do not affect it."""
+        self._known_sums("rank_")
+        return self._known_rank("rank_").rank
+
+    @property
+    def aliased_(self) -> Array:
+        """For each column, whether the data alone leave its coefficient open."""
+        return self._known_rank("aliased_").aliased
+
+    @property
+    def singular_(self) -> Array:
+        """The singular values of the weighted, centred X. Each use computes them afresh."""
+        sums = self._known_sums("singular_")
+        return singular_values(sums, self._fit.fit_intercept, min(sums.count, self._schema.x.width))
+
+
+def noise_scale(sample_weight: Any, n: int) -> Any:
+    """The standard deviation of each new observation, in units of sigma."""
+    if sample_weight is None:
+        return 1.0
+    with np.errstate(divide="ignore"):
+        return read_weights(sample_weight, n, "raise")[:, None] ** -0.5
+
+
+def _read_many(
+    model: LeastSquaresModel, X: Any, y: Any, sample_weight: Any, **changes: Any
+) -> tuple[Dataset, Problem]:
+    data = model._read(X, y, sample_weight, whole_y=False, **changes)
+    if data.X.n_rows:
+        read_request(model._errors, None, data, model.missing)
+    return data, model._checked_problem(data.schema, model._errors)
+
+
+@public
+class LinearRegression(LeastSquaresModel):
+    """Ordinary and weighted least squares.
+
+    Parameters
+    ----------
+    fit_intercept : bool, default=True
+        Whether to fit a constant term.
+    positive : bool, default=False
+        Whether to keep every coefficient at or above zero.
+    solver : {"auto", "cholesky", "svd"}, default="auto"
+        "auto" is "cholesky", which handles any rank and condition. "svd" always sums in extended
+        precision and inverts the triangular factor through its singular values.
+    cov_type : {"classical", "HC0", "HC1", "HC2", "HC3", "HAC"}, default="classical"
+        The errors of `summary`, intervals and tests. For clustered errors pass `clusters` to `fit`.
+    lags : int, optional
+        For "HAC": the furthest lag that is correlated. The default grows slowly with the rows.
+    weight_type : {"precision", "frequency"}, default="precision"
+        Whether a weight is the inverse of its row's variance, or counts copies of the row. Only
+        inference depends on it.
+    formula : str, optional
+        Such as "log(y) ~ x + group", for a data frame as X. It is code, and is evaluated.
+    missing : {"raise", "drop"}, default="raise"
+        What to do about a row that holds a NaN, a null or a masked entry.
+    n_jobs : int, optional
+        Threads. The default is every core this process may use. Results do not depend on it.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (columns,) or (targets, columns)
+        The minimum-norm solution if X lacks full rank.
+    intercept_ : float or ndarray of shape (targets,)
+    n_features_in_ : int
+    feature_names_in_ : ndarray of str
+        Set if X was a frame with string column names.
+    """
+
+    positive: bool
+    solver: Solver
+    _read_many = _read_many
+
+    def __init__(
+        self,
+        *,
+        fit_intercept: bool = True,
+        positive: bool = False,
+        solver: Solver = "auto",
+        cov_type: CovType = "classical",
+        lags: int | None = None,
+        weight_type: WeightType = "precision",
+        formula: str | None = None,
+        missing: Missing = "raise",
+        n_jobs: int | None = None,
+    ) -> None:
+        self._keep(locals())
+
+    @fits_partitions
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, clusters: Any = None) -> Self:
+        """Fit y on X."""
+        return self._fit_with_errors(X, y, sample_weight, clusters)
+
+    def _problem(self, schema: Schema) -> LeastSquares:
+        return LeastSquares(
+            fit_intercept=self._has_intercept, positive=self.positive, svd=self.solver == "svd"
+        )
+
+
+@public
+class Ridge(LeastSquaresModel):
+    """Least squares plus `alpha` times the squared norm of the coefficients.
+
+    The intercept is not penalised. Other parameters and the attributes are as for
+    `LinearRegression`.
+
+    Parameters
+    ----------
+    alpha : float or array of shape (targets,), default=1.0
+        The penalty, as in scikit-learn: it is added to the sum of squares, not to their mean.
+    standardize : bool, default=False
+        Whether to penalise each coefficient in its column's weighted standard deviations.
+        `coef_` is in the original units either way.
+    """
+
+    alpha: Any
+    standardize: bool
+    positive: bool
+    solver: Solver
+    _read_many = _read_many
+
+    def __init__(
+        self,
+        alpha: Any = 1.0,
+        *,
+        fit_intercept: bool = True,
+        standardize: bool = False,
+        positive: bool = False,
+        solver: Solver = "auto",
+        weight_type: WeightType = "precision",
+        formula: str | None = None,
+        missing: Missing = "raise",
+        n_jobs: int | None = None,
+    ) -> None:
+        self._keep(locals())
+
+    def _problem(self, schema: Schema) -> LeastSquares:
+        n_targets = schema.y.width
+        alpha = np.array(self.alpha, np.float64, ndmin=1)
+        if len(alpha) not in (1, n_targets):
+            raise ValueError(
+                f"alpha has {len(alpha)} values but y has {n_targets} targets. "
+                "Give one value, or one for each target."
+            )
+        return LeastSquares(
+            fit_intercept=self._has_intercept,
+            alpha=alpha.repeat(n_targets // len(alpha)) if alpha.any() else None,
+            standardize=self.standardize,
+            positive=self.positive,
+            svd=self.solver == "svd",
+        )

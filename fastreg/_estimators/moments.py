@@ -1,0 +1,103 @@
+"""`Moments`: a summary of rows that can be updated, added and stored."""
+
+from __future__ import annotations
+
+import copy
+from typing import Any
+
+from .._data.dataset import Schema, read_dataset
+from .._data.recipe import Reach, Recipe
+from .._machine import thread_count
+from .._records import public
+from .._solvers.gather import gather
+from .._solvers.sums import Sums
+from .._solvers.survey import closed, joined
+from .._storage.format import storable
+from .parameters import Missing, check_parameters
+
+
+@public
+@storable
+class Moments:
+    """The weighted means and products of X and y: all that a least-squares fit needs.
+
+    Feed it chunks with `update`, combine the work of several processes with `+`, and pass it to
+    an estimator's `fit_moments`. Its size depends on the number of columns only. Any chunk may
+    bring new levels of a category.
+
+    Parameters
+    ----------
+    formula : str, optional
+        That of the model to be fitted. Each row's terms must depend on that row alone.
+    missing : {"raise", "drop"}, default="raise"
+        What to do about a row that holds a NaN, a null or a masked entry.
+    n_jobs : int, optional
+        Threads. The default is every core this process may use.
+    """
+
+    def __init__(
+        self, *, formula: str | None = None, missing: Missing = "raise", n_jobs: int | None = None
+    ) -> None:
+        self.formula, self.missing, self.n_jobs = formula, missing, n_jobs
+        self._sums: Sums | None = None
+        self._schema: Schema | None = None  # its factors are open
+        check_parameters(self)
+
+    @property
+    def n(self) -> int:
+        """The number of rows that have counted: complete, and of positive weight."""
+        return 0 if self._sums is None else self._sums.count
+
+    def update(self, X: Any, y: Any = None, sample_weight: Any = None) -> Moments:
+        """Add rows, and return self. After an error it is as it was."""
+        x, targets = self._schema[:2] if self._schema else (None, None)
+        if x is not None and x.formula != self.formula:
+            raise ValueError(f"The rows so far had the formula {x.formula!r}. Set it back.")
+        terms, threads = x.terms if x else None, thread_count(self.n_jobs)
+        recipe = Recipe(self.formula, is_open=True, terms=terms, reach=Reach.OWN)
+        like = None if terms is not None else x, targets
+        data = read_dataset(
+            X, y, sample_weight, self.missing, threads, like, "Moments", recipe=recipe
+        )
+        if any(factor.contrasts for term in data.schema.x.terms or [] for factor in term):
+            raise ValueError(
+                "Moments cannot keep a formula's contrasts. Use fit_stream, or choose the base "
+                "level with C(x, levels=[...])."
+            )
+        if data.count:
+            self._absorb(data.schema, gather(data)[0].tallied(data))
+        elif self._sums is not None:
+            self._sums = self._sums.tallied(data)
+        return self
+
+    def _absorb(self, schema: Schema, sums: Sums | None) -> None:
+        if self._schema is not None:
+            schema, (sums,) = joined(self._schema, [self._sums], schema, [sums])
+        vars(self).update(_schema=schema, _sums=sums)
+
+    def _closed(self, intercept: bool) -> tuple[Schema, Sums]:
+        if self._schema is None:
+            raise ValueError("moments holds no rows. Call its update method first.")
+        schema, (sums,) = closed(self._schema, [self._sums], intercept, self.n)
+        assert sums is not None
+        return schema, sums
+
+    def __add__(self, other: Moments) -> Moments:
+        if not isinstance(other, Moments):
+            return NotImplemented
+        if self.formula != other.formula:
+            raise ValueError(f"The formulas {self.formula!r} and {other.formula!r} differ.")
+        result = copy.copy(self)
+        if other._schema is not None:
+            result._absorb(other._schema, other._sums)
+        return result
+
+    def __radd__(self, other: int) -> Moments:
+        """Lets `sum` start from 0."""
+        return copy.copy(self) if isinstance(other, int) and other == 0 else NotImplemented
+
+    def __repr__(self) -> str:
+        if self._schema is None:
+            return "Moments(empty)"
+        shape = f"columns={self._schema.x.given.width}, targets={self._schema.y.width}"
+        return f"Moments(rows={self.n}, {shape})"

@@ -1,0 +1,198 @@
+"""`PolynomialRegression`."""
+
+from __future__ import annotations
+
+import copy
+from dataclasses import replace
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from .._data.chunks.sources import Source
+from .._data.columns import Expansion
+from .._data.dataset import Dataset, Schema
+from .._data.polynomials import expanded, with_expansion
+from .._problems.fit import Fit
+from .._problems.least_squares import Polynomial, expansion_of, seen_to_vary
+from .._problems.polynomial_cv import TunedPolynomial
+from .._problems.problem import Problem
+from .._records import public
+from .._solvers.polynomial import choose_frame, raw_matrix
+from .._solvers.sums import Sums
+from .._solvers.survey import closed, require_any
+from .._typing import Array
+from ..exceptions import GridEdgeWarning
+from .least_squares import LeastSquaresModel
+from .parameters import CovType, Missing, WeightType, check_parameters
+from .partitioned import fits_partitions
+from .regressor import read_regression
+from .selection import fold_count, read_splits
+from .streaming import chunk_reader, survey_source
+
+_HIGHEST_DEGREE = 100  # far past where extended precision tells one power from the others
+
+
+@public
+class PolynomialRegression(LeastSquaresModel):
+    """Least squares or ridge on all powers and interactions of the columns, up to a degree.
+
+    Results and inference are those of `LinearRegression`, for the raw powers that `terms_` names,
+    in the order of `PolynomialFeatures`. The work is done on powers of centred columns.
+
+    Parameters
+    ----------
+    degree : int or sequence of int, default=2
+        Several are compared by cross-validation, in one pass over the rows.
+    alpha : float, default=0.0
+        The penalty of `Ridge`, on the coefficients of the raw powers.
+    interaction_only : bool, default=False
+    cv : int, splitter or iterable of (train, test), optional
+        For several degrees. The default is 5 consecutive folds.
+    rule : {"min", "1se"}, default="min"
+        Take the degree with the least error, or the lowest within a standard error of that.
+
+    Attributes
+    ----------
+    degree_ : int
+    degrees_ : ndarray, increasing
+    mse_path_ : ndarray of shape (degrees, folds), or None for a single degree
+    """
+
+    _unpenalised = "alpha=0"
+    degree: Any
+    alpha: float
+    interaction_only: bool
+    cv: Any
+    rule: str
+
+    def __init__(
+        self,
+        degree: Any = 2,
+        *,
+        alpha: float = 0.0,
+        interaction_only: bool = False,
+        cv: Any = None,
+        rule: Literal["min", "1se"] = "min",
+        fit_intercept: bool = True,
+        cov_type: CovType = "classical",
+        lags: int | None = None,
+        weight_type: WeightType = "precision",
+        formula: str | None = None,
+        missing: Missing = "raise",
+        n_jobs: int | None = None,
+    ) -> None:
+        self._keep(locals())
+
+    def _degrees(self) -> Array:
+        check_parameters(self)
+        degrees = np.unique(self.degree)
+        if not (degrees.size and degrees.dtype.kind in "iu" and degrees[0] >= 1):
+            raise ValueError(f"degree must be one or more positive integers. Got {self.degree!r}.")
+        if degrees[-1] > _HIGHEST_DEGREE:
+            raise ValueError(f"degree must be at most {_HIGHEST_DEGREE}. Got {degrees[-1]:,}.")
+        if np.ndim(self.alpha):
+            raise ValueError("alpha must be one number.")
+        return degrees
+
+    def _read(
+        self, X: Any, y: Any, sample_weight: Any, like: Schema | None = None, **changes: Any
+    ) -> Dataset:
+        if like is not None or self._reads_chunks:
+            return super()._read(X, y, sample_weight, like, **changes)
+        if isinstance(X, Source):
+            return survey_source(self, X, self._with_powers(self._first_rows(X)))
+        data = super()._read(X, y, sample_weight, **changes)
+        schema = self._with_powers(data)
+        return replace(data, X=expanded(data.X, expansion_of(schema)), schema=schema)
+
+    def _first_rows(self, source: Source) -> Dataset:
+        """Those that set the levels and centres: all, unless they can be read only once."""
+        if source.rereadable:
+            return survey_source(self, source, folds=1)
+        reader = chunk_reader(self, source)
+        part = require_any(
+            source.find(lambda x: own if (own := reader._read_rows(x, None)).count else None)
+        )
+        schema, _ = closed(part.schema, [], self._has_intercept, part.X.n_rows)
+        return reader._read_rows(part.chunk, schema)
+
+    def _with_powers(self, data: Dataset) -> Schema:
+        data.require_rows()
+        frame = choose_frame(data, self._has_intercept)
+        expansion = Expansion(int(self._degrees()[-1]), bool(self.interaction_only), *frame)
+        return data.schema._replace(x=with_expansion(data.schema.x, expansion))
+
+    def _first_pass_folds(self) -> int:
+        return fold_count(self.cv) if len(self._degrees()) > 1 else 1
+
+    @fits_partitions
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        clusters: Any = None,
+        groups: Any = None,
+    ) -> Self:
+        """Fit as `LinearRegression` does. `groups` goes to the splitter."""
+        if len(self._degrees()) == 1:
+            self._fit_with_errors(X, y, sample_weight, clusters)
+            self.degrees_ = self._degrees()
+            self.mse_path_ = None
+            return self
+        data = read_regression(self, X, y, sample_weight, None)
+        schema, fit = self._tuned(data, X, y, groups).at_best_degree(data)
+        if clusters is not None or data.cluster_ways or self._errors.is_robust:
+            # Those errors need the rows again. A copy reads them, so that a failure changes nothing.
+            single = copy.copy(self).set_params(degree=fit.attributes["degree_"])
+            single._fit_with_errors(X, y, sample_weight, clusters)
+            edge = tuple(x for x in fit.warnings if isinstance(x, GridEdgeWarning))
+            fit = single._fit._replace(observations=0, dropped=0).extended(edge, **fit.attributes)
+            return self._hold(single._schema, fit, single._fit.sums)
+        return self._hold(schema, fit, data)
+
+    def _problem(self, schema: Schema) -> Polynomial:
+        if schema.x.expansion is None:
+            raise ValueError("Moments hold no powers. Use partial_fit to fit in chunks.")
+        alpha = np.full(schema.y.width, self.alpha) if self.alpha else None
+        return Polynomial(fit_intercept=self._has_intercept, alpha=alpha)
+
+    def _tuned(self, data: Dataset, X: Any, y: Any, groups: Any) -> TunedPolynomial:
+        return TunedPolynomial(
+            fit_intercept=self._has_intercept,
+            splits=read_splits(self.cv, data, X, y, groups),
+            rule=self.rule,
+            polynomial=self._problem(data.schema),
+            degrees=self._degrees(),
+        )
+
+    def _read_problem(
+        self, X: Any, y: Any, sample_weight: Any, offset: Any = None
+    ) -> tuple[Dataset, Problem]:
+        data, problem = super()._read_problem(X, y, sample_weight, offset)
+        return data, problem if len(self._degrees()) == 1 else self._tuned(data, X, y, None)
+
+    def _hold(self, schema: Schema, fit: Fit, rows: Dataset | Sums) -> Self:
+        assert fit.sums is not None
+        return super()._hold(seen_to_vary(schema, fit.sums), fit, rows)
+
+    def _begin_partial_fit(self) -> Schema | None:
+        """The first chunk sets where columns are centred."""
+        if len(self._degrees()) > 1 and not self.__sklearn_is_fitted__():
+            raise ValueError("partial_fit takes one degree. Use fit to compare several.")
+        like = super()._begin_partial_fit()
+        if like is not None:
+            then = expansion_of(like)
+            now = then.degree if then.degree in self._degrees() else self.degree
+            self._require_unchanged(
+                degree=(then.degree, now),
+                interaction_only=(then.interaction_only, self.interaction_only),
+            )
+        return like
+
+    def _covariances(self, method: str) -> list[Any]:
+        (covariance,) = super()._covariances(method)
+        if method != "diagnostics":
+            covariance.estimate = covariance.basis.terms_of(self._fit.raw)
+            covariance.basis.to_terms = raw_matrix(self._schema, self._fit.fit_intercept)
+        return [covariance]

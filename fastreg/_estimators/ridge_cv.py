@@ -1,0 +1,118 @@
+"""`RidgeCV`."""
+
+from __future__ import annotations
+
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from .._data.dataset import Dataset
+from .._inference.arguments import check_choice
+from .._problems.elastic_net import is_count
+from .._problems.problem import Problem
+from .._problems.ridge_cv import TunedRidge
+from .._records import public
+from .parameters import Missing
+from .partitioned import fits_partitions
+from .regressor import LinearRegressor, read_regression
+from .selection import fold_count, read_splits
+
+
+@public
+class RidgeCV(LinearRegressor):
+    """`Ridge` with alpha chosen by exact leave-one-out, or by folds.
+
+    Other parameters and attributes are those of `Ridge`.
+
+    Parameters
+    ----------
+    alphas : array or int, optional
+        The values to try. By default, or given a count, they span the spectrum of X and are
+        extended while the first or last is the best.
+    cv : int, splitter or iterable of (train, test), optional
+        The default is leave-one-out, at the cost of one more pass over X.
+    scoring : {"neg_mean_squared_error", "r2"}, optional
+        As in scikit-learn, the default is the first for leave-one-out and the second for folds.
+    rule : {"min", "1se"}, default="min"
+        Take the best alpha, or the largest within a standard error of it.
+    alpha_per_target : bool, default=False
+    store_cv_results : bool, default=False
+        Whether to keep each row's squared leave-one-out errors.
+
+    Attributes
+    ----------
+    alpha_, best_score_ : float, or ndarray of shape (targets,) with `alpha_per_target`
+    alphas_ : ndarray of shape (count,)
+        The user's in their order, or else decreasing.
+    mse_path_ : ndarray of shape (count, folds)
+        Leave-one-out counts as one fold.
+    cv_results_ : ndarray of shape (rows, count) or (rows, targets, count)
+    """
+
+    alphas: Any
+    cv: Any
+    scoring: str | None
+    rule: str
+    standardize: bool
+    alpha_per_target: bool
+    store_cv_results: bool
+
+    def __init__(
+        self,
+        alphas: Any = None,
+        *,
+        cv: Any = None,
+        scoring: Literal["neg_mean_squared_error", "r2"] | None = None,
+        rule: Literal["min", "1se"] = "min",
+        fit_intercept: bool = True,
+        standardize: bool = False,
+        alpha_per_target: bool = False,
+        store_cv_results: bool = False,
+        formula: str | None = None,
+        missing: Missing = "raise",
+        n_jobs: int | None = None,
+    ) -> None:
+        self._keep(locals())
+
+    def _first_pass_folds(self) -> int:
+        if self.store_cv_results:
+            raise ValueError(
+                "store_cv_results keeps numbers for every row, so it needs X in memory."
+            )
+        return 1 if self.cv is None else fold_count(self.cv)
+
+    def _repeats(self, clustered: bool) -> str | None:
+        return "Unlike cv=5, leave-one-out takes" if self.cv is None else None
+
+    @fits_partitions
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Choose the penalty, then fit all rows."""
+        data, problem = self._read_problem(X, y, sample_weight, groups=groups)
+        self._hold(data.schema, problem.solve(data), data)
+        if not self.store_cv_results:
+            self.__dict__.pop("cv_results_", None)
+        return self
+
+    def _read_problem(
+        self, X: Any, y: Any, sample_weight: Any, offset: Any = None, groups: Any = None
+    ) -> tuple[Dataset, Problem]:
+        data = read_regression(self, X, y, sample_weight, offset)
+        if self.scoring is not None:
+            check_choice(self.scoring, "scoring", "r2", "neg_mean_squared_error")
+        by_folds = self.cv is not None or groups is not None
+        if by_folds and self.store_cv_results:
+            raise ValueError("store_cv_results needs leave-one-out, which is cv=None.")
+        alphas = None if is_count(self.alphas) else np.array(self.alphas, np.float64, ndmin=1)
+        if not (by_folds or alphas is None or alphas.all()):
+            raise ValueError("alphas must be above zero for leave-one-out.")
+        return data, TunedRidge(
+            fit_intercept=self._has_intercept,
+            splits=read_splits(self.cv, data, X, y, groups) if by_folds else [],
+            rule=self.rule,
+            alphas=alphas,
+            grid_size=self.alphas if alphas is None else None,
+            standardize=self.standardize,
+            by_r2=self.scoring == "r2" or (self.scoring is None and by_folds),
+            per_target=self.alpha_per_target,
+            keeps_errors=self.store_cv_results,
+        )

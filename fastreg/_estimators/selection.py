@@ -1,0 +1,54 @@
+"""Reading the `cv` of the cross-validated estimators."""
+
+import numbers
+import reprlib
+from typing import Any
+
+import numpy as np
+
+from .._data.chunks.shares import fold_shares
+from .._data.dataset import Dataset
+from .._solvers.folds import Split, consecutive_splits, simplified
+
+_MOST_FOLDS = 10_000  # of a stream, whose length is not known beforehand
+
+
+def fold_count(cv: Any) -> int:
+    """For rows in chunks, where a row's fold comes from a hash of its number."""
+    if cv is not None and not (isinstance(cv, numbers.Integral) and 2 <= int(cv) <= _MOST_FOLDS):
+        raise ValueError(
+            f"For streams and Dask, cv must be a number of folds from 2 to {_MOST_FOLDS:,}. "
+            f"Got {reprlib.repr(cv)}."
+        )
+    return int(cv or 5)
+
+
+def read_splits(cv: Any, data: Dataset, X: Any, y: Any, groups: Any) -> list[Split]:
+    n = data.X.n_rows
+    if cv is None or isinstance(cv, numbers.Integral):
+        count = 5 if cv is None else int(cv)
+        if not 2 <= count <= n:
+            raise ValueError(
+                f"cv must be from 2 to the number of rows, n_samples={n}. Got {count}."
+            )
+        if groups is not None:
+            raise ValueError("groups needs a splitter that uses them, such as cv=GroupKFold(5).")
+        if not data.in_memory:
+            return [(None, share) for share in fold_shares(count)]
+        return consecutive_splits(n, count)
+    from sklearn.model_selection import check_cv  # slow to import
+
+    rows = np.arange(n)
+    y = data.y.read(0, n)[0, 0] if y is None else y  # a formula took it from X
+    splits = [(rows[train], rows[test]) for train, test in check_cv(cv).split(X, y, groups)]
+    if not splits:
+        raise ValueError("cv gave no splits. A generator can be used only once; pass a list.")
+    return simplified(splits, n)
+
+
+def stratified_splits(count: int, data: Dataset) -> list[Split]:
+    """scikit-learn's `StratifiedKFold(count)`, for a y of class numbers."""
+    from sklearn.model_selection import StratifiedKFold
+
+    codes = data.y.column(0)
+    return [(None, test) for _, test in StratifiedKFold(count).split(codes, codes)]

@@ -1,0 +1,321 @@
+"""`SGDRegressor` and `SGDClassifier`."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from .._data.dataset import Dataset, Schema
+from .._data.recipe import Reach
+from .._families import Family
+from .._inference.arguments import check_choice
+from .._problems.descent import GradientDescent
+from .._problems.responses import Responses
+from .._records import public
+from .._solvers.sgd.descent import Schedule
+from .._typing import Array
+from .base import LinearModel, one_target
+from .classifier import LinearClassifier
+from .parameters import Missing
+from .partitioned import fits_partitions
+from .regressor import LinearRegressor
+
+
+class DescentModel(LinearModel):
+    penalty: str | None
+    alpha: float
+    l1_ratio: float
+    shuffle: bool
+    early_stopping: bool
+    validation_fraction: float
+    n_iter_no_change: int | None
+    random_state: Any
+    verbose: bool | None
+    loss_curve_: Array
+    _may_be_none = ("tol",)
+
+    def _penalties(self) -> tuple[float, float]:
+        """L1 and L2."""
+        if np.ndim(self.alpha) or np.ndim(self.l1_ratio):
+            raise ValueError("alpha and l1_ratio must each be one number.")
+        ratio = {"l1": 1.0, "elasticnet": float(self.l1_ratio)}.get(self.penalty or "", 0.0)
+        alpha = float(self.alpha) * (self.penalty is not None)
+        return alpha * ratio, alpha * (1 - ratio)
+
+    def _problem(self, responses: Responses, unit: float, partial: bool) -> GradientDescent:
+        l1, l2 = self._penalties()
+        given = set(Schedule._fields) - {"patience", "alpha"}
+        schedule = Schedule(**{name: getattr(self, name) for name in given})
+        trusted = schedule.is_automatic and not self.early_stopping
+        finishes = trusted and schedule.batch_size == "auto" and schedule.tol and not partial
+        return GradientDescent(
+            fit_intercept=self._has_intercept,
+            responses=responses,
+            l1=l1,
+            l2=l2,
+            unit=unit,
+            schedule=schedule._replace(
+                patience=self.n_iter_no_change or (1 if trusted else 5),
+                alpha=(l1, l2) if finishes else None,
+            ),
+            shuffle=self.shuffle,
+            validation_fraction=self.validation_fraction if self.early_stopping else None,
+            random_state=self.random_state,
+            verbose=self.verbose,
+        )
+
+    def _descend(
+        self, data: Dataset, responses: Responses, partial: bool, unit: float = 1.0
+    ) -> Self:
+        problem = self._problem(responses, unit, partial)
+        if not partial:
+            fit = problem.solve(data, self._warm_start(responses.width, data.X.width))
+        elif self.__sklearn_is_fitted__():
+            fit = problem.advance(data, self._current_predictor(), self._fit)
+            losses = np.append(self.loss_curve_, fit.attributes["loss_curve_"])
+            fit = fit.extended((), loss_curve_=losses)
+        else:
+            fit = problem.advance(data, None, None)
+        return self._hold(data.schema, fit, data)
+
+    def _begin_partial_fit(self) -> Schema | None:
+        if self.early_stopping:
+            raise ValueError(
+                "early_stopping judges whole epochs, and partial_fit sees one chunk. Use fit or "
+                "fit_stream, or set early_stopping=False."
+            )
+        if self.__sklearn_is_fitted__():  # the descent goes on from the intercept that it has
+            self._require_unchanged(fit_intercept=(self._fit.fit_intercept, self._has_intercept))
+        return super()._begin_partial_fit()
+
+    def _repeats(self, clustered: bool) -> str | None:
+        return "Gradient descent takes"
+
+    def _why_no_errors(self) -> str:
+        return (
+            "Gradient descent gives approximate, and by default penalised, coefficients, so there "
+            f"are no errors. For p-values use {self._unpenalised}; for intervals under a penalty, "
+            "fastreg.bootstrap with it."
+        )
+
+
+def _heaviest_y(data: Dataset) -> float:
+    row = 0 if data.weights is None else int(data.weights.argmax())
+    return data.y.read(row, row + 1)[0, 0, 0]
+
+
+@public
+class SGDRegressor(DescentModel, LinearRegressor):
+    """Linear regression by mini-batch gradient descent.
+
+    It minimises the mean of the weighted losses plus alpha times the penalty, as in scikit-learn.
+
+    Parameters
+    ----------
+    loss : {"squared_error", "huber"}, default="squared_error"
+    epsilon : float, default=0.1
+        The error beyond which Huber's loss is linear.
+    penalty : {"l2", "l1", "elasticnet", None}, default="l2"
+    alpha : float, default=1e-4
+    l1_ratio : float, default=0.15
+    fit_intercept : bool, default=True
+    batch_size : int, "auto" or None, default="auto"
+        Rows in a step; None is all of them. "auto" starts small, and at the automatic rate grows
+        whenever an epoch gains little.
+    learning_rate : {"auto", "constant", "invscaling", "adaptive"}, default="auto"
+        "auto" takes the rate from the data, averages within each epoch and undoes a bad epoch.
+        "invscaling" is eta0 / epoch ** power_t. "adaptive", or "auto" with an `eta0`, halves the
+        rate after an epoch that gains under `tol`.
+    eta0 : float, optional
+        The first rate. By default it comes from the data.
+    power_t : float, default=0.5
+    momentum : float, default=0.0
+    average : bool, default=False
+        At a rate of your own, whether to return the mean of all iterates.
+    rescale : bool, default=True
+        Whether to step as if the columns were standardised. The objective does not change.
+    shuffle : bool, default=True
+        If False, one thread takes the rows in order.
+    tol : float or None, default=1e-3
+        Stop when the later half of the epochs has lowered the loss by under this share of it.
+    max_iter : int, default=10000
+    n_iter_no_change : int, optional
+        The fewest epochs to judge that by: 1 at the automatic rate, and otherwise 5.
+    early_stopping : bool, default=False
+        Whether to judge by a held-out `validation_fraction`, and keep the epoch best on it.
+    validation_fraction : float, default=0.1
+    warm_start : bool, default=False
+    random_state : int, Generator or RandomState, optional
+        A seed gives the same bits at any `n_jobs`.
+    verbose : bool, optional
+        Whether to show progress. By default it appears after three seconds.
+    formula : str, optional
+        Such as "log(y) ~ x + group", for a data frame as X. It is code, and is evaluated.
+    missing : {"raise", "drop"}, default="raise"
+    n_jobs : int, optional
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (columns,)
+    intercept_ : ndarray of shape (1,)
+    n_iter_ : int
+    loss_curve_ : ndarray
+        The objective after each epoch.
+    validation_curve_ : ndarray or None
+        The held-out loss after each epoch.
+    """
+
+    loss: str
+    epsilon: float
+    _unpenalised = "LinearRegression"
+
+    def __init__(
+        self,
+        loss: Literal["squared_error", "huber"] = "squared_error",
+        *,
+        epsilon: float = 0.1,
+        penalty: Literal["l2", "l1", "elasticnet"] | None = "l2",
+        alpha: float = 1e-4,
+        l1_ratio: float = 0.15,
+        fit_intercept: bool = True,
+        batch_size: int | Literal["auto"] | None = "auto",
+        learning_rate: Literal["auto", "constant", "invscaling", "adaptive"] = "auto",
+        eta0: float | None = None,
+        power_t: float = 0.5,
+        momentum: float = 0.0,
+        average: bool = False,
+        rescale: bool = True,
+        shuffle: bool = True,
+        tol: float | None = 1e-3,
+        max_iter: int = 10_000,
+        n_iter_no_change: int | None = None,
+        early_stopping: bool = False,
+        validation_fraction: float = 0.1,
+        warm_start: bool = False,
+        random_state: Any = None,
+        verbose: bool | None = None,
+        formula: str | None = None,
+        missing: Missing = "raise",
+        n_jobs: int | None = None,
+    ) -> None:
+        self._keep(locals())
+
+    @fits_partitions
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Fit y, of shape (rows,), on X."""
+        return self._learn(self._read(X, y, sample_weight), partial=False)
+
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Take one epoch over these rows, going on from the last call."""
+        like = self._begin_partial_fit()
+        data = self._read(X, y, sample_weight, like, reach=Reach.OWN)
+        return self if like and not data.count else self._learn(data, partial=True)
+
+    def _learn(self, data: Dataset, partial: bool) -> Self:
+        check_choice(self.loss, "loss", "squared_error", "huber")
+        data.require_rows()
+        data = replace(data, schema=one_target(data.schema, "SGDRegressor"))
+        self._descend(data, Responses(Family.named(self.loss)), partial, self._unit(data))
+        self.intercept_ = np.atleast_1d(self.intercept_)
+        return self
+
+    def _unit(self, data: Dataset) -> float:
+        """The unit of y in which the family's loss is this model's."""
+        if self.loss == "huber":
+            return float(self.epsilon)
+        exponent = int(np.frexp(data.first(_heaviest_y))[1])
+        return 2.0 ** min(exponent, 1000) if abs(exponent) > 100 else 1.0
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = False
+        return tags
+
+
+@public
+class SGDClassifier(LinearClassifier, DescentModel):
+    """Logistic regression by mini-batch gradient descent, for two classes, many, or many labels.
+
+    `class_weight`, `multi_class` and the predictions are those of `LogisticRegression`, and all
+    else is as for `SGDRegressor`. The only `loss` is "log_loss".
+    """
+
+    loss: str
+    _unpenalised = "LogisticRegression(C=np.inf)"
+
+    def __init__(
+        self,
+        loss: Literal["log_loss"] = "log_loss",
+        *,
+        class_weight: Any = None,
+        multi_class: Literal["multinomial", "ovr"] = "multinomial",
+        penalty: Literal["l2", "l1", "elasticnet"] | None = "l2",
+        alpha: float = 1e-4,
+        l1_ratio: float = 0.15,
+        fit_intercept: bool = True,
+        batch_size: int | Literal["auto"] | None = "auto",
+        learning_rate: Literal["auto", "constant", "invscaling", "adaptive"] = "auto",
+        eta0: float | None = None,
+        power_t: float = 0.5,
+        momentum: float = 0.0,
+        average: bool = False,
+        rescale: bool = True,
+        shuffle: bool = True,
+        tol: float | None = 1e-3,
+        max_iter: int = 10_000,
+        n_iter_no_change: int | None = None,
+        early_stopping: bool = False,
+        validation_fraction: float = 0.1,
+        warm_start: bool = False,
+        random_state: Any = None,
+        verbose: bool | None = None,
+        formula: str | None = None,
+        missing: Missing = "raise",
+        n_jobs: int | None = None,
+    ) -> None:
+        self._keep(locals())
+
+    @fits_partitions
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Fit labels of any type, or a matrix of 0 and 1."""
+        check_choice(self.loss, "loss", "log_loss")
+        data, labels = self._read_labels(X, y, sample_weight)
+        data.require_rows()
+        data, responses = self._encode(data, labels)
+        if data.is_stale:
+            return self.fit(X, y, data.weights)
+        responses.require_both_values(data)
+        return self._descend(data, responses, partial=False)
+
+    def partial_fit(
+        self, X: Any, y: Any = None, classes: Any = None, sample_weight: Any = None
+    ) -> Self:
+        """Take one epoch over these rows. A first call with labels needs all `classes`."""
+        check_choice(self.loss, "loss", "log_loss")
+        like = self._begin_partial_fit()
+        fitted = like is not None
+        data, labels = self._read_labels(X, y, sample_weight, like, reach=Reach.OWN)
+        if fitted and not data.count:
+            return self
+        data.require_rows()
+        if isinstance(self.class_weight, str):
+            raise ValueError('A chunk cannot tell what class_weight="balanced" means. Pass a dict.')
+        if classes is None and not fitted and labels is not None:
+            raise ValueError("classes must be passed on the first call to partial_fit.")
+        known = (
+            self.classes_
+            if classes is None and fitted
+            else np.unique([] if classes is None else classes)
+        )
+        data, responses = self._encode(data, labels, known)
+        if fitted and (responses.coupling, responses.classes.tolist()) != (
+            self._coupling,
+            self.classes_.tolist(),
+        ):
+            raise ValueError(
+                f"The classes {responses.classes.tolist()} or the form of y differ from those of "
+                f"earlier calls, which had {self.classes_.tolist()}."
+            )
+        return self._descend(data, responses, partial=True)

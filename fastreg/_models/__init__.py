@@ -1,1 +1,0 @@
-"""Thin estimators: read the input, call a solver, store the results."""

@@ -1,0 +1,1 @@
+"""One description of each model: what its parameters mean, and how it is solved."""

@@ -1,0 +1,143 @@
+"""Least squares and ridge, on columns or on their powers."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from .._data.columns import Expansion, listing
+from .._data.dataset import Dataset, Schema
+from .._inference.arguments import observations
+from .._inference.basis import Basis
+from .._inference.sandwich import Request, least_squares_sandwich
+from .._solvers import polynomial
+from .._solvers.gather import gather
+from .._solvers.least_squares import LeastSquaresSettings, Solution, solve
+from .._solvers.predict import Predictor
+from .._solvers.routes import fit_rows
+from .._solvers.sums import Sums
+from .._typing import Array
+from ..exceptions import RankDeficiencyWarning
+from .fit import Fit
+from .problem import KernelSettings, Problem
+
+
+@dataclass(frozen=True, kw_only=True)
+class LeastSquares(Problem):
+    alpha: Array | None = None  # one for each target; None if all are zero
+    standardize: bool = False
+    positive: bool = False
+    svd: bool = False
+
+    @property
+    def settings(self) -> LeastSquaresSettings:
+        return LeastSquaresSettings(
+            self.fit_intercept, self.alpha, self.standardize, self.positive, self.svd
+        )
+
+    @property
+    def is_penalised(self) -> bool:
+        return self.alpha is not None and bool(self.alpha.all())
+
+    @property
+    def is_projection(self) -> bool:
+        return self.alpha is None and not self.positive
+
+    def solve(
+        self, data: Dataset, start: Predictor | None = None, errors: Request | None = None
+    ) -> Fit:
+        fit = self._solve_rows(data)
+        if errors is None or not errors.is_robust or fit.sums is None:
+            return fit
+        basis = Basis(fit.sums, self.fit_intercept)
+        n = observations(fit.sums, errors.frequencies)
+        if not 0 < basis.rank < n:
+            return fit
+        return fit._replace(sandwich=least_squares_sandwich(data, basis, n, errors))
+
+    def _solve_rows(self, data: Dataset) -> Fit:
+        solution, sums, are_moments = fit_rows(data, self.settings)
+        sums = sums and sums.tallied(data)
+        if are_moments:
+            return self._fit(data.schema, solution, sums)
+        return self._fit(data.schema, solution, None)._replace(stand_in=sums)
+
+    def solve_moments(
+        self, schema: Schema, sums: Sums, threads: int, start: Predictor | None = None
+    ) -> Fit:
+        return self._fit(schema, solve(sums, self.settings, threads), sums)
+
+    def _fit(self, schema: Schema, solution: Solution, sums: Sums | None) -> Fit:
+        return Fit(
+            solution.predictor,
+            self.fit_intercept,
+            shrunk=self.alpha is not None,
+            constrained=self.positive,
+            sums=sums,
+            rank=solution.rank,
+            raw=solution.raw,
+            warnings=self._warnings(schema, solution),
+        )
+
+    def _warnings(self, schema: Schema, solution: Solution) -> tuple[Warning, ...]:
+        rank = solution.rank
+        if rank is None or not rank.aliased.any() or self.is_penalised:
+            return ()
+        names = listing([schema.x.label(j) for j in np.flatnonzero(rank.aliased).tolist()])
+        choice = "one non-negative solution" if self.positive else "the minimum-norm solution"
+        size = f"rank {rank.rank}" if rank.rank >= 0 else "less than full rank"
+        message = (
+            f"X has {size} with {schema.x.width} columns, so the data do not "
+            f"identify the coefficients of columns {names}. coef_ holds {choice}, and "
+            "aliased_ marks them. Remove redundant or constant columns, or use Ridge."
+        )
+        return (RankDeficiencyWarning(message),)
+
+    def for_target(self, target: int) -> Problem:
+        if self.alpha is None:
+            return self
+        return replace(self, alpha=self.alpha[target : target + 1] if self.alpha[target] else None)
+
+    def kernel_settings(self, errors: Request) -> KernelSettings | None:
+        if errors.is_robust or self.positive:
+            return None
+        return KernelSettings(
+            "least squares",
+            self.fit_intercept,
+            l2=0.0 if self.alpha is None else float(self.alpha[0]),
+            standardize=self.standardize,
+            frequencies=errors.frequencies,
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Polynomial(LeastSquares):
+    """X holds the centred powers that its schema describes. The penalty is on the raw ones."""
+
+    def _solve_rows(self, data: Dataset) -> Fit:
+        return self.solve_moments(data.schema, gather(data)[0].tallied(data), data.threads)
+
+    def solve_moments(
+        self, schema: Schema, sums: Sums, threads: int, start: Predictor | None = None
+    ) -> Fit:
+        expansion = expansion_of(seen_to_vary(schema, sums))
+        alpha = 0.0 if self.alpha is None else float(self.alpha[0])
+        solution = polynomial.solve(sums, expansion, self.fit_intercept, alpha, threads)
+        fit = self._fit(schema, solution, sums)
+        return fit._replace(attributes={"degree_": expansion.degree})
+
+    def kernel_settings(self, errors: Request) -> None:
+        return None
+
+
+def expansion_of(schema: Schema) -> Expansion:
+    assert schema.x.expansion is not None
+    return schema.x.expansion
+
+
+def seen_to_vary(schema: Schema, sums: Sums) -> Schema:
+    """A column that was constant in the first chunk need not stay so."""
+    expansion = expansion_of(schema)
+    varies = expansion.varies | (sums.deviations()[1 : 1 + len(expansion.varies)] > 0)
+    return schema._replace(x=replace(schema.x, expansion=expansion._replace(varies=varies)))

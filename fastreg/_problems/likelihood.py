@@ -1,0 +1,181 @@
+"""One likelihood or several separate ones, with any penalty."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from .._data.dataset import Dataset
+from .._families import Logistic
+from .._inference.arguments import observations
+from .._inference.information import Geometry, explained_deviance, inform
+from .._inference.results import target_names, term_names
+from .._inference.sandwich import Request
+from .._inference.summary import named
+from .._machine import require_memory
+from .._solvers.glm.fit import Fitting, LikelihoodSettings, Maximum
+from .._solvers.glm.offsets import require_plausible_offsets
+from .._solvers.predict import Predictor, stacked
+from ..exceptions import RankDeficiencyWarning, SeparationWarning
+from .fit import Fit
+from .problem import KernelSettings, Problem
+from .responses import Responses
+
+
+@dataclass(frozen=True, kw_only=True)
+class Likelihood(Problem):
+    """Solved by Newton's method, or under an L1 penalty by proximal Newton steps."""
+
+    responses: Responses
+    alpha: float
+    l1_ratio: float
+    on_total_loss: bool = False  # whether the penalty is added to the summed loss, or to its mean
+    class_weighted: bool = False
+    standardize: bool
+    tol: float
+    max_iter: int
+
+    @property
+    def is_penalised(self) -> bool:
+        return self.alpha > 0
+
+    def settings(self, data: Dataset) -> LikelihoodSettings:
+        """For the rows of one separate likelihood."""
+        return LikelihoodSettings(
+            self.responses.family,
+            self.responses.m,
+            self.alpha / data.total_weight if self.on_total_loss else self.alpha,
+            self.l1_ratio,
+            self.fit_intercept,
+            self.standardize,
+            self.tol,
+            self.max_iter,
+        )
+
+    def check(self, errors: Request, unpenalised: str) -> None:
+        """Refuse errors that do not exist. `unpenalised` is the setting for no penalty."""
+        if errors.is_robust and self.is_penalised:
+            raise ValueError(f"Robust and clustered errors need {unpenalised}: no penalty.")
+        if self.responses.m > 1 and errors.cov_type in ("HC2", "HC3"):
+            raise ValueError(f'Softmax has no cov_type={errors.cov_type!r}. Use "HC0" or "HC1".')
+
+    def solve(
+        self, data: Dataset, start: Predictor | None = None, errors: Request | None = None
+    ) -> Fit:
+        responses = self.responses
+        family = responses.family
+        m = responses.m
+        errors = errors and self._valid(errors)
+        shape = f"{responses.width:,} x {data.X.width:,}"
+        require_memory(40 * responses.width * data.X.width, f"Keeping {shape} coefficients")
+        identified = np.ones(self.fit_intercept + data.X.width, bool)
+        separated = False
+        predictors, maxima, information = [], [], []
+        warnings: list[Warning] = []
+        fitting = None
+        for k, own in enumerate(responses.separate(data)):
+            settings = self.settings(own)
+            if fitting is None or not responses.shares_weights:
+                fitting = Fitting(own, settings)
+            maximum = fitting.fit(own, settings, start and start.select(slice(k * m, k * m + m)))
+            predictor = maximum.predictor
+            require_plausible_offsets(own, family, predictor)
+            geometry = None
+            if not self.is_penalised and (errors or not maximum.regular):
+                expected = not (family.is_canonical or errors is None or errors.is_robust)
+                geometry = Geometry(fitting.rows(own), predictor, expected)
+                identified &= geometry.identified
+                separated |= geometry.is_separated
+                if geometry.full is not None:
+                    predictor = geometry.full.shortest(predictor)
+                if errors and geometry.basis is not None:
+                    n = observations(data, errors.frequencies)
+                    information.append(inform(geometry, settings, n, errors, data.weights))
+            if geometry is not None or not maximum.converged:
+                warnings += self._warnings(data, k, maximum, geometry)
+            predictors.append(predictor)
+            maxima.append(maximum)
+        steps = [maximum.steps for maximum in maxima]
+        return Fit(
+            stacked([own.recentred(predictors[0].centre) for own in predictors]),
+            self.fit_intercept,
+            shrunk=self.is_penalised,
+            converged=separated or all(maximum.converged for maximum in maxima),
+            separated=separated,
+            identified=identified,
+            family=family,
+            coupling=responses.coupling,
+            information=information,
+            attributes=responses.attributes
+            | {"n_iter_": np.array(steps) if family.classifies else steps[0]},
+            warnings=tuple(warnings),
+        )
+
+    def _valid(self, errors: Request) -> Request:
+        """Class weights add no information, so classical errors would be too small."""
+        if errors.is_robust or not self.class_weighted:
+            return errors
+        return errors._replace(cov_type="HC0")
+
+    def _warnings(
+        self, data: Dataset, k: int, maximum: Maximum, geometry: Geometry | None
+    ) -> list[Warning]:
+        """About separate likelihood k."""
+        several = self.responses.width > self.responses.m
+        subject = f" for {target_names(data.schema)[k]}" if several else ""
+        found: list[Warning] = []
+        if geometry is not None and geometry.aliased.any():
+            names = named(term_names(data.schema, self.fit_intercept), geometry.aliased)
+            found.append(
+                RankDeficiencyWarning(
+                    f"The data do not identify the coefficients of {names}. coef_ holds the "
+                    "minimum-norm solution. Remove redundant or constant columns, or use a penalty."
+                )
+            )
+        if geometry is not None and geometry.is_separated:
+            names = named(term_names(data.schema, self.fit_intercept), geometry.separated)
+            kind = (
+                f"Complete separation{subject}, mainly on {names}: every row"
+                if geometry.complete
+                else f"Partial separation{subject} on {names}: some rows"
+            )
+            found.append(
+                SeparationWarning(
+                    f"{kind} can be fitted perfectly, so the likelihood has no maximum and these "
+                    "coefficients grow without bound. Remove or merge the columns, or use a "
+                    "penalty."
+                )
+            )
+        elif not maximum.converged:
+            found.append(
+                ConvergenceWarning(
+                    f"The fit{subject} had not converged after {maximum.steps:,} steps "
+                    f"(max_iter={self.max_iter}). Raise max_iter, or strengthen the penalty."
+                )
+            )
+        return found
+
+    def is_degenerate(self, data: Dataset) -> bool:
+        return self.responses.lack_a_class(data)
+
+    def kernel_settings(self, errors: Request) -> KernelSettings | None:
+        suits = self.responses.family == Logistic() and self.on_total_loss
+        if not suits or (self._valid(errors).is_robust and not self.is_penalised):
+            return None
+        loosest = np.inf if self.is_penalised else LikelihoodSettings._field_defaults["tol"]
+        return KernelSettings(
+            "logistic",
+            self.fit_intercept,
+            l1=self.alpha * self.l1_ratio,
+            l2=self.alpha * (1 - self.l1_ratio),
+            standardize=self.standardize,
+            frequencies=errors.frequencies,
+            tol=min(self.tol, loosest),
+            max_iter=self.max_iter,
+        )
+
+    def r_squared(self, data: Dataset, fit: Fit) -> float:
+        """The share of the deviance that the fit removes; for classes, McFadden's measure."""
+        return explained_deviance(data, self.settings(data), fit.predictor)

@@ -1,0 +1,1 @@
+"""Pickles: the current format, and the upgrade of released ones."""

@@ -1,0 +1,119 @@
+"""The attributes of objects that earlier releases stored, as this release has them."""
+
+from __future__ import annotations
+
+import ast
+import re
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from .._data.columns import Columns, Factor, Learnt
+from .._data.formulas.syntax import parsed, tree_of
+from .._families import Family, Logistic
+from .._problems.fit import Fit
+from .._solvers.survey import reopened
+
+_ADDED_IN_3 = {"Bootstrap": ("_outcomes",), "Fits": ("_groups", "_deficient")}
+_LEAST_TICKS = 2**45  # no count is as large, and no time since 1970 in nanoseconds as small
+
+
+def upgraded(members: dict[str, Any], number: int, name: str) -> dict[str, Any]:
+    """For an object of class `name` in format `number`."""
+    schema = members.get("_schema")
+    if number < 3:
+        members |= dict.fromkeys(_ADDED_IN_3.get(name, ()))
+        if members.get("_family"):
+            members["_family"] = Family.named(members["_family"])
+        if name == "Fits":
+            members["_family"] = None if members["classes"] is None else Logistic()
+        if "_predictor" in members:
+            members["_fit"] = _take_fit(members)
+        if schema is not None:
+            members["_schema"] = schema._replace(x=_columns(schema.x, members.get("formula")))
+        if name == "PolynomialFeatures" and "_columns" in members:
+            members["_columns"] = _columns(members["_columns"], None)
+    if number < 2 and name == "Moments":  # it had no formula, and left out each first level
+        members["formula"] = None
+        if schema is not None:
+            members["_schema"], members["_sums"] = reopened(members["_schema"], members["_sums"])
+    return members
+
+
+def _take_fit(members: dict[str, Any]) -> Fit:
+    """Remove an estimator's private results. Only the text of its obstacle told of a penalty."""
+    obstacle = members.pop("_obstacle", None) or ""
+    observations, dropped = members.pop("_seen")
+    names = {
+        "_predictor": "predictor",
+        "_centred": "fit_intercept",
+        "_sums": "sums" if members.pop("_extensible", False) else "stand_in",
+        "_columns": "column_sums",
+    }
+    same = "rank", "raw", "frequencies", "sandwich", "family", "coupling", "information", "memory"
+    names |= {f"_{name}": name for name in same}
+    return Fit(
+        shrunk=obstacle.startswith("A penalty"),
+        constrained="positive=True" in obstacle,
+        observations=observations,
+        dropped=dropped,
+        **{new: members.pop(old) for old, new in names.items() if old in members},
+    )
+
+
+def _columns(columns: Columns, formula: str | None) -> Columns:
+    if columns.expansion is not None and columns.source is not None:
+        return replace(columns, source=_columns(columns.source, formula))
+    if columns.terms is None:
+        return columns
+    old: dict[str, Any] = columns.state or {}
+    state = {_as_it_was_meant(code): _learnt(code, own) for code, own in old.items()}
+    terms = [list(map(_factor, term)) for term in columns.terms]
+    return replace(columns, terms=terms, state=state, formula=formula)
+
+
+def _factor(factor: Factor) -> Factor:
+    return factor._replace(
+        expression=_as_it_was_meant(factor.expression) if factor.is_code else factor.expression,
+        temporal="dates or durations" if factor.temporal else "",
+    )
+
+
+def _as_it_was_meant(code: str) -> str:
+    """exp10 was the tenth power, and a hash was one number. The calls keep their numbers."""
+    tree, changed = parsed(code), False
+    for node in ast.walk(tree):
+        match node:
+            case ast.Call(ast.Name("exp10") as function):
+                function.id, changed = "pow", True
+                node.args.append(ast.Constant(10))
+            case ast.Call(ast.Name("hashed") as function):
+                function.id, changed = "hash_codes", True
+    return ast.unparse(tree) if changed else code
+
+
+def _learnt(code: str, old: dict[str, Any]) -> Learnt:
+    """A call's number was under its key, and a transform's state under formulaic's text for it."""
+    summaries = {key: _summary(value) for key, value in old.items() if key.startswith("call ")}
+
+    def position(text: str) -> tuple[int, int]:
+        """Inner calls first: by the last column that a call reads, and then by its length."""
+        return max(map(int, re.findall(r"_(?:column|labels)\((\d+)\)", text)), default=-1), len(
+            text
+        )
+
+    texts = sorted(old.keys() - summaries.keys(), key=position)
+    names = {text.partition("(")[0] for text in texts}
+    calls = [x.key for x in tree_of(code).walk() if x.operation == "call" and x.name in names]
+    transforms = {key: old[text] for key, text in zip(calls, texts, strict=False)}
+    return Learnt(summaries, transforms, logical_sums=True)
+
+
+def _summary(value: Any) -> Any:
+    """A time with a zone was stored as its nanoseconds."""
+    if type(value) is int and abs(value) > _LEAST_TICKS:
+        import pandas as pd
+
+        return pd.Timestamp(np.datetime64(value, "ns"), tz="UTC")
+    return value
