@@ -40,10 +40,13 @@ TALL = ("PolynomialRegression", "summary", "bootstrap", "fit_batch", "fit_groups
 _WEIGHTED = ("LinearRegression", "Ridge", "Lasso", "LogisticRegression", "PoissonRegressor")
 _LAYOUTS = ("C", "C", "F", "float32", "int", "strided", "pandas", "polars", "arrow", "sparse")
 _REAL = (
-    ("ggplot2", "diamonds", "price"), ("nycflights13", "flights", "arr_delay"),
-    ("ISLR", "Hitters", "Salary"), ("ISLR", "Caravan", "MKOOPKLA"), ("MASS", "Boston", "medv"),
+    ("ggplot2", "diamonds", "price"),
+    ("nycflights13", "flights", "arr_delay"),
+    ("ISLR", "Hitters", "Salary"),
+    ("ISLR", "Caravan", "MKOOPKLA"),
+    ("MASS", "Boston", "medv"),
     ("ISLR", "NCI60", "data.1"),
-)  # fmt: skip
+)
 
 
 @dataclass

@@ -71,9 +71,15 @@ def fit_problems(data: Dataset, groups: Groups, setting: KernelSettings, out: Re
 
 
 def _least_squares(
-    setting: KernelSettings, layout: Array, bounds: Array, weights: Array, scale: Array, columns: Array,
-    model: Array, out: Results,
-) -> None:  # fmt: skip
+    setting: KernelSettings,
+    layout: Array,
+    bounds: Array,
+    weights: Array,
+    scale: Array,
+    columns: Array,
+    model: Array,
+    out: Results,
+) -> None:
     room = np.zeros(kernels.work_size(side_for(columns))), np.zeros(len(scale)), lane_room(columns)
     which = np.arange(len(bounds) - 1)
     for exact in (0, 1):
@@ -84,29 +90,52 @@ def _least_squares(
 
 
 def _elastic_net(
-    setting: KernelSettings, layout: Array, bounds: Array, weights: Array, scale: Array, columns: Array,
-    model: Array, out: Results,
-) -> None:  # fmt: skip
+    setting: KernelSettings,
+    layout: Array,
+    bounds: Array,
+    weights: Array,
+    scale: Array,
+    columns: Array,
+    model: Array,
+    out: Results,
+) -> None:
     q, side = len(columns), side_for(columns)
     room = (
-        np.zeros(kernels.work_size(side)), np.zeros(len(scale)), np.zeros((2, side + 1, side)),
-        np.zeros((q, q)), np.zeros((q + face.SPARE_ROWS,) * 2), np.zeros(q, np.int64), np.zeros(q),
-        np.zeros((5, q)), np.zeros((4, q)), np.zeros(len(descent.STATE)),
-    )  # fmt: skip
+        np.zeros(kernels.work_size(side)),
+        np.zeros(len(scale)),
+        np.zeros((2, side + 1, side)),
+        np.zeros((q, q)),
+        np.zeros((q + face.SPARE_ROWS,) * 2),
+        np.zeros(q, np.int64),
+        np.zeros(q),
+        np.zeros((5, q)),
+        np.zeros((4, q)),
+        np.zeros(len(descent.STATE)),
+    )
     limits = setting.positive, setting.tol, setting.max_iter
     kernels.elastic_net(layout, bounds, weights, scale, columns, model, *limits, room, *out[:3])
 
 
 def _logistic(
-    setting: KernelSettings, layout: Array, bounds: Array, weights: Array, scale: Array, columns: Array,
-    model: Array, out: Results,
-) -> None:  # fmt: skip
+    setting: KernelSettings,
+    layout: Array,
+    bounds: Array,
+    weights: Array,
+    scale: Array,
+    columns: Array,
+    model: Array,
+    out: Results,
+) -> None:
     d, side = len(columns) - 1, gradient.padded(len(columns) - 1)
     room = (
-        np.zeros(gradient.work_size(len(scale), 1, hessian=True)), np.zeros(len(scale)),
-        np.zeros((gradient.padded(1), d)), np.zeros(d * bool(setting.l1)), np.zeros(d),
-        np.zeros((side + 4, side)), np.zeros(d),
-    )  # fmt: skip
+        np.zeros(gradient.work_size(len(scale), 1, hessian=True)),
+        np.zeros(len(scale)),
+        np.zeros((gradient.padded(1), d)),
+        np.zeros(d * bool(setting.l1)),
+        np.zeros(d),
+        np.zeros((side + 4, side)),
+        np.zeros(d),
+    )
     limits = setting.tol, setting.max_iter
     families = Logistic().compiled, SquaredError().compiled
     kernels.logistic(

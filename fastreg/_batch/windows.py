@@ -166,8 +166,20 @@ class _Target:
             if len(which):
                 block = local.read_padded(self.scale, exact=bool(exact) or not columns[:, 0].all())
                 rolling.roll(
-                    block, starts, out.sizes, which, first - top, windows.clock[top:], windows.rate,
-                    columns, self.model, exact, room, out.figures, out.status, out.general,
-                )  # fmt: skip
+                    block,
+                    starts,
+                    out.sizes,
+                    which,
+                    first - top,
+                    windows.clock[top:],
+                    windows.rate,
+                    columns,
+                    self.model,
+                    exact,
+                    room,
+                    out.figures,
+                    out.status,
+                    out.general,
+                )
                 which = np.flatnonzero(out.status == lanes.DOUBTFUL)
         to_user_units(out, self.scale)

@@ -22,7 +22,7 @@ from .table import Deferred, Part, Table
 from .terms import Terms, closed, first_dummy, with_terms
 
 
-class _Block(NamedTuple):
+class _FactorColumns(NamedTuple):
     """A factor's columns: `at(rows)` gives them as (column, row)."""
 
     width: int
@@ -111,7 +111,7 @@ class Encoder:
             contrasts=found.contrasts,
         )
 
-    def _block(self, factor: Factor) -> _Block:
+    def _block(self, factor: Factor) -> _FactorColumns:
         name, values = factor.expression, self.values(factor)
         if factor.levels is None:
             if isinstance(values, Categories):
@@ -121,13 +121,13 @@ class Encoder:
             if factor.labels not in (None, list(values)):
                 raise ValueError(f"{name} gives other columns than it gave for the fit.")
             columns = np.array(list(values.values()))
-            return _Block(len(columns), lambda rows: columns[:, rows])
+            return _FactorColumns(len(columns), lambda rows: columns[:, rows])
         if not isinstance(values, Categories):
             raise ValueError(f"{name} gives numbers, where the fit had text or categories.")
         codes = values.recoded(factor.levels, factor.ignored or [], name)
         if factor.coding is not None:
             coding = np.vstack([factor.coding, np.full(factor.coding.shape[1], np.nan)]).T
-            return _Block(len(coding), lambda rows: coding[:, codes[rows]])
+            return _FactorColumns(len(coding), lambda rows: coding[:, codes[rows]])
         first = first_dummy(factor)
         places = np.arange(first, max(len(factor.levels), 1), dtype=np.int32)[:, None]
 
@@ -136,7 +136,9 @@ class Encoder:
             ones = places[columns] == own
             return ones if own.min(initial=0) >= 0 else np.where(own < 0, np.nan, ones)
 
-        return _Block(len(places), dummies, None if codes.min(initial=0) < 0 else codes - first)
+        return _FactorColumns(
+            len(places), dummies, None if codes.min(initial=0) < 0 else codes - first
+        )
 
     def _generated(self, term: list[Factor]) -> Part:
         if len(term) == 1 and term[0].temporal:

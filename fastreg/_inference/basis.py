@@ -9,20 +9,11 @@ import numpy as np
 
 from .._kernels import moments
 from .._machine import cached, quiet_blas
-from .._solvers.cholesky import PLAIN_LIMIT, DoubleFactor, ExtendedFactor, Factor
+from .._solvers.cholesky import ExtendedFactor, choose_factor
 from .._solvers.dependence import Dependence
 from .._solvers.predict import Predictor
 from .._solvers.sums import Sums
 from .._typing import Array
-
-_SMALL_DESIGN = 128  # up to here the double-double inverse takes a few milliseconds at most
-
-
-def _factor(system: Sums) -> Factor:
-    factor = DoubleFactor.of(system) if system.d > _SMALL_DESIGN else None
-    if factor and factor.worst_condition() <= PLAIN_LIMIT:
-        return factor
-    return ExtendedFactor.of(system)
 
 
 def norms(rows: Array, axis: int = -1) -> Array:
@@ -47,7 +38,7 @@ class Basis:
     def __init__(self, sums: Sums, fit_intercept: bool) -> None:
         self.fit_intercept = fit_intercept
         self.system = sums if fit_intercept else sums.through_origin()
-        self.factor = _factor(self.system)
+        self.factor = choose_factor(self.system, invert=True)
         self.rank = len(self.factor.order)
         self.to_terms: Array | None = None  # if the terms to report are combinations of these
 

@@ -152,9 +152,13 @@ class Covariance:
 
 class LeastSquaresCovariance(Covariance):
     def __init__(
-        self, sums: Sums, fit_intercept: bool, predictor: Predictor, frequencies: bool,
+        self,
+        sums: Sums,
+        fit_intercept: bool,
+        predictor: Predictor,
+        frequencies: bool,
         sandwich: Sandwich | None,
-    ) -> None:  # fmt: skip
+    ) -> None:
         basis = Basis(sums, fit_intercept)
         self.sums, self.frequencies, self.n = sums, frequencies, observations(sums, frequencies)
         self.df_resid = float(self.n - basis.rank)

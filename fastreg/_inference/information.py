@@ -15,7 +15,7 @@ from .._solvers.gather import gather, gather_columns
 from .._solvers.glm.chunked_rows import read_rows, rows_in
 from .._solvers.glm.fit import Fitting, LikelihoodSettings
 from .._solvers.glm.frames import Frame, design_of
-from .._solvers.glm.metrics import LARGEST_SIDE, softmax_hessian
+from .._solvers.glm.preconditioners import LARGEST_SIDE, softmax_hessian
 from .._solvers.glm.rows import Derivatives, Rows
 from .._solvers.glm.start import null_model
 from .._solvers.predict import Predictor
@@ -48,7 +48,7 @@ class Information(NamedTuple):
     dispersion: float
 
 
-class Geometry:
+class Identification:
     """Which terms a fit leaves open: for want of independent columns, or through separation."""
 
     def __init__(self, rows: Rows, predictor: Predictor, expected: bool = False) -> None:
@@ -66,7 +66,7 @@ class Geometry:
         if self.complete:
             sizes = np.abs(predictor.coef).max(axis=0) * gather_columns(design).deviations()[1:]
             self.separated = np.append([False] * centred, sizes >= _LEADING * sizes.max()) > 0
-        curved = self._weighted(telling=True)
+        curved = self._weighted(informative=True)
         if max(1, rows.m - 1) * rows.d > LARGEST_SIDE:
             if not self.complete:  # only a column that separates on its own can be found
                 varies, still = (
@@ -83,9 +83,13 @@ class Geometry:
             if basis.rank < full.rank:
                 own = ~basis.identified & ~self.aliased
                 self.separated = own if own.any() else ~basis.identified
-        self.is_telling = bool(self.separated.any())  # whether rows fitted perfectly are left out
-        if not self.is_telling and self.sums.count < data.count:  # their curvature counts too
-            self.sums = gather(self._weighted(telling=False))[0]
+        self.omits_perfect_rows = bool(
+            self.separated.any()
+        )  # whether rows fitted perfectly are left out
+        if (
+            not self.omits_perfect_rows and self.sums.count < data.count
+        ):  # their curvature counts too
+            self.sums = gather(self._weighted(informative=False))[0]
             basis = self.basis = Basis(self.sums, centred)
         self.inverse, self.flat = np.eye(basis.rank), np.empty((0, basis.rank))
         if rows.m > 1 and basis.rank:
@@ -106,16 +110,18 @@ class Geometry:
         curvature = rows.family.expected_curvature(rows.scores(self.beta)[0])
         return rows.weights * np.where(rows.weights > 0, curvature, 0.0)
 
-    def weights(self, rows: Rows, telling: bool) -> Array:
-        """Each row's curvature, in the user's weights. Only a `telling` one is not all but zero."""
+    def weights(self, rows: Rows, informative: bool) -> Array:
+        """Each row's curvature, in the user's weights. Only an `informative` one is not all but zero."""
         curvature = self._curvature(rows)
-        if telling:
+        if informative:
             curvature = np.where(curvature > _PERFECT * self._mean * rows.weights, curvature, 0.0)
         return curvature / rows.unit
 
-    def _weighted(self, telling: bool) -> Dataset:
+    def _weighted(self, informative: bool) -> Dataset:
         rows = self.rows
-        return design_of(rows.data.map(lambda x: x.reweighted(self.weights(rows.on(x), telling))))
+        return design_of(
+            rows.data.map(lambda x: x.reweighted(self.weights(rows.on(x), informative)))
+        )
 
     def functions(self, rows: Rows, start: int, stop: int) -> Array:
         """The basis at a span of rows, (rank, rows)."""
@@ -137,11 +143,14 @@ class Geometry:
 
             def task(part: Rows) -> tuple[Array, int]:
                 probabilities = self.derivatives(part).probabilities
-                telling = np.where(probabilities > least, probabilities, 0.0)
+                informative = np.where(probabilities > least, probabilities, 0.0)
                 return softmax_hessian(
-                    functools.partial(self.functions, part), basis.rank, part.weights / part.unit,
-                    telling, part.data.threads,
-                ), int((telling != probabilities).any())  # fmt: skip
+                    functools.partial(self.functions, part),
+                    basis.rank,
+                    part.weights / part.unit,
+                    informative,
+                    part.data.threads,
+                ), int((informative != probabilities).any())
 
             hessian, changed = rows.fold(task)
             with quiet_blas(size):
@@ -171,15 +180,15 @@ class _Scores(RowBlocks):
     """Each row's slopes times the basis."""
 
     def __init__(
-        self, geometry: Geometry, copies: Array | None, by_copy: bool, data: Dataset
+        self, identification: Identification, copies: Array | None, by_copy: bool, data: Dataset
     ) -> None:
-        rows, size = geometry.rows.on(data), len(geometry.inverse)
+        rows, size = identification.rows.on(data), len(identification.inverse)
         super().__init__(rows.data, size, size)
-        self._functions, self.unit = functools.partial(geometry.functions, rows), np.ones(1)
+        self._functions, self.unit = functools.partial(identification.functions, rows), np.ones(1)
         copies = data.frequencies(copies)
         self._copies = copies if by_copy else None
-        self._curvature = geometry.weights(rows, geometry.is_telling)
-        self._slopes = geometry.derivatives(rows).slopes[rows.m > 1 :] / rows.unit
+        self._curvature = identification.weights(rows, identification.omits_perfect_rows)
+        self._slopes = identification.derivatives(rows).slopes[rows.m > 1 :] / rows.unit
 
     def _read(self, start: int, stop: int, power: int) -> Array:
         own, out, single = slice(start, stop), self._room(stop - start), len(self._slopes) == 1
@@ -211,23 +220,23 @@ def _measures(rows: Rows, beta: Array) -> tuple[float, float]:
     return deviance / rows.unit, pearson / rows.unit
 
 
-def _null_deviance(data: Dataset, problem: LikelihoodSettings) -> float:
+def _null_deviance(data: Dataset, settings: LikelihoodSettings) -> float:
     data = data.map(lambda part: part.with_columns(Table([], part.X.n_rows)), p=0)
-    family, m = problem[:2]
+    family, m = settings[:2]
     if not data.n_offsets:
         frame = Frame(np.zeros(1), np.ones(1))
         rows, beta = rows_in(data, family, m, frame), null_model(data, family, m, True)
     else:
-        fitting = Fitting(data, problem := problem._replace(fit_intercept=True))
-        predictor, rows = fitting.fit(data, problem).predictor, fitting.rows(data)
+        fitting = Fitting(data, settings := settings._replace(fit_intercept=True))
+        predictor, rows = fitting.fit(data, settings).predictor, fitting.rows(data)
         beta = rows.frame.to_solver(predictor)
     return rows.fold(lambda part: _measures(part, beta)[0])
 
 
-def explained_deviance(data: Dataset, problem: LikelihoodSettings, fit: Predictor) -> float:
+def explained_deviance(data: Dataset, settings: LikelihoodSettings, fit: Predictor) -> float:
     """The share of the null model's deviance that a fit removes."""
-    rows = read_rows(data, problem.family, problem.m, problem.fit_intercept, penalised=False)
-    null = _null_deviance(data, problem)
+    rows = read_rows(data, settings.family, settings.m, settings.fit_intercept, penalised=False)
+    null = _null_deviance(data, settings)
     return 1 - _measures(rows, rows.frame.to_solver(fit))[0] / null if null > 0 else np.nan
 
 
@@ -249,10 +258,14 @@ def _loglik(rows: Rows, deviance: float, dispersion: float, frequencies: bool) -
 
 
 def inform(
-    geometry: Geometry, problem: LikelihoodSettings, n: int, request: Request, copies: Array | None
+    identification: Identification,
+    settings: LikelihoodSettings,
+    n: int,
+    request: Request,
+    copies: Array | None,
 ) -> Information:
     """`n` counts the observations, and `copies` are any frequency weights."""
-    rows, inverse, beta = geometry.rows, geometry.inverse, geometry.beta
+    rows, inverse, beta = identification.rows, identification.inverse, identification.beta
     size, df = len(inverse), np.inf
     deviance, pearson = rows.fold(lambda part: _measures(part, beta))
     dispersion = 1.0
@@ -266,21 +279,28 @@ def inform(
         np.ones(1),
         df,
         0,
-        geometry.flat,
+        identification.flat,
         True,
         False,
     )
-    if geometry.complete or not dispersion or (request.is_robust and not 0 < size < n):
+    if identification.complete or not dispersion or (request.is_robust and not 0 < size < n):
         covariance.meat.fill(np.nan)
     elif request.is_robust:
-        scores = functools.partial(_Scores, geometry, copies, request.by_copy)
+        scores = functools.partial(_Scores, identification, copies, request.by_copy)
         robust = score_sandwich(rows.data, scores, n, request)
         covariance = robust._replace(df=robust.df if request.clusters else df)
         if rows.m > 1:
             meat = product(product(inverse, robust.meat[0]), inverse)[None]
-            covariance = covariance._replace(meat=meat, saturated=geometry.flat, undefined=True)
+            covariance = covariance._replace(
+                meat=meat, saturated=identification.flat, undefined=True
+            )
     return Information(
-        geometry.sums, covariance, geometry.aliased, geometry.separated, float(deviance),
-        float(_null_deviance(rows.data, problem)),
-        float(_loglik(rows, deviance, dispersion, request.frequencies)), float(dispersion),
-    )  # fmt: skip
+        identification.sums,
+        covariance,
+        identification.aliased,
+        identification.separated,
+        float(deviance),
+        float(_null_deviance(rows.data, settings)),
+        float(_loglik(rows, deviance, dispersion, request.frequencies)),
+        float(dispersion),
+    )

@@ -62,9 +62,14 @@ class WhiteRows(RowBlocks):
     """
 
     def __init__(
-        self, data: Dataset, basis: Basis, beta: Array, norm: Array, targets: Array,
+        self,
+        data: Dataset,
+        basis: Basis,
+        beta: Array,
+        norm: Array,
+        targets: Array,
         frequencies: bool = False,
-    ) -> None:  # fmt: skip
+    ) -> None:
         system, rank, k = basis.system, basis.rank, len(targets)
         self._table, self._weights, self._frequencies = data.table(), data.weights, frequencies
         self._unit = 2.0 ** -int(system.exponent[0])
@@ -106,9 +111,21 @@ class WhiteRows(RowBlocks):
         work = np.zeros(whiten.work_size(self._table.width))
         for first, count, layout in self._table.blocks(start, stop):
             whiten.whiten(
-                layout, count, self._shift, self._scale, self._matrix, self._columns,
-                self._extents, self.rank, power, factors[0], factors[1], work, out, first - start,
-            )  # fmt: skip
+                layout,
+                count,
+                self._shift,
+                self._scale,
+                self._matrix,
+                self._columns,
+                self._extents,
+                self.rank,
+                power,
+                factors[0],
+                factors[1],
+                work,
+                out,
+                first - start,
+            )
         return out
 
     def residuals_and_leverage(self) -> tuple[Array, Array]:

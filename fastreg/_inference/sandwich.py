@@ -191,9 +191,15 @@ def _meat(data: Dataset, rows: RowBlocks, request: Request, lags: int) -> _Meat:
         squares = [outer_sum(scores, n, rank, rows.threads)]
     directions = [rows.block(row, row + 1)[:rank, 0] for row in sorted(saturated)]
     return _Meat(
-        np.array(squares), totals, [labels.size for labels in ways], ends[0], ends[1], lags,
-        np.array(directions).reshape(-1, rank), rows.unit[0],
-    )  # fmt: skip
+        np.array(squares),
+        totals,
+        [labels.size for labels in ways],
+        ends[0],
+        ends[1],
+        lags,
+        np.array(directions).reshape(-1, rank),
+        rows.unit[0],
+    )
 
 
 def require_clusters(count: int) -> None:

@@ -35,9 +35,15 @@ def _orthogonalise(values: Any, roots: Any, n: int, work: Any, j: int, parts: An
 
 @kernel
 def condense(
-    rows: Any, weights: Any, bounds: Any, corners: Any, work: Any, parts: Any,
-    out: Any, out_weights: Any,
-) -> None:  # fmt: skip
+    rows: Any,
+    weights: Any,
+    bounds: Any,
+    corners: Any,
+    work: Any,
+    parts: Any,
+    out: Any,
+    out_weights: Any,
+) -> None:
     """Replace each group of more than q + 1 `rows`, (2, q, rows), by q + 1 of equal weight.
 
     They are its mean plus its triangular factor times the `corners` of a simplex, (q, q + 1).

@@ -4,7 +4,7 @@ from typing import Any
 
 from . import face
 from .jit import kernel
-from .penalty import HUGE, PULL_NOISE, duality_gap, minimiser
+from .penalty import CORRELATION_NOISE, HUGE, duality_gap, minimiser
 from .vectors import add_multiple, dot
 
 SIZE, CREDIT, STEPS, GAP, WANTED = STATE = range(5)
@@ -14,16 +14,27 @@ _CALL_WORK = 2.0**29  # multiply-adds in one call, so that Ctrl-C is answered
 
 @kernel
 def descend(
-    gram: Any, target: Any, theta: Any, l1: Any, l2: Any, positive: bool, tolerance: float,
-    most_steps: int, lower: Any, members: Any, ridge: Any, work: Any, state: Any,
-) -> bool:  # fmt: skip
+    gram: Any,
+    target: Any,
+    theta: Any,
+    l1: Any,
+    l2: Any,
+    positive: bool,
+    tolerance: float,
+    most_steps: int,
+    lower: Any,
+    members: Any,
+    ridge: Any,
+    work: Any,
+    state: Any,
+) -> bool:
     """Improve `theta` until its gap is within `tolerance`. Returns False if it must be resumed.
 
     Sweeps earn credit, and the face's factor is brought up to date once the credit pays for it.
     So neither method can cost much more than the better one. state[WANTED] asks for a larger
     `lower`.
     """
-    m, size, pull = len(theta), int(state[SIZE]), work[3]
+    m, size, correlation = len(theta), int(state[SIZE]), work[3]
     spent, current, polished = 0.0, False, False
     while True:
         active, missing, norm, stale, unsafe = 0, 0, 1.0, False, False
@@ -35,12 +46,12 @@ def descend(
             unsafe |= 0.0 <= ridge[j] < l2[j]
         if not current:
             for j in range(m):
-                pull[j] = target[j]
+                correlation[j] = target[j]
             for j in range(m):
                 if theta[j] != 0.0:
-                    add_multiple(pull, -theta[j], gram[j], m)
-        residual = 1.0 - dot(theta, target, m) - dot(theta, pull, m)
-        state[GAP] = duality_gap(theta, pull[:m], l1, l2, positive, residual)
+                    add_multiple(correlation, -theta[j], gram[j], m)
+        residual = 1.0 - dot(theta, target, m) - dot(theta, correlation, m)
+        state[GAP] = duality_gap(theta, correlation[:m], l1, l2, positive, residual)
         state[SIZE] = size
         # Multiply-adds that stay in cache count for a quarter.
         refactoring = active**3 / 24.0
@@ -49,7 +60,7 @@ def descend(
         met = state[GAP] <= tolerance and (polished or not newton)
         if (met and not current) or state[STEPS] >= most_steps:
             return True
-        if met:  # confirm it on fresh pulls
+        if met:  # confirm it on fresh correlations
             current = False
             continue
         if spent > _CALL_WORK:
@@ -58,9 +69,11 @@ def descend(
 
         for j in range(m):
             if theta[j] == 0.0 or not newton:
-                new = minimiser(theta[j], pull[j], l1[j], l2[j], positive, PULL_NOISE * norm)
+                new = minimiser(
+                    theta[j], correlation[j], l1[j], l2[j], positive, CORRELATION_NOISE * norm
+                )
                 if new != theta[j]:
-                    add_multiple(pull, theta[j] - new, gram[j], m)
+                    add_multiple(correlation, theta[j] - new, gram[j], m)
                     active += theta[j] == 0.0
                     theta[j] = new
         spent += active * m + m
@@ -85,7 +98,9 @@ def descend(
                 members[stop], ridge[j] = j, l2[j]
                 stop += 1
         face.append(gram, lower, members, ridge, size, stop)
-        size = face.minimise(gram, lower, members, ridge, stop, theta, pull, l1, l2, positive, work)
+        size = face.minimise(
+            gram, lower, members, ridge, stop, theta, correlation, l1, l2, positive, work
+        )
         spent += 4 * updating + (1 + stop - size) * stop * stop
         state[CREDIT] = 0.0 if afresh else state[CREDIT]
         current, polished = False, True
@@ -104,10 +119,23 @@ def guess(thetas: Any, alphas: Any, i: int) -> None:
 
 @kernel
 def follow(
-    gram: Any, target: Any, thetas: Any, units: Any, alphas: Any, first: int, positive: bool,
-    tolerance: float, most_steps: int, lower: Any, members: Any, ridge: Any, work: Any, state: Any,
-    penalty: Any, results: Any,
-) -> int:  # fmt: skip
+    gram: Any,
+    target: Any,
+    thetas: Any,
+    units: Any,
+    alphas: Any,
+    first: int,
+    positive: bool,
+    tolerance: float,
+    most_steps: int,
+    lower: Any,
+    members: Any,
+    ridge: Any,
+    work: Any,
+    state: Any,
+    penalty: Any,
+    results: Any,
+) -> int:
     """`descend` for each alpha from `first`, which has its guess. Returns the one to resume at.
 
     `units` holds l1 and l2 for an alpha of one, and `results` takes each gap and count of steps.
@@ -118,9 +146,20 @@ def follow(
             l1, l2 = alphas[i] * units[0, j], alphas[i] * units[1, j]
             penalty[0, j], penalty[1, j] = l1 if l1 < HUGE else HUGE, l2 if l2 < HUGE else HUGE
         if spent > _CALL_WORK or not descend(
-            gram, target, thetas[i], penalty[0], penalty[1], positive, tolerance, most_steps,
-            lower, members, ridge, work, state,
-        ):  # fmt: skip
+            gram,
+            target,
+            thetas[i],
+            penalty[0],
+            penalty[1],
+            positive,
+            tolerance,
+            most_steps,
+            lower,
+            members,
+            ridge,
+            work,
+            state,
+        ):
             return i
         results[0, i], results[1, i] = state[GAP], state[STEPS]
         spent, state[STEPS] = spent + (1 + state[STEPS]) * m * m, 0

@@ -38,12 +38,12 @@ def binomial(n: float, p: float, u: float) -> float:
     """A binomial draw from the uniform `u`, by inversion outwards from the mode."""
     if p >= 1.0:
         return n
-    odds, start, mass = p / (1.0 - p), 0.0, n * math.log1p(-p)
-    if mass < -16.0:  # otherwise zero is near enough to the mode
+    odds, start, log_pmf = p / (1.0 - p), 0.0, n * math.log1p(-p)
+    if log_pmf < -16.0:  # otherwise zero is near enough to the mode
         start = np.floor((n + 1.0) * p)
-        mass += start * math.log(odds) + math.lgamma(n + 1.0)
-        mass -= math.lgamma(start + 1.0) + math.lgamma(n - start + 1.0)
-    above = below = math.exp(mass)
+        log_pmf += start * math.log(odds) + math.lgamma(n + 1.0)
+        log_pmf -= math.lgamma(start + 1.0) + math.lgamma(n - start + 1.0)
+    above = below = math.exp(log_pmf)
     high = low = start
     u -= above
     while u > 0.0 and above + below > 1e-18:
@@ -135,16 +135,16 @@ def spread_counts(counts: Any, units: Any, out: Any) -> None:
 
 
 @kernel
-def share_draws(keys: Any, first: int, copies: Any, mass: float, left: Any, out: Any) -> None:
-    """Draws for each copy of rows that stand for several, `mass` copies being still to come."""
+def share_draws(keys: Any, first: int, copies: Any, remaining: float, left: Any, out: Any) -> None:
+    """Draws for each copy of rows that stand for several, `remaining` copies being still to come."""
     for i in range(len(copies)):
         for tile in range(len(keys)):
             for lane in range(keys.shape[1]):
                 u = _uniform(random_bits(keys[tile, lane], first + i))
-                draws = binomial(left[tile, lane], copies[i] / mass, u)
+                draws = binomial(left[tile, lane], copies[i] / remaining, u)
                 left[tile, lane] -= draws
                 out[tile, i, lane] = draws / copies[i]
-        mass -= copies[i]
+        remaining -= copies[i]
 
 
 @kernel

@@ -16,9 +16,15 @@ def precision(above: float, below: float) -> float:
 
 @kernel
 def climb(
-    eigenvalues: Any, targets: Any, residual: float, weight: float, priors: Any, tol: float,
-    state: Any, scores: Any,
-) -> int:  # fmt: skip
+    eigenvalues: Any,
+    targets: Any,
+    residual: float,
+    weight: float,
+    priors: Any,
+    tol: float,
+    state: Any,
+    scores: Any,
+) -> int:
     """Update `state` until it settles or `scores` is full. Returns how many scores there are."""
     alpha_1, alpha_2, lambda_1, lambda_2 = priors
     for step in range(len(scores)):
@@ -33,11 +39,13 @@ def climb(
             volume += math.log1p(ratio)
         size *= alpha / lambda_
         scores[step] = (
-            lambda_1 * math.log(lambda_) - lambda_2 * lambda_
-            + alpha_1 * math.log(alpha) - alpha_2 * alpha
+            lambda_1 * math.log(lambda_)
+            - lambda_2 * lambda_
+            + alpha_1 * math.log(alpha)
+            - alpha_2 * alpha
             + (weight * math.log(alpha / (2 * math.pi)) - volume) / 2
             - (alpha * misfit + lambda_ * size) / 2
-        )  # fmt: skip
+        )
         if state[CHANGE] <= tol or step + 1 == len(scores):
             return step + 1
         state[LAMBDA] = precision(effective + 2 * lambda_1, size + 2 * lambda_2)

@@ -56,17 +56,26 @@ def remove(lower: Any, members: Any, size: int, place: int, cosines: Any, sines:
 
 @kernel
 def minimise(
-    gram: Any, lower: Any, members: Any, ridge: Any, size: int,
-    theta: Any, pull: Any, l1: Any, l2: Any, positive: bool, work: Any,
-) -> int:  # fmt: skip
+    gram: Any,
+    lower: Any,
+    members: Any,
+    ridge: Any,
+    size: int,
+    theta: Any,
+    correlation: Any,
+    l1: Any,
+    l2: Any,
+    positive: bool,
+    work: Any,
+) -> int:
     """Move `theta` to the minimum of its face, dropping coordinates that reach zero.
 
-    Returns the new size. `pull` is left out of date.
+    Returns the new size. `correlation` is left out of date.
     """
     slope, step, overshoot = work[0], work[1], work[2]
     for i in range(size):
         j = members[i]
-        slope[j] = pull[j] - l2[j] * theta[j] - (l1[j] if theta[j] > 0.0 else -l1[j])
+        slope[j] = correlation[j] - l2[j] * theta[j] - (l1[j] if theta[j] > 0.0 else -l1[j])
     while True:
         gain = 0.0
         for i in range(size):

@@ -89,9 +89,20 @@ def work_size(width: int, m: int, hessian: bool = False) -> int:
 
 @kernel
 def add_gradient(
-    layout: Any, start: int, rows: int, shift: Any, scale: Any, family: Any, beta: Any, m: int,
-    work: Any, gradient: Any, hessian: Any, kept: Any, first: int,
-) -> tuple[float, float]:  # fmt: skip
+    layout: Any,
+    start: int,
+    rows: int,
+    shift: Any,
+    scale: Any,
+    family: Any,
+    beta: Any,
+    m: int,
+    work: Any,
+    gradient: Any,
+    hessian: Any,
+    kept: Any,
+    first: int,
+) -> tuple[float, float]:
     """Add the loss's `gradient` at the m rows of `beta`; return its sum and its curvature's.
 
     The layout's columns are the design, the weight, y, and either m offsets or none. `beta` and
@@ -104,7 +115,7 @@ def add_gradient(
     scores = work[(width + ACROSS) * STRIDE :]
     curvature = scores[len(beta) * STRIDE :]
     weighted = curvature[(m + 1) * STRIDE :]
-    loss = mass = 0.0
+    loss = total_curvature = 0.0
     for top in range(0, rows, DEPTH):
         count = DEPTH if top + DEPTH < rows else rows - top
         pack(layout, len(layout), start + top, count, shift, scale, work, STRIDE, 0)
@@ -113,27 +124,38 @@ def add_gradient(
         _add_runs(offsets, width - d - 2, count, scores)
         if len(kept):
             _copy_runs(scores, m, count, kept[0, first + top :], kept.shape[1])
-        own_loss, own_mass = respond(family, scores, STRIDE, m, count, y, weights, curvature)
-        loss, mass = loss + own_loss, mass + own_mass
+        own_loss, own_curvature = respond(family, scores, STRIDE, m, count, y, weights, curvature)
+        loss, total_curvature = loss + own_loss, total_curvature + own_curvature
         add_dots(scores, m, work, d, count, False, gradient, gradient.shape[1])
         if len(hessian):
             scale_runs(work, d, count, curvature, weighted)
             add_dots(weighted, d, work, d, count, True, hessian, hessian.shape[1])
-    return loss, mass
+    return loss, total_curvature
 
 
 @kernel
 def add_sparse_gradient(
-    layout: Any, start: int, rows: int, shift: Any, scale: Any, family: Any, beta: Any, m: int,
-    work: Any, gradient: Any, matrix: Any, kept: Any, first: int,
-) -> tuple[float, float]:  # fmt: skip
+    layout: Any,
+    start: int,
+    rows: int,
+    shift: Any,
+    scale: Any,
+    family: Any,
+    beta: Any,
+    m: int,
+    work: Any,
+    gradient: Any,
+    matrix: Any,
+    kept: Any,
+    first: int,
+) -> tuple[float, float]:
     """`add_gradient` for X as the CSR `matrix`. The layout holds only the design's column 0."""
     (starts, columns, values), width = matrix, len(shift)
     work = work[int(misalignment(work)) :]
     weights, y, offsets = work[STRIDE:], work[2 * STRIDE :], work[3 * STRIDE :]
     scores = work[(width + ACROSS) * STRIDE :]
     curvature = scores[len(beta) * STRIDE :]
-    loss = mass = 0.0
+    loss = total_curvature = 0.0
     for top in range(0, rows, DEPTH):
         count, bounds = DEPTH if top + DEPTH < rows else rows - top, starts[start + top :]
         pack(layout, len(layout), start + top, count, shift, scale, work, STRIDE, 0)
@@ -147,8 +169,8 @@ def add_sparse_gradient(
         _add_runs(offsets, width - 3, count, scores)
         if len(kept):
             _copy_runs(scores, m, count, kept[0, first + top :], kept.shape[1])
-        own_loss, own_mass = respond(family, scores, STRIDE, m, count, y, weights, curvature)
-        loss, mass = loss + own_loss, mass + own_mass
+        own_loss, own_curvature = respond(family, scores, STRIDE, m, count, y, weights, curvature)
+        loss, total_curvature = loss + own_loss, total_curvature + own_curvature
         for t in range(m):
             out, total = gradient[t, 1:], 0.0
             for i in range(count):
@@ -158,4 +180,4 @@ def add_sparse_gradient(
                     for k in range(bounds[i], bounds[i + 1]):
                         out[columns[k]] += slope * values[k]
             gradient[t, 0] += total * scale[0]
-    return loss, mass
+    return loss, total_curvature

@@ -81,9 +81,18 @@ def plain_tile(
 
 @traced()
 def compensated_tile(
-    panel: Any, norms: Any, top: Any, left: Any, rows: Any, ahead: Any, pace: Any,
-    out: Any, at: Any, out_stride: Any, out_low: Any,
-) -> None:  # fmt: skip
+    panel: Any,
+    norms: Any,
+    top: Any,
+    left: Any,
+    rows: Any,
+    ahead: Any,
+    pace: Any,
+    out: Any,
+    at: Any,
+    out_stride: Any,
+    out_low: Any,
+) -> None:
     """`plain_tile` in double-double, at four operations a product.
 
     No partial sum exceeds the product of its columns' norms. A sum that starts at four times that
@@ -154,9 +163,20 @@ def _measure(panel: Any, width: Any, rows: Any, low: Any, norms: Any) -> Any:
 
 @kernel
 def accumulate(
-    layout: Any, rows: int, shift: Any, scale: Any, weights: int, weight_scale: float,
-    plain: Any, compensated: Any, first: int, squared: int, work: Any, ahead: Any, out: Any,
-) -> None:  # fmt: skip
+    layout: Any,
+    rows: int,
+    shift: Any,
+    scale: Any,
+    weights: int,
+    weight_scale: float,
+    plain: Any,
+    compensated: Any,
+    first: int,
+    squared: int,
+    work: Any,
+    ahead: Any,
+    out: Any,
+) -> None:
     """Add sums of products of z = sqrt(weight * weight_scale) * (value * scale - shift) to `out`.
 
     out[:, i - first, j] takes z_i z_j over the given tiles, and out[:, i - first, -1] takes

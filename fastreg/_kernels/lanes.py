@@ -124,9 +124,19 @@ def _add_sums(
 
 @traced()
 def add_row(
-    exact: Any, q: Any, side: Any, row: Any, stride: Any, row_low: Any, shift: Any, weight: Any,
-    decay: Any, old: Any, work: Any, new: Any,
-) -> None:  # fmt: skip
+    exact: Any,
+    q: Any,
+    side: Any,
+    row: Any,
+    stride: Any,
+    row_low: Any,
+    shift: Any,
+    weight: Any,
+    decay: Any,
+    old: Any,
+    work: Any,
+    new: Any,
+) -> None:
     """Slot `new` = decay * `old` + weight * z z', for z[j] = row[j * stride] - shift[j].
 
     The row's low parts lie `row_low` further on, unless that is 0. `work` is as large as a slot.
@@ -399,9 +409,17 @@ def _emit_solve(
 
 @traced()
 def _solve(
-    exact: Any, q: Any, side: Any, slots: Any, layers: Any, columns: Any, model: Any, counts: Any,
-    work: Any, out: Any,
-) -> None:  # fmt: skip
+    exact: Any,
+    q: Any,
+    side: Any,
+    slots: Any,
+    layers: Any,
+    columns: Any,
+    model: Any,
+    counts: Any,
+    work: Any,
+    out: Any,
+) -> None:
     for math in _precisions(exact, (2 * side + 1 + _VECTORS) * side * LANES):
         _emit_solve(math, q, side, slots, layers, columns, model, counts, work, out)
 

@@ -35,10 +35,21 @@ def _score(errors: Any, leverage: Any, constant: Any, weights: Any, sums: Any) -
 
 @kernel
 def add_errors(
-    layout: Any, rows: int, shift: Any, scale: Any, weights: Any, rotation: Any,
-    to_residual: Any, to_leverage: Any, constant: float, least: float,
-    work: Any, sums: Any, doubtful: Any, kept: Any,
-) -> None:  # fmt: skip
+    layout: Any,
+    rows: int,
+    shift: Any,
+    scale: Any,
+    weights: Any,
+    rotation: Any,
+    to_residual: Any,
+    to_leverage: Any,
+    constant: float,
+    least: float,
+    work: Any,
+    sums: Any,
+    doubtful: Any,
+    kept: Any,
+) -> None:
     """Add the rows' weighted squared errors to sums[target * alphas + alpha].
 
     `rotation` takes a row to orthonormal coordinates q. Its residuals are `to_residual` @ q, and

@@ -47,9 +47,16 @@ def compile_family(make: Callable[..., Any], n_parameters: int, name: str) -> An
 
     @traced()
     def emit(
-        parameters: Any, stride: Any, m: Any, rows: Any,
-        scores: Any, y: Any, weights: Any, curvature: Any, totals: Any,
-    ) -> None:  # fmt: skip
+        parameters: Any,
+        stride: Any,
+        m: Any,
+        rows: Any,
+        scores: Any,
+        y: Any,
+        weights: Any,
+        curvature: Any,
+        totals: Any,
+    ) -> None:
         parameters = Pointer.at(parameters, np.float64)
         scores, y, weights, curvature, totals = map(
             Pointer.at, (scores, y, weights, curvature, totals)
@@ -68,9 +75,16 @@ def compile_family(make: Callable[..., Any], n_parameters: int, name: str) -> An
         totals[1] = sum_lanes(total_curvature.value)
 
     def run(
-        parameters: int, stride: int, m: int, rows: int,
-        scores: int, y: int, weights: int, curvature: int, totals: int,
-    ) -> None:  # fmt: skip
+        parameters: int,
+        stride: int,
+        m: int,
+        rows: int,
+        scores: int,
+        y: int,
+        weights: int,
+        curvature: int,
+        totals: int,
+    ) -> None:
         emit(parameters, stride, m, rows, scores, y, weights, curvature, totals)
 
     return callback(run, name, (numba.int64,) * 9)

@@ -93,24 +93,38 @@ def add_transformed(values: Any, factor: Any, move: Any, out: Any) -> None:
     for i in range(q):
         # The new column i times the old column 0.
         mixed, mixed_low = add_product(
-            values[0, i, 0] * factor[i], values[1, i, 0] * factor[i],
-            move[0, i], move[1, i], weight, weight_low,
-        )  # fmt: skip
+            values[0, i, 0] * factor[i],
+            values[1, i, 0] * factor[i],
+            move[0, i],
+            move[1, i],
+            weight,
+            weight_low,
+        )
         for at in range(i + 1 if i < d else d + 1):
             j = at if at < d else i
             high, low = add_product(
-                values[0, i, at] * factor[i] * factor[j], values[1, i, at] * factor[i] * factor[j],
-                move[0, i], move[1, i], values[0, j, 0] * factor[j], values[1, j, 0] * factor[j],
-            )  # fmt: skip
+                values[0, i, at] * factor[i] * factor[j],
+                values[1, i, at] * factor[i] * factor[j],
+                move[0, i],
+                move[1, i],
+                values[0, j, 0] * factor[j],
+                values[1, j, 0] * factor[j],
+            )
             high, low = add_product(high, low, move[0, j], move[1, j], mixed, mixed_low)
             out[0, i, at], out[1, i, at] = add(out[0, i, at], out[1, i, at], high, low)
 
 
 @kernel
 def to_user_units(
-    beta: Any, squares: Any, shift: Any, exponent: Any,
-    coef: Any, intercept: Any, centre: Any, level: Any,
-) -> bool:  # fmt: skip
+    beta: Any,
+    squares: Any,
+    shift: Any,
+    exponent: Any,
+    coef: Any,
+    intercept: Any,
+    centre: Any,
+    level: Any,
+) -> bool:
     """Undo shift and scale in the double-double `beta` of shape (2, targets, d).
 
     `centre` takes the shift of each column that lies far from zero, and `level` the fitted value

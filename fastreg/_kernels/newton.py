@@ -17,6 +17,7 @@ _LEAST_SHARE = 1e-5
 _STEADY = 0.25
 # A step must shrink the decrement this much to be the last: separated data only crawl.
 FAST = 0.1
+FEW_ROWS = 50_000  # with fewer, each row has a larger share of `tol`, so the goal is tighter
 
 
 @kernel
@@ -48,28 +49,28 @@ def solve_in_place(matrix: Any, first: int, least: float, vector: Any) -> bool:
 
 @kernel
 def _soft_step(
-    hessian: Any, first: int, b: Any, l1: Any, least: float, pull: Any, step: Any
+    hessian: Any, first: int, b: Any, l1: Any, least: float, slope: Any, step: Any
 ) -> bool:
     """Minus the step that minimises the quadratic plus the L1 penalty, unless sweeps are slow.
 
-    `pull` comes as the gradient. The intercept is taken out first, which centres the columns.
+    `slope` comes as the gradient. The intercept is taken out first, which centres the columns.
     """
-    d, level = len(b), pull[0]
+    d, level = len(b), slope[0]
     for i in range(1, d):
         mean = 0.0 if first else hessian[i, 0] / hessian[0, 0]
         if not hessian[i, i] - mean * hessian[i, 0] >= _LEAST_PIVOT * hessian[i, i]:
             return False
-        pull[i], step[i] = pull[i] - mean * level, 0.0
+        slope[i], step[i] = slope[i] - mean * level, 0.0
         for j in range(1, i + 1):
             hessian[j, i] = hessian[i, j] = hessian[i, j] - mean * hessian[j, 0]
     for _ in range(_MOST_SWEEPS):
         gain = 0.0
         for j in range(1, d):
             square, old = hessian[j, j], b[j] - step[j]
-            free = square * old - pull[j]
+            free = square * old - slope[j]
             new = math.copysign(abs(free) - l1[j], free) / square if abs(free) > l1[j] else 0.0
             if new != old:
-                add_multiple(pull, new - old, hessian[j], d)
+                add_multiple(slope, new - old, hessian[j], d)
                 step[j], gain = b[j] - new, gain + square * (new - old) ** 2
         if gain <= least:
             for j in range(1, d):
@@ -91,9 +92,21 @@ def _may_have_stalled(centred_hessian: Any, l1: Any, scratch: Any) -> bool:
 
 @kernel
 def newton(
-    layout: Any, start: int, rows: int, count: int, shift: Any, scale: Any, family: Any,
-    l1: Any, l2: Any, tol: float, most_steps: int, beta: Any, work: Any, sums: Any,
-) -> int:  # fmt: skip
+    layout: Any,
+    start: int,
+    rows: int,
+    count: int,
+    shift: Any,
+    scale: Any,
+    family: Any,
+    l1: Any,
+    l2: Any,
+    tol: float,
+    most_steps: int,
+    beta: Any,
+    work: Any,
+    sums: Any,
+) -> int:
     """Minimise from beta[0], as `_solvers.glm.newton` does. Returns the steps, or 0 to decline.
 
     `count` rows have weight, and scale[0] is zero if there is no intercept. `sums` has room for
@@ -108,13 +121,24 @@ def newton(
         for i in range(2, len(sums)):
             for j in range(sums.shape[1]):
                 sums[i, j] = 0.0
-        value, mass = add_gradient(
-            layout, start, rows, shift, scale, family, beta, one, work, gradient, hessian, sums[:0],
+        value, total_curvature = add_gradient(
+            layout,
+            start,
+            rows,
+            shift,
+            scale,
+            family,
+            beta,
+            one,
+            work,
+            gradient,
+            hessian,
+            sums[:0],
             one - 1,
-        )  # fmt: skip
+        )
         for j in range(d):
             value += l2[j] * b[j] * b[j] / 2 + (l1[j] * abs(b[j]) if len(l1) else 0.0)
-        if not value <= best + 1e-13 * (abs(best) + mass):
+        if not value <= best + 1e-13 * (abs(best) + total_curvature):
             for j in range(d):
                 step[j] /= 2
                 b[j] += step[j]
@@ -122,14 +146,14 @@ def newton(
         log_diagonal = 0.0
         for j in range(d):
             # A column whose rows lose all their curvature may separate them.
-            share = hessian[j, j] / mass
+            share = hessian[j, j] / total_curvature
             sums[1, j] = share if steps == 1 else sums[1, j]
             if l2[j] == 0.0 and share < _LEAST_SHARE * sums[1, j]:
                 return 0
             hessian[j, j] += l2[j]
             log_diagonal += math.log(hessian[j, j] + 1e-300)
             step[j] = sums[3, j] = gradient[0, j] = gradient[0, j] + l2[j] * b[j]
-        goal, decrement = tol * tol * mass / count, 0.0
+        goal, decrement = tol * tol * total_curvature / max(count, FEW_ROWS), 0.0
         if len(l1):
             # Early steps need not be exact; the last one's sweeps end far below the goal.
             least = 1e-8 * goal if last < 1e5 * goal else 1e-4 * min(last, 1.0) ** 2
@@ -142,7 +166,7 @@ def newton(
             decrement += step[j] * gradient[0, j]
             decrement += l1[j] * (abs(b[j]) - abs(b[j] - step[j])) if len(l1) else 0.0
             b[j] -= step[j]
-        rounding = 1e-15 * (abs(value) + mass) if len(l1) else 0.0
+        rounding = 1e-15 * (abs(value) + total_curvature) if len(l1) else 0.0
         steady = most_steps == 1 or abs(log_diagonal - last_log_diagonal) < _STEADY
         if steady and goal and decrement <= goal and decrement <= FAST * last + rounding:
             return 0 if len(l1) and _may_have_stalled(hessian, l1, sums[3, :d]) else steps

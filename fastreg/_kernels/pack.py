@@ -145,9 +145,16 @@ def _groups(layout: Any, groups: Any) -> Any:
 
 @traced()
 def pack(
-    layout: Any, groups: Any, start: Any, rows: Any, shift: Any, scale: Any,
-    panel: Any, stride: Any, low: Any,
-) -> None:  # fmt: skip
+    layout: Any,
+    groups: Any,
+    start: Any,
+    rows: Any,
+    shift: Any,
+    scale: Any,
+    panel: Any,
+    stride: Any,
+    low: Any,
+) -> None:
     """Fill `panel` with value * scale - shift for `rows` rows from `start`.
 
     Unless `low` is 0, what rounding lost goes that many elements further on.

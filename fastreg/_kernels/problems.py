@@ -27,9 +27,16 @@ def is_near(a: float, b: float) -> bool:
 
 @kernel
 def _begin(
-    layout: Any, start: int, stop: int, weights: Any, scale: Any, shifted: int, exact: int,
-    work: Any, shift: Any,
-) -> int:  # fmt: skip
+    layout: Any,
+    start: int,
+    stop: int,
+    weights: Any,
+    scale: Any,
+    shifted: int,
+    exact: int,
+    work: Any,
+    shift: Any,
+) -> int:
     """Take the shifts of the columns below `shifted` from the first row; count those that count.
 
     In double-double a shift only helps a column far from zero, and a spike would be a poor one.
@@ -51,9 +58,17 @@ def _begin(
 
 @kernel
 def _sum_rows(
-    layout: Any, start: int, stop: int, weights: Any, scale: Any, centred: bool, exact: int,
-    work: Any, shift: Any, slot: Any,
-) -> int:  # fmt: skip
+    layout: Any,
+    start: int,
+    stop: int,
+    weights: Any,
+    scale: Any,
+    centred: bool,
+    exact: int,
+    work: Any,
+    shift: Any,
+    slot: Any,
+) -> int:
     """Fill a slot, and return the rows that count."""
     q, side, flat = len(scale) - 1, slot.shape[2], slot.reshape(-1)
     count = _begin(layout, start, stop, weights, scale, q * centred, exact, work, shift)
@@ -68,9 +83,19 @@ def _sum_rows(
         if exact:
             for i in range(rows):
                 lanes.add_row(
-                    1, q, side, work[i:], STRIDE, low, slot[1, side], work[q * STRIDE + i], 1.0,
-                    slot, work[2 * low :], slot,
-                )  # fmt: skip
+                    1,
+                    q,
+                    side,
+                    work[i:],
+                    STRIDE,
+                    low,
+                    slot[1, side],
+                    work[q * STRIDE + i],
+                    1.0,
+                    slot,
+                    work[2 * low :],
+                    slot,
+                )
         else:
             if len(weights):
                 blank_unweighted(work, q, rows, work[q * STRIDE :])
@@ -85,9 +110,20 @@ def work_size(side: int) -> int:
 
 @kernel
 def least_squares(
-    layout: Any, bounds: Any, which: Any, weights: Any, scale: Any, columns: Any, model: Any,
-    exact: int, room: Any, results: Any, sizes: Any, status: Any, general: Any,
-) -> None:  # fmt: skip
+    layout: Any,
+    bounds: Any,
+    which: Any,
+    weights: Any,
+    scale: Any,
+    columns: Any,
+    model: Any,
+    exact: int,
+    room: Any,
+    results: Any,
+    sizes: Any,
+    status: Any,
+    general: Any,
+) -> None:
     """Least squares or ridge, for the problems `which`."""
     work, shift, lane_room = room
     slots, counts, places = lane_room[:3]
@@ -95,9 +131,17 @@ def least_squares(
     for at in range(len(which)):
         k = which[at]
         counts[filled] = sizes[k] = _sum_rows(
-            layout, bounds[k], bounds[k + 1], weights, scale, model[INTERCEPT] > 0.0, exact,
-            work, shift, slots[filled],
-        )  # fmt: skip
+            layout,
+            bounds[k],
+            bounds[k + 1],
+            weights,
+            scale,
+            model[INTERCEPT] > 0.0,
+            exact,
+            work,
+            shift,
+            slots[filled],
+        )
         status[k], places[filled] = TOO_FEW_ROWS, k
         filled += sizes[k] > 0
         if filled == LANES or at == len(which) - 1:
@@ -115,11 +159,22 @@ def _deviation(square: float, total: float, weight: float, shift: float, roundin
 
 @kernel
 def elastic_net(
-    layout: Any, bounds: Any, weights: Any, scale: Any, columns: Any, model: Any, positive: bool,
-    tol: float, most_steps: int, room: Any, results: Any, sizes: Any, status: Any,
-) -> None:  # fmt: skip
+    layout: Any,
+    bounds: Any,
+    weights: Any,
+    scale: Any,
+    columns: Any,
+    model: Any,
+    positive: bool,
+    tol: float,
+    most_steps: int,
+    room: Any,
+    results: Any,
+    sizes: Any,
+    status: Any,
+) -> None:
     """As `_solvers.elastic_net` does it: on columns and a target of unit norm."""
-    work, shift, slot, gram, lower, members, ridge, vectors, pulls, state = room
+    work, shift, slot, gram, lower, members, ridge, vectors, correlations, state = room
     work, d, centred = work[int(misalignment(work)) :], len(columns) - 1, model[INTERCEPT] > 0.0
     sums, norms, mean = slot[0], vectors[0], vectors[1]
     theta, l1, l2 = vectors[2, : d - 1], vectors[3, : d - 1], vectors[4, : d - 1]
@@ -167,7 +222,7 @@ def elastic_net(
             lower,
             members,
             ridge,
-            pulls,
+            correlations,
             state,
         ):
             pass
@@ -175,7 +230,7 @@ def elastic_net(
         for j in range(1, d):
             out[j] = theta[j - 1] * norms[d] / (norms[j] or 1.0)
             level -= out[j] * (shift[j] + mean[j])
-            explained += theta[j - 1] * (target[j - 1] + pulls[3, j - 1])
+            explained += theta[j - 1] * (target[j - 1] + correlations[3, j - 1])
         out[0], out[2 * d] = level, explained if norms[d] else math.nan
         status[k] = OK if 2 * state[descent.GAP] <= tol else lanes.NOT_CONVERGED
         for i in range(d - 1):  # by the rules of `path.in_doubt`
@@ -200,9 +255,20 @@ def _inverse_norm(factor: Any, first: int, vector: Any) -> float:
 
 @kernel
 def logistic(
-    layout: Any, bounds: Any, weights: Any, scale: Any, columns: Any, model: Any, tol: float,
-    most_steps: int, families: Any, room: Any, results: Any, sizes: Any, status: Any,
-) -> None:  # fmt: skip
+    layout: Any,
+    bounds: Any,
+    weights: Any,
+    scale: Any,
+    columns: Any,
+    model: Any,
+    tol: float,
+    most_steps: int,
+    families: Any,
+    room: Any,
+    results: Any,
+    sizes: Any,
+    status: Any,
+) -> None:
     """Binary. `families` are the logistic one and squared error. R² is McFadden's."""
     family, squared_error = families
     work, shift, beta, l1, l2, sums, vector = room
@@ -223,9 +289,20 @@ def logistic(
             beta[0, j] = 0.0
         scale[0] = 1.0  # squared loss at zero gives the moments
         _, weight = add_gradient(
-            layout, start, rows, shift, scale, squared_error, beta, 1, work, gradient,
-            hessian if model[STANDARDIZE] > 0.0 else nothing, nothing, 0,
-        )  # fmt: skip
+            layout,
+            start,
+            rows,
+            shift,
+            scale,
+            squared_error,
+            beta,
+            1,
+            work,
+            gradient,
+            hessian if model[STANDARDIZE] > 0.0 else nothing,
+            nothing,
+            0,
+        )
         scale[0], share = 1.0 - first, -gradient[0, 0] / weight
         status[k] = DEFERRED if sizes[k] else TOO_FEW_ROWS
         if share == 0.0 or abs(share - 1.0) < 1e-14:
@@ -240,18 +317,53 @@ def logistic(
             if len(l1):
                 l1[j] = columns[j, L1] * (spread if spread else 1.0)
         steps = newton(
-            layout, start, rows, sizes[k], shift, scale, family, l1, l2, tol, most_steps, beta,
-            work, sums,
-        )  # fmt: skip
+            layout,
+            start,
+            rows,
+            sizes[k],
+            shift,
+            scale,
+            family,
+            l1,
+            l2,
+            tol,
+            most_steps,
+            beta,
+            work,
+            sums,
+        )
         if steps and model[PENALISED] == 0.0:  # the errors need the Hessian at the very end
             steps = newton(
-                layout, start, rows, sizes[k], shift, scale, family, l1, l2, tol, 1, beta, work,
+                layout,
+                start,
+                rows,
+                sizes[k],
+                shift,
+                scale,
+                family,
+                l1,
+                l2,
+                tol,
+                1,
+                beta,
+                work,
                 sums,
-            )  # fmt: skip
+            )
         loss, _ = add_gradient(
-            layout, start, rows, shift, scale, family, beta, 1, work, gradient, nothing, nothing,
+            layout,
+            start,
+            rows,
+            shift,
+            scale,
+            family,
+            beta,
+            1,
+            work,
+            gradient,
+            nothing,
+            nothing,
             0,
-        )  # fmt: skip
+        )
         if not steps:
             if model[PENALISED] == 0.0 and loss < 1e-6 * weight / sizes[k]:
                 status[k] = lanes.SEPARATED

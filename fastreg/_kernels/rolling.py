@@ -56,9 +56,21 @@ def _choose_shift(rows: Any, start: int, anchor: int, shifted: int, exact: int, 
 
 @kernel
 def roll(
-    block: Any, starts: Any, sizes: Any, which: Any, offset: int, clock: Any, rate: float,
-    columns: Any, model: Any, exact: int, room: Any, results: Any, status: Any, general: Any,
-) -> None:  # fmt: skip
+    block: Any,
+    starts: Any,
+    sizes: Any,
+    which: Any,
+    offset: int,
+    clock: Any,
+    rate: float,
+    columns: Any,
+    model: Any,
+    exact: int,
+    room: Any,
+    results: Any,
+    status: Any,
+    general: Any,
+) -> None:
     """Fit the windows k in `which`, from row starts[k] to row offset + k of `block`.
 
     `block` is (layer, column, row) for [1, X, y, weight]. Weights halve as `clock` gains 1 / rate.

@@ -16,7 +16,7 @@ from .vectors import dot
 
 BETA, VELOCITY, TOTAL = range(3)
 FACTOR, MEAN, L1, L2 = range(4)
-STEPS, LOSS, MASS = range(3)
+STEPS, LOSS, CURVATURE = range(3)
 
 
 @traced(1)
@@ -51,20 +51,46 @@ def _step(
 
 @kernel
 def dense_steps(
-    layout: Any, rows: int, order: Any, shift: Any, scale: Any, family: Any, m: int,
-    state: Any, columns: Any, plan: Any, work: Any, gradient: Any, tally: Any,
-) -> None:  # fmt: skip
-    """Take the runs that start at the rows in `order`, and add to the STEPS, LOSS and MASS."""
+    layout: Any,
+    rows: int,
+    order: Any,
+    shift: Any,
+    scale: Any,
+    family: Any,
+    m: int,
+    state: Any,
+    columns: Any,
+    plan: Any,
+    work: Any,
+    gradient: Any,
+    tally: Any,
+) -> None:
+    """Take the runs that start at the rows in `order`, and add to the STEPS, LOSS and CURVATURE."""
     runs, run, beta, nothing = plan[4], plan[5], state[BETA], gradient[:0]
     for first in range(0, len(order), runs):
         seen = 0
         for start in order[first : first + runs]:
             count = run if start + run < rows else rows - start
-            loss, mass = add_gradient(
-                layout, start, count, shift, scale, family, beta, m, work, gradient, nothing,
-                nothing, len(nothing),  # a literal zero would make Numba compile it again
-            )  # fmt: skip
-            tally[LOSS], tally[MASS], seen = tally[LOSS] + loss, tally[MASS] + mass, seen + count
+            loss, total_curvature = add_gradient(
+                layout,
+                start,
+                count,
+                shift,
+                scale,
+                family,
+                beta,
+                m,
+                work,
+                gradient,
+                nothing,
+                nothing,
+                len(nothing),  # a literal zero would make Numba compile it again
+            )
+            tally[LOSS], tally[CURVATURE], seen = (
+                tally[LOSS] + loss,
+                tally[CURVATURE] + total_curvature,
+                seen + count,
+            )
         _step(state, m, gradient, plan[2] / max(seen, plan[6]), columns, plan, tally[STEPS])
         tally[STEPS] += 1.0
 
@@ -93,10 +119,23 @@ def _catch_up(
 
 @kernel
 def sparse_steps(
-    layout: Any, rows: int, order: Any, shift: Any, scale: Any, family: Any, m: int,
-    state: Any, columns: Any, plan: Any, work: Any, gradient: Any, tally: Any,
-    matrix: Any, done: Any, touched: Any,
-) -> None:  # fmt: skip
+    layout: Any,
+    rows: int,
+    order: Any,
+    shift: Any,
+    scale: Any,
+    family: Any,
+    m: int,
+    state: Any,
+    columns: Any,
+    plan: Any,
+    work: Any,
+    gradient: Any,
+    tally: Any,
+    matrix: Any,
+    done: Any,
+    touched: Any,
+) -> None:
     """`dense_steps` for a CSR `matrix`.
 
     Unless `done` is empty, a step moves only the columns that it `touched`, and their means must
@@ -114,7 +153,7 @@ def sparse_steps(
                         if done[j] < steps:
                             _catch_up(state, m, j, done[j], steps, columns, plan)
                         done[j], touched[used], used = steps + 1.0, j, used + 1
-            loss, mass = add_sparse_gradient(
+            loss, total_curvature = add_sparse_gradient(
                 layout,
                 start,
                 count,
@@ -129,7 +168,11 @@ def sparse_steps(
                 nothing,
                 0,
             )
-            tally[LOSS], tally[MASS], seen = tally[LOSS] + loss, tally[MASS] + mass, seen + count
+            tally[LOSS], tally[CURVATURE], seen = (
+                tally[LOSS] + loss,
+                tally[CURVATURE] + total_curvature,
+                seen + count,
+            )
         size, tally[STEPS] = plan[2] / max(seen, plan[6]), steps + 1.0
         if not len(done):
             _step(state, m, gradient, size, columns, plan, steps)

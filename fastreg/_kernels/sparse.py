@@ -145,15 +145,26 @@ def multiply_columns(starts: Any, rows: Any, values: Any, vectors: Any, out: Any
 
 @kernel
 def sweep(
-    starts: Any, rows: Any, values: Any, scale: Any, mean: Any, order: Any,
-    theta: Any, l1: Any, l2: Any, positive: bool, noise: float, move: bool,
-    residual: Any, pull: Any,
-) -> float:  # fmt: skip
+    starts: Any,
+    rows: Any,
+    values: Any,
+    scale: Any,
+    mean: Any,
+    order: Any,
+    theta: Any,
+    l1: Any,
+    l2: Any,
+    positive: bool,
+    noise: float,
+    move: bool,
+    residual: Any,
+    correlation: Any,
+) -> float:
     """One pass of coordinate descent over the columns in `order`; returns the movement's norm.
 
     Column j stands for scale[j] * values - mean[j] * roots. The residual stands for
     residual[:-1] + residual[-1] * roots, so centring costs nothing. Unless it may `move`, the pass
-    only measures `pull`.
+    only measures `correlation`.
     """
     movement, carried = 0.0, residual[-1]
     for j in order:
@@ -161,9 +172,9 @@ def sweep(
         total = 0.0
         for k in range(first, last):
             total += values[k] * residual[rows[k]]
-        pull[j] = total * scale[j] + carried * mean[j]
+        correlation[j] = total * scale[j] + carried * mean[j]
         old = theta[j]
-        new = minimiser(old, pull[j], l1[j], l2[j], positive, noise)
+        new = minimiser(old, correlation[j], l1[j], l2[j], positive, noise)
         if move and new != old:
             change = (new - old) * scale[j]
             for k in range(first, last):

@@ -61,9 +61,17 @@ def _multiply(
 
 @traced()
 def _multiply_exactly(
-    matrix: Any, matrix_low: Any, width: Any, extent: Any, panel: Any, low: Any,
-    columns: Any, roots: Any, out: Any, gap: Any,
-) -> None:  # fmt: skip
+    matrix: Any,
+    matrix_low: Any,
+    width: Any,
+    extent: Any,
+    panel: Any,
+    low: Any,
+    columns: Any,
+    roots: Any,
+    out: Any,
+    gap: Any,
+) -> None:
     """`_multiply` in double-double, rounded once at the end."""
     for t in loop(0, HEIGHT):
         for i in loop(0, DEPTH, VECTORS * LANES):
@@ -108,9 +116,21 @@ def work_size(width: int) -> int:
 
 @kernel
 def whiten(
-    layout: Any, rows: int, shift: Any, scale: Any, matrix: Any, columns: Any, extents: Any,
-    rank: int, power: int, roots: Any, shares: Any, work: Any, out: Any, start: int,
-) -> None:  # fmt: skip
+    layout: Any,
+    rows: int,
+    shift: Any,
+    scale: Any,
+    matrix: Any,
+    columns: Any,
+    extents: Any,
+    rank: int,
+    power: int,
+    roots: Any,
+    shares: Any,
+    work: Any,
+    out: Any,
+    start: int,
+) -> None:
     """out[t, start + i] = roots[i] * matrix[t] . (value * scale - shift)[i, columns].
 
     The first `rank` results are components and the rest residuals; out[-1] takes the leverage,
@@ -130,9 +150,17 @@ def whiten(
             t = tile * HEIGHT
             if low:
                 _multiply_exactly(
-                    matrix[0, t], matrix[1, t], width, extents[tile], work, low,
-                    columns, roots[at:], out[t, at:], gap,
-                )  # fmt: skip
+                    matrix[0, t],
+                    matrix[1, t],
+                    width,
+                    extents[tile],
+                    work,
+                    low,
+                    columns,
+                    roots[at:],
+                    out[t, at:],
+                    gap,
+                )
             else:
                 _multiply(
                     matrix[0, t], width, extents[tile], work, columns, roots[at:], out[t, at:], gap

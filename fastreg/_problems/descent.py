@@ -25,7 +25,7 @@ from .._solvers.glm.rows import Rows
 from .._solvers.glm.start import null_model
 from .._solvers.predict import Predictor, stacked
 from .._solvers.sgd.descent import Descent, Schedule
-from .._solvers.sgd.stopping import Outcome, settle
+from .._solvers.sgd.stopping import LearningCurve, settle
 from .._solvers.sums import Sums
 from .._typing import Array
 from .fit import Fit, Memory
@@ -138,7 +138,7 @@ class GradientDescent(Problem):
         partial: bool,
         validate: Callable[[Array], float] | None,
         progress: Progress,
-    ) -> tuple[Predictor, Memory, Outcome]:
+    ) -> tuple[Predictor, Memory, LearningCurve]:
         schedule = self.schedule
         rows = descent.rows
         frame = rows.frame

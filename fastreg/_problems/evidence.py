@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from .._data.dataset import Dataset, Schema
 from .._inference.basis import Basis
 from .._inference.sandwich import Request
-from .._solvers.evidence import Priors, Spectrum
+from .._solvers.evidence import EvidenceSpectrum, Priors
 from .._solvers.gather import gather
 from .._solvers.least_squares import LeastSquaresSettings, solve
 from .._solvers.predict import Predictor
@@ -78,7 +78,7 @@ class Evidence(Problem):
         )
 
 
-def _spectrum(sums: Sums, fit_intercept: bool) -> Spectrum:
+def _spectrum(sums: Sums, fit_intercept: bool) -> EvidenceSpectrum:
     basis, first = Basis(sums, fit_intercept), int(fit_intercept)
     system = basis.system
     if (system.magnitude(system.shift) > _LARGEST_EXPONENT).any():
@@ -88,4 +88,4 @@ def _spectrum(sums: Sums, fit_intercept: bool) -> Spectrum:
         )
     columns = np.ldexp(basis.components[1:, first:], system.exponent[1:, None])
     residual = float(basis.residual_norm[0]) ** 2
-    return Spectrum.of(columns[:-1], columns[-1], residual, sums.total_weight)
+    return EvidenceSpectrum.of(columns[:-1], columns[-1], residual, sums.total_weight)

@@ -10,7 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from .._data.dataset import Dataset
 from .._families import Logistic
 from .._inference.arguments import observations
-from .._inference.information import Geometry, explained_deviance, inform
+from .._inference.information import Identification, explained_deviance, inform
 from .._inference.results import target_names, term_names
 from .._inference.sandwich import Request
 from .._inference.summary import named
@@ -82,19 +82,19 @@ class Likelihood(Problem):
             maximum = fitting.fit(own, settings, start and start.select(slice(k * m, k * m + m)))
             predictor = maximum.predictor
             require_plausible_offsets(own, family, predictor)
-            geometry = None
+            identification = None
             if not self.is_penalised and (errors or not maximum.regular):
                 expected = not (family.is_canonical or errors is None or errors.is_robust)
-                geometry = Geometry(fitting.rows(own), predictor, expected)
-                identified &= geometry.identified
-                separated |= geometry.is_separated
-                if geometry.full is not None:
-                    predictor = geometry.full.shortest(predictor)
-                if errors and geometry.basis is not None:
+                identification = Identification(fitting.rows(own), predictor, expected)
+                identified &= identification.identified
+                separated |= identification.is_separated
+                if identification.full is not None:
+                    predictor = identification.full.shortest(predictor)
+                if errors and identification.basis is not None:
                     n = observations(data, errors.frequencies)
-                    information.append(inform(geometry, settings, n, errors, data.weights))
-            if geometry is not None or not maximum.converged:
-                warnings += self._warnings(data, k, maximum, geometry)
+                    information.append(inform(identification, settings, n, errors, data.weights))
+            if identification is not None or not maximum.converged:
+                warnings += self._warnings(data, k, maximum, identification)
             predictors.append(predictor)
             maxima.append(maximum)
         steps = [maximum.steps for maximum in maxima]
@@ -120,25 +120,25 @@ class Likelihood(Problem):
         return errors._replace(cov_type="HC0")
 
     def _warnings(
-        self, data: Dataset, k: int, maximum: Maximum, geometry: Geometry | None
+        self, data: Dataset, k: int, maximum: Maximum, identification: Identification | None
     ) -> list[Warning]:
         """About separate likelihood k."""
         several = self.responses.width > self.responses.m
         subject = f" for {target_names(data.schema)[k]}" if several else ""
         found: list[Warning] = []
-        if geometry is not None and geometry.aliased.any():
-            names = named(term_names(data.schema, self.fit_intercept), geometry.aliased)
+        if identification is not None and identification.aliased.any():
+            names = named(term_names(data.schema, self.fit_intercept), identification.aliased)
             found.append(
                 RankDeficiencyWarning(
                     f"The data do not identify the coefficients of {names}. coef_ holds the "
                     "minimum-norm solution. Remove redundant or constant columns, or use a penalty."
                 )
             )
-        if geometry is not None and geometry.is_separated:
-            names = named(term_names(data.schema, self.fit_intercept), geometry.separated)
+        if identification is not None and identification.is_separated:
+            names = named(term_names(data.schema, self.fit_intercept), identification.separated)
             kind = (
                 f"Complete separation{subject}, mainly on {names}: every row"
-                if geometry.complete
+                if identification.complete
                 else f"Partial separation{subject} on {names}: some rows"
             )
             found.append(

@@ -77,8 +77,8 @@ class Draws(NamedTuple):
         (tiles, lanes), clusters, copies = keys.shape, self.clusters, self.copies
         out = aligned((tiles, min(self.count, kernels.SPAN), lanes))
         units = self.count if clusters is None else clusters.size
-        mass = float(units if copies is None else copies.sum())
-        left = np.full(keys.shape, mass)
+        remaining = float(units if copies is None else copies.sum())
+        left = np.full(keys.shape, remaining)
         counts = np.empty((tiles, min(units, kernels.SPAN), lanes), np.uint8)
         if self.method == "pairs" and clusters is not None:
             drawn = np.empty((tiles, units, lanes), np.uint8)
@@ -101,8 +101,8 @@ class Draws(NamedTuple):
             elif clusters is not None:
                 kernels.spread_counts(drawn, own, out)
             elif copies is not None:
-                kernels.share_draws(keys, start, copies[rows], mass, left, out)
-                mass -= copies[rows].sum()
+                kernels.share_draws(keys, start, copies[rows], remaining, left, out)
+                remaining -= copies[rows].sum()
             else:
                 kernels.count_draws(keys, start, stop - start, units, left, counts)
                 kernels.spread_counts(counts, own - start, out)

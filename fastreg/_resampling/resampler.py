@@ -267,9 +267,13 @@ def weighted_residuals(data: Dataset, predictor: Predictor) -> Array:
 
 
 def _sums(
-    rows: WhiteRows, draws: Draws, keys: Array, pairs: Array, pool: tuple[Array, Array] | None,
+    rows: WhiteRows,
+    draws: Draws,
+    keys: Array,
+    pairs: Array,
+    pool: tuple[Array, Array] | None,
     advance: Callable[[float], None],
-) -> Array:  # fmt: skip
+) -> Array:
     """Each resample's sums of products of the `pairs`, (tiles, pairs and padding, TILE)."""
     pairs = np.vstack([pairs, np.zeros((-len(pairs) % HEIGHT, 2), np.int64)]).copy()
     sums, work = aligned((len(keys), len(pairs), TILE)), aligned((HEIGHT * kernels.STRIDE,))

@@ -22,6 +22,8 @@ from .sums import Sums
 PLAIN_LIMIT = 5e4  # about 11 digits of plain sums survive
 _REFINE_ABOVE = 1e3
 _REFINE_LIMIT = 1e12  # each step of refinement still gains three digits
+_SMALL_SOLVE = 64  # up to so many columns the double-double factor is as quick as calling LAPACK
+_SMALL_INVERSE = 128  # and its inverse takes a few milliseconds at most
 _SUSPECT = 1e-20  # a pivot, over its column's square, that is worth a second look
 _CALL_WORK = 2**26  # double-double products in one kernel call, so that Ctrl-C is answered
 
@@ -200,3 +202,20 @@ class ExtendedFactor:
 
 
 Factor = DoubleFactor | ExtendedFactor
+
+
+def plain_factor(sums: Sums) -> DoubleFactor | None:
+    """LAPACK's factor, if the sums are conditioned well enough to need no more precision."""
+    factor = DoubleFactor.of(sums)
+    return factor if factor and factor.worst_condition() <= PLAIN_LIMIT else None
+
+
+def choose_factor(sums: Sums, known: Factor | None = None, invert: bool = False) -> Factor:
+    """Double-double for a small or ill-conditioned design, and otherwise LAPACK's.
+
+    A solve can be refined, so it takes LAPACK's at a far worse condition than an inverse does.
+    """
+    if sums.d <= (_SMALL_INVERSE if invert else _SMALL_SOLVE):
+        return ExtendedFactor.of(sums)
+    factor = known or (plain_factor(sums) if invert else DoubleFactor.of(sums))
+    return factor or ExtendedFactor.of(sums)

@@ -32,7 +32,7 @@ class Evidence(NamedTuple):
     change: float  # relative, in the last step
 
 
-class Spectrum(NamedTuple):
+class EvidenceSpectrum(NamedTuple):
     """All of the data that the evidence depends on, in the user's units."""
 
     eigenvalues: Array  # of X'WX, without the zeros
@@ -41,7 +41,7 @@ class Spectrum(NamedTuple):
     weight: float
 
     @classmethod
-    def of(cls, design: Array, y: Array, residual: float, weight: float) -> Spectrum:
+    def of(cls, design: Array, y: Array, residual: float, weight: float) -> EvidenceSpectrum:
         """From the columns' and y's components along an orthonormal basis."""
         if not design.size:
             return cls(np.empty(0), np.empty(0), residual, weight)

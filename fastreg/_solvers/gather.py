@@ -10,7 +10,7 @@ from .._data.table import Table
 from .._kernels import moments
 from .._machine import map_tasks, require_memory
 from .._typing import Array
-from .cholesky import PLAIN_LIMIT, DoubleFactor
+from .cholesky import DoubleFactor, plain_factor
 from .dummy_sums import split_dummies, with_dummies
 from .products import sum_products, weight_exponent
 from .sparse_sums import is_worthwhile, sparse_sums
@@ -39,7 +39,7 @@ def gather(data: Dataset, exact: bool = False) -> tuple[Sums, DoubleFactor | Non
     hopeless = data.count < 1.02 * d  # a nearly square design is never well conditioned
     if not (exact or hopeless or table.n_rows * q * d <= _SMALL_JOB) and _pilot_passes(data, table):
         sums = _framed_sums(data, table, d, exact=False)
-        if factor := _trusted_factor(sums):
+        if factor := plain_factor(sums):
             return sums, factor
     return _framed_sums(data, table, d, exact=True), None
 
@@ -78,11 +78,6 @@ def _by_level(data: Dataset) -> Sums | None:
     return with_dummies(others, sums, *split[1:])
 
 
-def _trusted_factor(sums: Sums) -> DoubleFactor | None:
-    factor = DoubleFactor.of(sums)
-    return factor if factor and factor.worst_condition() <= PLAIN_LIMIT else None
-
-
 def _sample(table: Table, weights: Array | None, count: int) -> tuple[Table, Array | None]:
     sample, rows = table.sample(count)
     return sample, None if weights is None else weights[rows].copy()
@@ -108,7 +103,7 @@ def _pilot_passes(data: Dataset, table: Table) -> bool:
     shift, exponent = _choose_shift(sample, weights, False), np.zeros(table.width, np.int64)
     values = sum_products(sample, d, weights, shift, np.ones(table.width), False, data.threads)
     sums = Sums(values, shift, exponent, np.zeros(table.width), sample.n_rows)
-    return _trusted_factor(sums) is not None
+    return plain_factor(sums) is not None
 
 
 def _framed_sums(data: Dataset, table: Table, d: int, exact: bool) -> Sums:

@@ -13,13 +13,12 @@ from .._kernels import moments
 from .._kernels.extended import two_sum
 from .._machine import quiet_blas
 from .._typing import Array
-from .cholesky import DoubleFactor, ExtendedFactor, Factor
+from .cholesky import ExtendedFactor, Factor, choose_factor
 from .dependence import Dependence, Rank
 from .predict import Predictor
 from .products import cross_products
 from .sums import Sums, whole_exponent
 
-_SMALL_DESIGN = 64  # up to here the double-double factor is as quick as calling LAPACK
 # A penalty this far below a column's square keeps only 12 digits when added to its sums.
 _FAINT_PENALTY = 1e-18
 
@@ -42,48 +41,48 @@ class Solution(NamedTuple):
 
 
 def solve(
-    sums: Sums, problem: LeastSquaresSettings, threads: int, factor: Factor | None = None
+    sums: Sums, settings: LeastSquaresSettings, threads: int, factor: Factor | None = None
 ) -> Solution:
-    """Solve `problem`. A `factor` of `sums`, if there is one already, saves work."""
-    system = sums if problem.fit_intercept else sums.through_origin()
+    """Solve `settings`. A `factor` of `sums`, if there is one already, saves work."""
+    system = sums if settings.fit_intercept else sums.through_origin()
     rank: Rank | None = None
-    if problem.alpha is None:
-        reusable = factor if system is sums and sums.d > _SMALL_DESIGN else None
-        beta, rank = solve_system(system, problem, threads, reusable)
+    if settings.alpha is None:
+        reusable = factor if system is sums else None
+        beta, rank = solve_system(system, settings, threads, reusable)
         return Solution(to_predictor(system, beta), rank)
 
-    variance, exponent = problem.units or penalty_units(sums, sums.d - 1, problem.standardize)
+    variance, exponent = settings.units or penalty_units(sums, sums.d - 1, settings.standardize)
     # Make room for a penalty that dwarfs a tiny column.
-    magnitude = exponent + (np.log2(problem.alpha.max()) + np.log2(variance)) / 2
+    magnitude = exponent + (np.log2(settings.alpha.max()) + np.log2(variance)) / 2
     if (magnitude > system.exponent[1 : sums.d] + 250).any():
         roomy = system.exponent.copy()
         roomy[1 : sums.d] = np.maximum(roomy[1 : sums.d], whole_exponent(magnitude) - 250)
         system = system.reframed(system.shift, roomy)
     beta = np.empty((2, sums.n_targets, sums.d))
-    for alpha in set(problem.alpha.tolist()):
-        targets = np.flatnonzero(problem.alpha == alpha)
+    for alpha in set(settings.alpha.tolist()):
+        targets = np.flatnonzero(settings.alpha == alpha)
         own = system if len(targets) == sums.n_targets else system.take(np.arange(sums.d), targets)
         if alpha:
             size, power = np.frexp(alpha)
             power = power + 2 * (exponent - system.exponent[1 : sums.d])
             penalty = np.ldexp(size * variance, power)
             log_units = exponent + np.log2(variance) / 2
-            beta[:, targets] = _solve_ridge(own, penalty, log_units, problem, threads)
+            beta[:, targets] = _solve_ridge(own, penalty, log_units, settings, threads)
         else:
-            beta[:, targets], rank = solve_system(own, problem, threads)
+            beta[:, targets], rank = solve_system(own, settings, threads)
     return Solution(to_predictor(system, beta), rank)
 
 
 def _solve_ridge(
-    sums: Sums, penalty: Array, log_units: Array, problem: LeastSquaresSettings, threads: int
+    sums: Sums, penalty: Array, log_units: Array, settings: LeastSquaresSettings, threads: int
 ) -> Array:
     """`penalty` is in the units of `sums`, and `log_units` is as for `minimise_norm`.
 
     Only the penalty shares a fit among dependent columns, and a faint one is lost in their sums.
     So fit independent columns, penalised as the shortest solution with that fit would be.
     """
-    if not problem.positive and (penalty < _FAINT_PENALTY * sums.squares[1 : sums.d]).any():
-        factor = factor_of(sums.unrounded())
+    if not settings.positive and (penalty < _FAINT_PENALTY * sums.squares[1 : sums.d]).any():
+        factor = choose_factor(sums.unrounded())
         kept = np.union1d(0, factor.order)
         if len(kept) < sums.d:
             dependence = Dependence(factor)
@@ -95,10 +94,10 @@ def _solve_ridge(
             with quiet_blas(sums.d):
                 reduced = penalised(sums.take(kept, np.arange(sums.n_targets)), root @ root.T)
             beta = np.zeros((2, sums.n_targets, sums.d))
-            beta[:, :, kept] = solve_system(reduced, problem, threads)[0]
+            beta[:, :, kept] = solve_system(reduced, settings, threads)[0]
             dependence.minimise_norm(beta, log_units)
             return beta
-    return solve_system(penalised(sums, penalty), problem, threads)[0]
+    return solve_system(penalised(sums, penalty), settings, threads)[0]
 
 
 def penalty_units(sums: Sums, p: int, standardize: bool) -> tuple[Array, Array]:
@@ -127,21 +126,17 @@ def penalised(sums: Sums, penalty: Array) -> Sums:
     return replace(sums.unrounded(), values=values, count=sums.d)
 
 
-def factor_of(sums: Sums) -> Factor:
-    return (sums.d > _SMALL_DESIGN and DoubleFactor.of(sums)) or ExtendedFactor.of(sums)
-
-
 def solve_system(
-    sums: Sums, problem: LeastSquaresSettings, threads: int, factor: Factor | None = None
+    sums: Sums, settings: LeastSquaresSettings, threads: int, factor: Factor | None = None
 ) -> tuple[Array, Rank]:
-    if problem.positive:
+    if settings.positive:
         extended = ExtendedFactor.of(sums)
         return _solve_positive(extended, threads), Dependence(extended).rank
-    if problem.svd:
+    if settings.svd:
         factor = ExtendedFactor.of(sums)
         beta = _solve_by_svd(factor, threads)
     else:
-        factor = factor or factor_of(sums)
+        factor = choose_factor(sums, factor)
         beta = factor.coefficients(threads)
     dependence = Dependence(factor)
     dependence.minimise_norm(beta)

@@ -28,10 +28,10 @@ _TASK_WORK = 2**25
 class Spectrum:
     """The design in orthonormal coordinates that the penalty shrinks one by one."""
 
-    def __init__(self, sums: Sums, problem: LeastSquaresSettings) -> None:
-        system = sums if problem.fit_intercept else sums.through_origin()
-        factor, first, d = factor_of(system), int(problem.fit_intercept), sums.d
-        variance, exponent = problem.units or penalty_units(sums, d - 1, problem.standardize)
+    def __init__(self, sums: Sums, settings: LeastSquaresSettings) -> None:
+        system = sums if settings.fit_intercept else sums.through_origin()
+        factor, first, d = factor_of(system), int(settings.fit_intercept), sums.d
+        variance, exponent = settings.units or penalty_units(sums, d - 1, settings.standardize)
         components = factor.rounded_components()
         triangle = np.ldexp(components[1:d, first:].T, system.exponent[1:d] - exponent)
         rotation = np.eye(components.shape[1])
@@ -73,12 +73,12 @@ class LeaveOneOut:
     """Each row's error under the fit that leaves it out."""
 
     def __init__(
-        self, data: Dataset, sums: Sums, problem: LeastSquaresSettings, keep: bool
+        self, data: Dataset, sums: Sums, settings: LeastSquaresSettings, keep: bool
     ) -> None:
         require_squarable(sums.deviations()[sums.d :], "y")
-        self.data, self.spectrum = data, Spectrum(sums, problem)
-        self.problem = problem._replace(
-            units=problem.units or penalty_units(sums, sums.d - 1, problem.standardize)
+        self.data, self.spectrum = data, Spectrum(sums, settings)
+        self.settings = settings._replace(
+            units=settings.units or penalty_units(sums, sums.d - 1, settings.standardize)
         )
         self.keep, self._weight = keep, sums.total_weight
         self.squares: dict[float, Array] = {}  # (rows, targets) for each alpha, if kept
@@ -159,9 +159,20 @@ class LeaveOneOut:
             work = np.zeros(kernels.work_size(d + 1, rank + 1, count))
             for start, rows, layout in table.blocks(*span):
                 kernels.add_errors(
-                    layout, rows, shift, scale, weights[start:], rotation, to_residual,
-                    to_leverage, *limits, work, sums, doubtful[start:], squares[start:],
-                )  # fmt: skip
+                    layout,
+                    rows,
+                    shift,
+                    scale,
+                    weights[start:],
+                    rotation,
+                    to_residual,
+                    to_leverage,
+                    *limits,
+                    work,
+                    sums,
+                    doubtful[start:],
+                    squares[start:],
+                )
             return sums.sum(axis=2).T
 
         size = DEPTH * max(1, _TASK_WORK // (DEPTH * (rank + 8) * (d + 2 * count)))
@@ -180,6 +191,6 @@ class LeaveOneOut:
         )
         others, _ = sums_of_others(tests + ([gather(rest, exact=True)[0]] if rest.count else []))
         return [
-            ridge_errors(Fold(train, test), self.problem, alphas, rest.threads)
+            ridge_errors(Fold(train, test), self.settings, alphas, rest.threads)
             for train, test in zip(others, tests, strict=False)
         ]

@@ -128,10 +128,15 @@ class ErrorSums(NamedTuple):
         once, twice = size * share, size * size * share
         return np.array(
             [
-                np.full(len(mean), self.weight * share), mean, self.total * twice,
-                self.lean * once, self.model * twice, self.residual * twice, self.absolute * once,
+                np.full(len(mean), self.weight * share),
+                mean,
+                self.total * twice,
+                self.lean * once,
+                self.model * twice,
+                self.residual * twice,
+                self.absolute * once,
             ]
-        )  # fmt: skip
+        )
 
 
 def pooled(parts: Sequence[ErrorSums]) -> ErrorSums:

@@ -113,9 +113,19 @@ def sum_products(
         tiles = gram.tile_corners(width, block.first, block.across)
         for start, count, layout in block.table.blocks(*span):
             gram.accumulate(
-                layout, count, block.shift, block.scale, address and address + 8 * start,
-                weight_scale, *tiles, block.first, block.squared, work, ahead, out,
-            )  # fmt: skip
+                layout,
+                count,
+                block.shift,
+                block.scale,
+                address and address + 8 * start,
+                weight_scale,
+                *tiles,
+                block.first,
+                block.squared,
+                work,
+                ahead,
+                out,
+            )
         return out
 
     def merge(item: tuple[tuple[int, int], _Block], out: Array) -> None:

@@ -10,13 +10,13 @@ from .routes import fit_rows
 from .sums import Sums
 
 
-def ridge_errors(fold: Fold, problem: LeastSquaresSettings, alphas: Array, threads: int) -> Array:
+def ridge_errors(fold: Fold, settings: LeastSquaresSettings, alphas: Array, threads: int) -> Array:
     """The fold's mean squared errors, (alphas, targets)."""
     train = fold.train
     k = train.n_targets if isinstance(train, Sums) else train.y.width
     fits = []
     for alpha in alphas:
-        own = problem._replace(alpha=np.full(k, alpha) if alpha else None)
+        own = settings._replace(alpha=np.full(k, alpha) if alpha else None)
         solution = (
             solve(train, own, threads) if isinstance(train, Sums) else fit_rows(train, own)[0]
         )

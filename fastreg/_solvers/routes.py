@@ -21,16 +21,16 @@ def has_moments(data: Dataset) -> bool:
     return not is_wide(data) and (data.X.sparse is None or data.X.width <= _SPARSE_SIDE)
 
 
-def fit_rows(data: Dataset, problem: LeastSquaresSettings) -> tuple[Solution, Sums | None, bool]:
+def fit_rows(data: Dataset, settings: LeastSquaresSettings) -> tuple[Solution, Sums | None, bool]:
     """The solution, any sums with the singular values of X, and whether they are X's own."""
     if has_moments(data):
-        sums, factor = gather(data, exact=problem.svd)
-        return solve(sums, problem, data.threads, factor), sums, True
+        sums, factor = gather(data, exact=settings.svd)
+        return solve(sums, settings, data.threads, factor), sums, True
     n, p = data.X.n_rows, data.X.width
     if data.X.sparse is not None and not (is_wide(data) and n * n * p <= _SPARSE_SIDE**3):
-        return solve_sparse(data, problem), None, False
-    design = WideDesign(data, problem)
+        return solve_sparse(data, settings), None, False
+    design = WideDesign(data, settings)
     solution, sums = design.solve()
-    if problem.positive:
+    if settings.positive:
         solution = solution._replace(predictor=solve_positive(design))
     return solution, sums, False

@@ -32,10 +32,10 @@ def _root_penalty(scaling: Scaling, standardize: bool) -> Array:
     return np.minimum(scaling.penalty_units(standardize), 1e150)
 
 
-def rough_grid(data: Dataset, problem: LeastSquaresSettings, count: int | None) -> Array:
+def rough_grid(data: Dataset, settings: LeastSquaresSettings, count: int | None) -> Array:
     """Alphas around the columns' sums of squares."""
-    scaling = Scaling.of_sums(gather_columns(data), data.X.width, problem.fit_intercept)
-    sizes = reciprocal(_root_penalty(scaling, problem.standardize))[scaling.norm[: scaling.p] > 0]
+    scaling = Scaling.of_sums(gather_columns(data), data.X.width, settings.fit_intercept)
+    sizes = reciprocal(_root_penalty(scaling, settings.standardize))[scaling.norm[: scaling.p] > 0]
     if not len(sizes):
         return np.ones(1)
     require_squarable(sizes, "X")
@@ -47,19 +47,19 @@ def rough_grid(data: Dataset, problem: LeastSquaresSettings, count: int | None) 
     return np.geomspace(top, bottom, count or int(np.clip(2 * decades, 20, 100)))
 
 
-def solve_sparse(data: Dataset, problem: LeastSquaresSettings) -> Solution:
+def solve_sparse(data: Dataset, settings: LeastSquaresSettings) -> Solution:
     """The rank stays unknown: `Rank.rank` is -1."""
-    design = SparseDesign(data, problem.fit_intercept)
+    design = SparseDesign(data, settings.fit_intercept)
     scaling, fits = design.scaling, []
-    root = _root_penalty(scaling, problem.standardize)
+    root = _root_penalty(scaling, settings.standardize)
     rank = None
-    if problem.alpha is None or not problem.alpha.all():
+    if settings.alpha is None or not settings.alpha.all():
         rank = Rank(-1, _aliased(design, np.ones(scaling.p, bool)))
     for target in range(data.y.width):
-        alpha = 0.0 if problem.alpha is None else problem.alpha[target] / data.total_weight
+        alpha = 0.0 if settings.alpha is None else settings.alpha[target] / data.total_weight
         y = design.targets[target]
         damping = alpha**0.5 * root
-        if problem.positive:
+        if settings.positive:
             theta = np.zeros(scaling.p)
             settings = ElasticNetSettings(positive=True, tol=1e-14, max_iter=_MOST_STEPS)
             descent = SparseDescent(design.columns, y, settings)
@@ -132,8 +132,8 @@ def _least_squares(
         return np.concatenate([design.columns.fitted(x * scale), extra * x[: len(extra)]])
 
     def backward(r: Array) -> Array:
-        pulls = design.columns.pulls(r[None, :n], design.threads)[0]
-        return pulls * scale + (extra * r[n:] if len(extra) else 0.0)
+        correlations = design.columns.correlations(r[None, :n], design.threads)[0]
+        return correlations * scale + (extra * r[n:] if len(extra) else 0.0)
 
     operator = LinearOperator((n + len(extra), p), forward, backward, dtype=np.float64)
     with quiet_blas(0):

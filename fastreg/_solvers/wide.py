@@ -16,7 +16,7 @@ from .._data.dataset import Dataset
 from .._data.table import Deferred, Table
 from .._machine import require_memory
 from .._typing import Array
-from .cholesky import PLAIN_LIMIT, DoubleFactor, ExtendedFactor, Factor
+from .cholesky import DoubleFactor, ExtendedFactor, Factor, plain_factor
 from .dependence import Rank
 from .gather import gather, gather_columns
 from .least_squares import LeastSquaresSettings, Solution, penalty_units, solve
@@ -63,13 +63,13 @@ class StandIn(NamedTuple):
 class WideDesign:
     """A wide X, measured from one of its rows if there is an intercept."""
 
-    def __init__(self, data: Dataset, problem: LeastSquaresSettings) -> None:
+    def __init__(self, data: Dataset, settings: LeastSquaresSettings) -> None:
         n, p = data.X.n_rows, data.X.width
         require_memory(128 * n * n, f"A fit on the products of {n:,} rows")
-        self.data, self.problem = data, problem
+        self.data, self.settings = data, settings
         sums, own = gather_columns(data), slice(1, 1 + p)
         origin = np.zeros(len(sums.shift))
-        if problem.fit_intercept:
+        if settings.fit_intercept:
             row = 0 if data.weights is None else int(data.weights.argmax())
             origin[own] = data.X.read(row, row + 1)[0, :, 0]
         magnitude = sums.magnitude(origin)
@@ -77,9 +77,9 @@ class WideDesign:
         self.exponent = whole_exponent(magnitude[own] - magnitude[0]).clip(-1000, 1000)
         self.scale = np.ldexp(1.0, -self.exponent)
         self.varies = np.isfinite(magnitude[own])
-        if problem.fit_intercept:
+        if settings.fit_intercept:
             self.varies &= sums.centred_squares[own] > sums.floor[own]
-        self.units = penalty_units(sums, p, problem.standardize and problem.alpha is not None)
+        self.units = penalty_units(sums, p, settings.standardize and settings.alpha is not None)
         self._rounding = sums.rounding[own]
         far = np.abs(self.origin) * self.scale > 4
         self._centre = np.where(far, sums.shift[own] + sums.mean_about(sums.shift)[own], 0.0)
@@ -103,14 +103,14 @@ class WideDesign:
         zero = np.zeros(_PROBES)
         probes, _ = predict(data.X, Predictor(hidden, zero, self.origin, zero), data.threads)
         y = Table([*data.y.parts, probes], data.y.n_rows)
-        alpha = self.problem.alpha
+        alpha = self.settings.alpha
         alpha = None if alpha is None else np.concatenate([alpha, zero])
         (coef, intercept, centre, level), rank, sums = self.fit(y, alpha, self.varies, probing=True)
         assert rank is not None
         found: Any = (np.abs(coef[k:] - hidden) < 1e-7 * hidden).all(axis=0)
         predictor = Predictor(coef[:k], intercept[:k], centre, level[:k])
-        deficient = rank.rank < data.count - self.problem.fit_intercept
-        if alpha is not None and (self.problem.standardize or (deficient and alpha[:k].all())):
+        deficient = rank.rank < data.count - self.settings.fit_intercept
+        if alpha is not None and (self.settings.standardize or (deficient and alpha[:k].all())):
             predictor = self.fit(data.y, alpha[:k], self.varies)[0]
         return Solution(predictor, Rank(rank.rank, ~found)), sums
 
@@ -122,7 +122,7 @@ class WideDesign:
         """
         p = len(allowed)
         units = (np.ones(p), np.zeros(p, np.int64)) if probing else self.units
-        alpha = self.problem.alpha
+        alpha = self.settings.alpha
         bands, direct = self._bands(allowed, units, probing or alpha is None or not alpha.all())
         X = Table([*self.data.X.take(direct).parts, *(band.columns() for band in bands)], y.n_rows)
         extra = np.zeros(X.width - len(direct), np.int64)
@@ -134,9 +134,9 @@ class WideDesign:
     ) -> tuple[Predictor, Rank | None, Sums]:
         """Fit `y` on the `allowed` columns. The rank and sums are those of the stand-in columns."""
         data, units, *_ = stand_in = self.stand_in(y, allowed, probing)
-        sums, factor = gather(data, exact=self.problem.svd)
-        problem = self.problem._replace(alpha=alpha, positive=False, units=units)
-        small, rank, _ = solve(sums, problem, data.threads, factor)
+        sums, factor = gather(data, exact=self.settings.svd)
+        settings = self.settings._replace(alpha=alpha, positive=False, units=units)
+        small, rank, _ = solve(sums, settings, data.threads, factor)
         return self.expand(stand_in, small), rank, sums
 
     def expand(self, stand_in: StandIn, small: Predictor) -> Predictor:
@@ -181,7 +181,7 @@ class WideDesign:
             and sizes[0] - sizes[-1] < 200
         ):
             whole = band_of(allowed)
-            if whole.spans(self.data.count - self.problem.fit_intercept):
+            if whole.spans(self.data.count - self.settings.fit_intercept):
                 return [whole], np.empty(0, np.int64)
         full = values[counts > n]
         bands = [band_of(allowed & (number == value)) for value in full]
@@ -203,8 +203,8 @@ class WideDesign:
             rounding = np.sqrt(own + shared / np.where(squares > 0, squares, np.inf))
             return Sums(values, frame[0], np.zeros(1 + n, np.int64), rounding, n)
 
-        factor = None if self.problem.svd else DoubleFactor.of(row_sums(exact=False))
-        if factor and factor.condition <= PLAIN_LIMIT:
+        factor = None if self.settings.svd else plain_factor(row_sums(exact=False))
+        if factor:
             return factor
         sums = row_sums(exact=True)
         if factor and factor.condition <= _REFINABLE and n > _FEW_ROWS:

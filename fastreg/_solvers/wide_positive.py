@@ -21,7 +21,7 @@ _TOLERANCE = 1e-12  # on a column's product with the residual, relative to its l
 
 
 def solve_positive(design: WideDesign) -> Predictor:
-    alpha, fits = design.problem.alpha, []
+    alpha, fits = design.settings.alpha, []
     for target in range(design.data.y.width):
         search = _Search(design, design.data.y.select((target, target + 1)))
         penalised = alpha is not None and alpha[target] > 0
@@ -40,8 +40,8 @@ class _Search:
         self.design, self.y = design, y
         self.nothing = np.zeros(len(design.varies), bool)
         self.start = design.fit(y, None, self.nothing)[0]
-        self.first_residual, self.first_pull = self._residual(self.start)
-        self.slack = _TOLERANCE * np.abs(self.first_pull).max()
+        self.first_residual, self.first_correlation = self._residual(self.start)
+        self.slack = _TOLERANCE * np.abs(self.first_correlation).max()
 
     def _residual(self, fit: Predictor) -> tuple[Array, Array]:
         """The residual, and its weighted product with each scaled column."""
@@ -50,28 +50,28 @@ class _Search:
         residual = self.y.read(0, self.y.n_rows, fit.level)[0].T - fitted
         if data.weights is not None:
             residual[data.weights == 0] = 0.0
-        pull = self.design.products(residual, data.weights)[:, 0]
-        return residual[:, 0], np.where(self.design.varies, pull, 0.0)
+        correlation = self.design.products(residual, data.weights)[:, 0]
+        return residual[:, 0], np.where(self.design.varies, correlation, 0.0)
 
     def grow(self) -> Predictor:
         """No penalty: the support has at most n columns, so add the most promising until done."""
-        data, problem = self.design.data, self.design.problem._replace(alpha=None)
-        fit, pull = self.start, self.first_pull
+        data, settings = self.design.data, self.design.settings._replace(alpha=None)
+        fit, correlation = self.start, self.first_correlation
         for _ in range(_MOST_STEPS):
             support = np.flatnonzero(fit.coef[0])
-            pull[support] = 0.0
-            best = np.argsort(-pull, kind="stable")[: self.y.n_rows]
-            best = best[pull[best] > self.slack]
+            correlation[support] = 0.0
+            best = np.argsort(-correlation, kind="stable")[: self.y.n_rows]
+            best = best[correlation[best] > self.slack]
             if not len(best):
                 return fit
             columns = np.union1d(support, best)
             sums, _ = gather(data.with_columns(data.X.take(columns), self.y), exact=True)
-            small = solve(sums, problem, data.threads).predictor
-            fit = small._replace(coef=np.zeros(fit.coef.shape), centre=np.zeros(len(pull)))
+            small = solve(sums, settings, data.threads).predictor
+            fit = small._replace(coef=np.zeros(fit.coef.shape), centre=np.zeros(len(correlation)))
             fit.coef[:, columns], fit.centre[columns] = small.coef, small.centre
             if np.array_equal(np.flatnonzero(fit.coef[0]), support):
                 return fit
-            pull = self._residual(fit)[1]
+            correlation = self._residual(fit)[1]
         return self._give_up(fit)
 
     def newton(self, alpha: float) -> Predictor:
@@ -82,44 +82,59 @@ class _Search:
         variance, power = design.units
         sizes = np.ldexp(1 / variance, 2 * (design.exponent - power))[design.varies]
         typical = np.median(sizes) * len(sizes) * (1.0 if weights is None else weights.mean())
-        residual, pull, level = self.first_residual, self.first_pull, max(alpha, typical / 100)
+        residual, correlation, level = (
+            self.first_residual,
+            self.first_correlation,
+            max(alpha, typical / 100),
+        )
         while True:
-            fit, residual, pull = self._newton(level, residual, pull)
+            fit, residual, correlation = self._newton(level, residual, correlation)
             lower = max(alpha, level / 100)
             if lower == level or lower < _LEAST_ALPHA * typical:
                 break
-            residual, pull, level = residual * (lower / level), pull * (lower / level), lower
+            residual, correlation, level = (
+                residual * (lower / level),
+                correlation * (lower / level),
+                lower,
+            )
         if level != alpha:
             exact = design.fit(self.y, np.array([alpha]), fit.coef[0] > 0)[0]
             fit = exact if (exact.coef >= 0).all() else fit
         return fit
 
-    def _newton(self, alpha: float, residual: Array, pull: Array) -> tuple[Predictor, Array, Array]:
+    def _newton(
+        self, alpha: float, residual: Array, correlation: Array
+    ) -> tuple[Predictor, Array, Array]:
         """Newton's method on the dual, whose step is a ridge fit on the support."""
         design, weights = self.design, self.design.data.weights
         variance, power = design.units
         unit = 2 * weight_exponent(weights)
         w = 1.0 if weights is None else np.ldexp(weights, -unit)
-        # At the optimum, a scaled column's coefficient is reach * max(pull, 0).
+        # At the optimum, a scaled column's coefficient is reach * max(correlation, 0).
         reach = np.ldexp(1 / (alpha * variance), 2 * (design.exponent - power) + unit)
         for _ in range(_MOST_STEPS):
-            support = pull > 0
+            support = correlation > 0
             fit = design.fit(self.y, np.array([alpha]), support)[0]
-            next_residual, next_pull = self._residual(fit)
-            next_pull[support] = (fit.coef[0] / design.scale)[support] / reach[support]
-            slack = min(self.slack, 1e-9 * np.abs(next_pull).max())
-            if (next_pull[support] >= 0).all() and (next_pull[~support] <= slack).all():
-                return fit, next_residual, next_pull
-            turn, change = next_residual - residual, next_pull - pull
-            base, bend = (w * turn * (self.first_residual - residual)).sum(), (w * turn**2).sum()
+            next_residual, next_correlation = self._residual(fit)
+            next_correlation[support] = (fit.coef[0] / design.scale)[support] / reach[support]
+            slack = min(self.slack, 1e-9 * np.abs(next_correlation).max())
+            if (next_correlation[support] >= 0).all() and (
+                next_correlation[~support] <= slack
+            ).all():
+                return fit, next_residual, next_correlation
+            turn, change = next_residual - residual, next_correlation - correlation
+            base, curvature = (
+                (w * turn * (self.first_residual - residual)).sum(),
+                (w * turn**2).sum(),
+            )
 
             def slope(t: float) -> float:
-                coef = reach * np.maximum(pull + t * change, 0)  # noqa: B023
-                return float(base - t * bend - (change * coef).sum())  # noqa: B023
+                coef = reach * np.maximum(correlation + t * change, 0)  # noqa: B023
+                return float(base - t * curvature - (change * coef).sum())  # noqa: B023
 
             step = optimize.brentq(slope, 0, 1, xtol=1e-300) if slope(0) > 0 > slope(1) else 1.0
-            residual, pull = residual + step * turn, pull + step * change
-        return self._give_up(fit._replace(coef=np.maximum(fit.coef, 0))), residual, pull
+            residual, correlation = residual + step * turn, correlation + step * change
+        return self._give_up(fit._replace(coef=np.maximum(fit.coef, 0))), residual, correlation
 
     def _give_up(self, fit: Predictor) -> Predictor:
         message = (

@@ -30,10 +30,13 @@ def explode(block):
 @pytest.mark.parametrize(
     ("model", "target"),
     [
-        (fr.Ridge(), "two"), (fr.PolynomialRegression(), "real"), (fr.PoissonRegressor(), "count"),
-        (fr.LogisticRegression(), "binary"), (fr.SGDClassifier(random_state=0), "classes"),
+        (fr.Ridge(), "two"),
+        (fr.PolynomialRegression(), "real"),
+        (fr.PoissonRegressor(), "count"),
+        (fr.LogisticRegression(), "binary"),
+        (fr.SGDClassifier(random_state=0), "classes"),
     ],
-)  # fmt: skip
+)
 def test_predictions_and_scores(rng, model, target):
     X, targets = problem(rng, kind="offset")
     weights = rng.integers(3, size=600) * (np.arange(600) > 99)
@@ -99,12 +102,14 @@ def test_bad_collections(rng):
 @pytest.mark.parametrize(
     "model",
     [
-        fr.LinearRegression(), fr.LinearRegression(weight_type="frequency"),
-        fr.LinearRegression(fit_intercept=False), fr.Ridge(3, standardize=True),
+        fr.LinearRegression(),
+        fr.LinearRegression(weight_type="frequency"),
+        fr.LinearRegression(fit_intercept=False),
+        fr.Ridge(3, standardize=True),
         fr.ElasticNet(0.05, standardize=True, tol=1e-13),
     ],
     ids=str,
-)  # fmt: skip
+)
 def test_groups_that_span_partitions(rng, model, kind):
     X, targets = problem(rng, 3000, kind)
     y, groups = targets["two"], rng.zipf(1.6, 3000).clip(max=60)

@@ -81,12 +81,28 @@ def test_formulas_with_late_levels(rng, formula, way):
 @pytest.mark.parametrize(
     "code",
     [
-        "center(x)", "scale(x)", "poly(x, 2)", "poly(x, 2, raw=False)", "bs(x, df=4)", "lag(x)",
-        "cr(x, knots=[1])", "I(x - x.mean())", "I(x / np.max(x))", "x.rank()", "np.cumsum(x)",
-        "I(x - x[0])", "I(x / x.size)", "x.isin(z)", "log(x.shift(1))", "I(x / (x @ z))",
-        "np.add.accumulate(x)", "np.interp(x, z, z)", "I(x / len(x))", "g.str.get_dummies()",
+        "center(x)",
+        "scale(x)",
+        "poly(x, 2)",
+        "poly(x, 2, raw=False)",
+        "bs(x, df=4)",
+        "lag(x)",
+        "cr(x, knots=[1])",
+        "I(x - x.mean())",
+        "I(x / np.max(x))",
+        "x.rank()",
+        "np.cumsum(x)",
+        "I(x - x[0])",
+        "I(x / x.size)",
+        "x.isin(z)",
+        "log(x.shift(1))",
+        "I(x / (x @ z))",
+        "np.add.accumulate(x)",
+        "np.interp(x, z, z)",
+        "I(x / len(x))",
+        "g.str.get_dummies()",
     ],
-)  # fmt: skip
+)
 def test_transforms_of_whole_columns_are_refused(rng, code):
     for formula in (f"y ~ {code}", f"{code} ~ z"):
         chunks = iter(frames(late_levels(rng)))
@@ -156,10 +172,14 @@ def test_moments_can_be_saved_and_resumed(rng):
 @pytest.mark.parametrize(
     "model",
     [
-        fr.LinearRegression(cov_type="HC3"), fr.RidgeCV(), fr.LogisticRegression(),
-        fr.PoissonRegressor(), fr.SGDRegressor(), fr.LogisticRegressionCV(),
+        fr.LinearRegression(cov_type="HC3"),
+        fr.RidgeCV(),
+        fr.LogisticRegression(),
+        fr.PoissonRegressor(),
+        fr.SGDRegressor(),
+        fr.LogisticRegressionCV(),
     ],
-)  # fmt: skip
+)
 def test_an_iterator_is_refused_unread_if_it_cannot_serve(rng, model):
     chunks = iter(as_stream(X=np.eye(30), y=np.arange(30) % 2))
     with pytest.raises(ValueError, match="only once"):

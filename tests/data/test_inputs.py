@@ -213,9 +213,18 @@ def test_the_first_bad_row_is_named_on_every_route(rng, shape):
 
 @pytest.mark.parametrize(
     "setting",
-    [{"alpha": -1}, {"alpha": np.nan}, {"alpha": "1"}, {"alpha": [1, 2]}, {"solver": "qr"},
-     {"missing": "skip"}, {"n_jobs": 0}, {"n_jobs": 1.5}, {"positive": "no"}],
-)  # fmt: skip
+    [
+        {"alpha": -1},
+        {"alpha": np.nan},
+        {"alpha": "1"},
+        {"alpha": [1, 2]},
+        {"solver": "qr"},
+        {"missing": "skip"},
+        {"n_jobs": 0},
+        {"n_jobs": 1.5},
+        {"positive": "no"},
+    ],
+)
 def test_bad_parameters_are_named(setting):
     with pytest.raises(ValueError, match=next(iter(setting))):
         fr.Ridge(**setting).fit(GOOD, Y)

@@ -168,9 +168,13 @@ def test_intervals_agree_with_scipy(rng, interval):
     previous = stats.bootstrap((np.arange(40),), statistic, n_resamples=2, method="basic")
     previous.bootstrap_distribution = terms(result).T
     theirs = stats.bootstrap(
-        (np.arange(40),), statistic, n_resamples=0, method=interval, confidence_level=0.9,
+        (np.arange(40),),
+        statistic,
+        n_resamples=0,
+        method=interval,
+        confidence_level=0.9,
         bootstrap_result=previous,
-    )  # fmt: skip
+    )
     ours = result.summary(0.9, interval)
     assert_allclose([ours.lower, ours.upper], theirs.confidence_interval, rtol=1e-9)
     assert_allclose(ours.stderr, theirs.standard_error, rtol=1e-9)

@@ -19,11 +19,22 @@ pytestmark = pytest.mark.filterwarnings("ignore::fastreg.RankDeficiencyWarning")
 
 KINDS = ["classical", "HC0", "HC1", "HC2", "HC3", "HAC", "one-way", "two-way"]
 NAMES = {
-    "estimate": "params", "stderr": "bse", "statistic": "tvalues", "pvalue": "pvalues",
-    "r2": "rsquared", "adj_r2": "rsquared_adj", "fvalue": "fvalue", "f_pvalue": "f_pvalue",
-    "loglik": "llf", "aic": "aic", "bic": "bic", "sigma2": "scale", "df_resid": "df_resid",
-    "n": "nobs", "df_model": "df_model",
-}  # fmt: skip
+    "estimate": "params",
+    "stderr": "bse",
+    "statistic": "tvalues",
+    "pvalue": "pvalues",
+    "r2": "rsquared",
+    "adj_r2": "rsquared_adj",
+    "fvalue": "fvalue",
+    "f_pvalue": "f_pvalue",
+    "loglik": "llf",
+    "aic": "aic",
+    "bic": "bic",
+    "sigma2": "scale",
+    "df_resid": "df_resid",
+    "n": "nobs",
+    "df_model": "df_model",
+}
 
 
 def fit(kind, X, y, w=None, labels=None, **options):

@@ -109,10 +109,18 @@ def test_labels_of_any_type_give_the_same_bits(rng):
     names = [f"firm {code}" for code in codes]
     expected = fr.LinearRegression().fit(X, y, clusters=codes).summary().cov
     for clusters in (
-        names, np.array(names), pd.Series(names), pd.Categorical(names), pl.Series(names),
-        pd.Series(names, dtype="category"), codes / 3, codes + 2**62, codes.astype("M8[D]"),
-        pl.DataFrame({"firm": codes}), [int(c) if c % 2 else str(c + 1) for c in codes],
-    ):  # fmt: skip
+        names,
+        np.array(names),
+        pd.Series(names),
+        pd.Categorical(names),
+        pl.Series(names),
+        pd.Series(names, dtype="category"),
+        codes / 3,
+        codes + 2**62,
+        codes.astype("M8[D]"),
+        pl.DataFrame({"firm": codes}),
+        [int(c) if c % 2 else str(c + 1) for c in codes],
+    ):
         assert_array_equal(
             fr.LinearRegression().fit(X, y, clusters=clusters).summary().cov, expected
         )
@@ -206,9 +214,14 @@ def test_names_stay_text_in_html(rng):
     model = fr.LinearRegression().fit(X, y)
     resampled = fr.bootstrap(model, X, y, n_resamples=10, random_state=0)
     for result in (
-        model.summary(), model.predict_interval(X), model.wald_test("b"), model.diagnostics(X, y),
-        resampled, resampled.summary(), resampled.predict_interval(X),
-    ):  # fmt: skip
+        model.summary(),
+        model.predict_interval(X),
+        model.wald_test("b"),
+        model.diagnostics(X, y),
+        resampled,
+        resampled.summary(),
+        resampled.predict_interval(X),
+    ):
         assert "<b>" not in result._repr_html_() and "&lt;b&gt;" in result._repr_html_()
         assert "<b>" in repr(result) and len(result.to_frame())
 

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 from fastreg._kernels import face, penalty
-from fastreg._solvers.elastic_net.sparse import Columns
+from fastreg._solvers.elastic_net.sparse import SparseColumns
 from fastreg._solvers.sparse_sums import Compressed
 
 
@@ -42,7 +42,10 @@ def test_compressed_columns_stand_for_centred_ones(rng, count):
         rng.random(50),
         np.array([7, 2, 19]),
     )
-    columns, Z = Columns(matrix, scale, mean, roots), X.toarray() * scale - np.outer(roots, mean)
+    columns, Z = (
+        SparseColumns(matrix, scale, mean, roots),
+        X.toarray() * scale - np.outer(roots, mean),
+    )
     residuals = rng.standard_normal((count, 50))
-    assert_allclose(columns.pulls(residuals, 2), residuals @ Z)
+    assert_allclose(columns.correlations(residuals, 2), residuals @ Z)
     assert_allclose(columns.take(chosen).fitted(scale[:3]), Z[:, chosen] @ scale[:3])

@@ -57,9 +57,12 @@ def violation(model, X, y, w=None):
 
 
 @given(
-    st.sampled_from(list(ROUTES)), st.integers(0, 10**6), st.sampled_from([1, 0.5, 0]),
-    st.sampled_from([0.5, 0.02, 1e-3]), *[st.booleans()] * 5,
-)  # fmt: skip
+    st.sampled_from(list(ROUTES)),
+    st.integers(0, 10**6),
+    st.sampled_from([1, 0.5, 0]),
+    st.sampled_from([0.5, 0.02, 1e-3]),
+    *[st.booleans()] * 5,
+)
 def test_optimality_conditions(
     route, seed, ratio, alpha, intercept, standardize, positive, weighted, factors
 ):
@@ -69,9 +72,15 @@ def test_optimality_conditions(
     w = rng.integers(0, 4, len(y)) if weighted else None
     factor = np.r_[0, 0, rng.uniform(0.5, 2, X.shape[1] - 2)] if factors else None
     model = fr.ElasticNet(
-        alpha, l1_ratio=ratio, fit_intercept=intercept, standardize=standardize,
-        positive=positive, penalty_factor=factor, tol=1e-12, max_iter=10**5,
-    ).fit(held(X, route), y, w)  # fmt: skip
+        alpha,
+        l1_ratio=ratio,
+        fit_intercept=intercept,
+        standardize=standardize,
+        positive=positive,
+        penalty_factor=factor,
+        tol=1e-12,
+        max_iter=10**5,
+    ).fit(held(X, route), y, w)
     assert violation(model, X, y, w) < 3e-6
     assert model.coef_[5] == 0
     assert not positive or model.coef_.min() >= 0
@@ -183,9 +192,16 @@ def test_penalty_factors_follow_column_names(rng):
 
 @pytest.mark.parametrize(
     "setting",
-    [{"alpha": [1, 2]}, {"l1_ratio": 2}, {"l1_ratio": [1, 0]}, {"tol": -1}, {"max_iter": 0},
-     {"penalty_factor": [1]}, {"penalty_factor": [1, -1]}],
-)  # fmt: skip
+    [
+        {"alpha": [1, 2]},
+        {"l1_ratio": 2},
+        {"l1_ratio": [1, 0]},
+        {"tol": -1},
+        {"max_iter": 0},
+        {"penalty_factor": [1]},
+        {"penalty_factor": [1, -1]},
+    ],
+)
 def test_bad_parameters_are_named(setting):
     with pytest.raises(ValueError, match=next(iter(setting))):
         fr.ElasticNet(**setting).fit(np.eye(2), [1, 2])

@@ -89,9 +89,9 @@ def test_l1_softmax_by_gradient_steps_agrees_with_the_joint_step(rng, monkeypatc
 
 
 @pytest.mark.parametrize("family", FAMILIES)
-def test_a_diagonal_metric_alone_converges(rng, monkeypatch, family):
+def test_a_diagonal_preconditioner_alone_converges(rng, monkeypatch, family):
     X, y, kind = problem(rng, family, "sparse")
-    monkeypatch.setattr("fastreg._solvers.glm.metrics.LARGEST_SIDE", 0)
+    monkeypatch.setattr("fastreg._solvers.glm.preconditioners.LARGEST_SIDE", 0)
     model = model_for(family, 1.0, len(y)).fit(kind(X), y)
     assert_allclose(terms(model), newton(family, X, y, 1.0), atol=1e-6, rtol=0)
 

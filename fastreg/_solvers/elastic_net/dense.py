@@ -25,7 +25,7 @@ class DenseDesign:
 
     def __init__(self, data: Dataset, centred: bool) -> None:
         self.data, p, k = data, data.X.width, data.y.width
-        try:  # with y as the design, one pass gives each column's moments and first pulls
+        try:  # with y as the design, one pass gives each column's moments and first correlations
             rows = replace(data, X=data.y, y=data.X, schema=Schema(data.schema.y, data.schema.x))
             swapped = GramDesign(gather_plainly(rows), centred)
         except ValueError:
@@ -35,7 +35,7 @@ class DenseDesign:
         self.scaling = Scaling(
             p, *(np.roll(x, -k) for x in (own.shift, own.mean, own.norm, own.deviation))
         )
-        self.first_pulls, self.inverse = swapped.products[k:].T, self.scaling.inverse
+        self.first_correlations, self.inverse = swapped.products[k:].T, self.scaling.inverse
         weights = np.ones(data.X.n_rows) if data.weights is None else data.weights
         weights = np.ldexp(weights, -2 * weight_exponent(weights))
         self.roots = np.sqrt(weights / weights.sum())
@@ -63,7 +63,7 @@ class DenseDesign:
 
         run_tasks(task, table.row_spans(), self.data.threads)
 
-    def pulls(self, residuals: Array) -> Array:
+    def correlations(self, residuals: Array) -> Array:
         """Every column's product with each of the `residuals`, in one pass over X."""
         data, p, weighted = self.data, self.scaling.p, residuals * self.roots
         shift, mean, inverse = self.scaling.shift[:p], self.scaling.mean[:p], self.inverse[:p]
@@ -96,7 +96,7 @@ class DenseSet(WorkingSet):
     batch = 6
 
     def __init__(self, design: DenseDesign, target: int, settings: ElasticNetSettings) -> None:
-        super().__init__(design.first_pulls[target], design.data.count, settings)
+        super().__init__(design.first_correlations[target], design.data.count, settings)
         self.design, self.target = design, target
         self.columns = np.empty((0, len(design.roots)))
         self.inner = GramDescent(np.empty((0, 0)), np.empty(0), settings)
@@ -108,10 +108,12 @@ class DenseSet(WorkingSet):
         design.read(column, np.array([design.scaling.p + self.target]), out)
         return out
 
-    def _all_pulls(self, thetas: Array) -> Array:
+    def _all_correlations(self, thetas: Array) -> Array:
         table = Table([self.columns[: len(self.members)].T], self.columns.shape[1])
         fitted = _multiply(table, thetas, self.design.data.threads)[0] if table.width else 0.0
-        return self.design.pulls(np.broadcast_to(self._y - fitted, (len(thetas), table.n_rows)))
+        return self.design.correlations(
+            np.broadcast_to(self._y - fitted, (len(thetas), table.n_rows))
+        )
 
     def _include(self, new: Array, needed: Array) -> None:
         if not len(new):
@@ -125,11 +127,11 @@ class DenseSet(WorkingSet):
         rows = sum_products(table, m, None, *frame, False, data.threads, first=old)[0, :, :m]
         gram[old:m, :old], gram[:old, old:m] = rows[:, :old], rows[:, :old].T
         gram[old:m, old:m] = np.where(np.tri(len(new), dtype=bool), rows[:, old:], rows[:, old:].T)
-        self.inner.target[old:m] = self._first_pull[new]
+        self.inner.target[old:m] = self._first_correlation[new]
         self.members = np.concatenate([self.members, new])
 
     def _make_room(self, needed: Array, extra: int) -> None:
-        """Move to larger arrays, leaving behind the columns that no longer pull."""
+        """Move to larger arrays, leaving behind the columns that are far from entering."""
         old, n = self.inner, self.columns.shape[1]
         kept = np.flatnonzero(needed | (old.ridge[: len(needed)] >= 0))
         room = min(2 * (len(kept) + extra), self.design.scaling.p) | 8  # an odd number of lines

@@ -18,7 +18,7 @@ from ..sums import Sums
 from .scaling import Penalty, reciprocal
 
 _MOST_STEPS = 100
-_PULL_NOISE = 1e-26  # as `PULL_NOISE`, for compensated sums
+_CORRELATION_NOISE = 1e-26  # as `CORRELATION_NOISE`, for compensated sums
 
 
 class ExactDescent:
@@ -45,12 +45,12 @@ class ExactDescent:
                 theta[blocker] = signs[blocker] = 0.0
                 continue
             theta = new
-            pull = self._pull(beta) * (signs == 0)
-            excess = (pull if positive else np.abs(pull)) - penalty.l1 * (1 + 1e-9)
+            correlation = self._correlation(beta) * (signs == 0)
+            excess = (correlation if positive else np.abs(correlation)) - penalty.l1 * (1 + 1e-9)
             entering = excess.argmax()
-            if excess[entering] <= _PULL_NOISE * (1 + np.abs(theta).sum()):
+            if excess[entering] <= _CORRELATION_NOISE * (1 + np.abs(theta).sum()):
                 return theta
-            signs[entering] = np.sign(pull[entering])
+            signs[entering] = np.sign(correlation[entering])
         return None
 
     def _on_face(self, signs: Array, penalty: Penalty) -> Array | None:
@@ -70,7 +70,7 @@ class ExactDescent:
         beta[:, columns] = factor.coefficients(1)[:, 0]
         return beta
 
-    def _pull(self, beta: Array) -> Array:
+    def _correlation(self, beta: Array) -> Array:
         """Each column's product with the residual."""
         d = self.sums.d
         matrix = Table([self.sums.symmetric()], d)

@@ -1,4 +1,4 @@
-"""Descent on a Gram matrix: the whole design's, or a working set's."""
+"""CoordinateDescent on a Gram matrix: the whole design's, or a working set's."""
 
 from __future__ import annotations
 
@@ -46,13 +46,26 @@ class GramDescent:
                 self.lower = np.zeros((room, room))
                 self.lower[: len(old), : len(old)] = old
             at = descent.follow(
-                self.gram, self.target, thetas, sizes, alphas, at, settings.positive,
-                settings.tol / 2, settings.max_iter, self.lower, self.members, self.ridge,
-                self.work, state, np.empty(sizes.shape), results,
-            )  # fmt: skip
+                self.gram,
+                self.target,
+                thetas,
+                sizes,
+                alphas,
+                at,
+                settings.positive,
+                settings.tol / 2,
+                settings.max_iter,
+                self.lower,
+                self.members,
+                self.ridge,
+                self.work,
+                state,
+                np.empty(sizes.shape),
+                results,
+            )
         return results[0], results[1].astype(np.int64)
 
-    def pull(self, theta: Array) -> Array:
+    def correlation(self, theta: Array) -> Array:
         active = np.flatnonzero(theta)
         return self.target - np.einsum("i,ij", theta[active], self.gram[active])
 

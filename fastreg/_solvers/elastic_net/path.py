@@ -67,18 +67,26 @@ def largest_alpha(design: Design, settings: ElasticNetSettings, target: int) -> 
     descent, units = design.descent(target, settings), design.scaling.penalties(settings, target)
     theta = np.zeros(design.scaling.p)
     if not units.l1.all():
-        others = Penalty(np.where(units.l1 > 0, 2.0, 0.0), units.l2 * 0)  # no pull exceeds one
+        others = Penalty(
+            np.where(units.l1 > 0, 2.0, 0.0), units.l2 * 0
+        )  # no correlation exceeds one
         theta = _follow(descent, others, np.ones(1), theta)[0][0]
-    pull = descent.pull(theta)
+    correlation = descent.correlation(theta)
     return float(
-        ((pull if settings.positive else np.abs(pull)) * reciprocal(units.l1)).max(initial=0)
+        ((correlation if settings.positive else np.abs(correlation)) * reciprocal(units.l1)).max(
+            initial=0
+        )
     )
 
 
 def solve_path(
-    design: Design, settings: ElasticNetSettings, target: int, alphas: Array, start: Array | None = None,
+    design: Design,
+    settings: ElasticNetSettings,
+    target: int,
+    alphas: Array,
+    start: Array | None = None,
     units: Penalty | None = None,
-) -> Path:  # fmt: skip
+) -> Path:
     """Solve for each of the decreasing `alphas`, beginning from the coefficients `start`.
 
     `units` replaces the penalties that `settings` would give.
@@ -152,5 +160,5 @@ def _follow(
 def default_grid(design: Design, settings: ElasticNetSettings, count: int, eps: float) -> Array:
     targets = range(len(design.scaling.norm) - design.scaling.p)
     largest = max(largest_alpha(design, settings, target) for target in targets)
-    # If no column pulls at all, any alpha gives the same answer.
+    # If no column is correlated with y, any alpha gives the same answer.
     return (largest or 1.0) * np.geomspace(1, eps, count)

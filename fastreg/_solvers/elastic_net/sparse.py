@@ -1,4 +1,4 @@
-"""Descent on sparse columns, keeping the residual up to date."""
+"""CoordinateDescent on sparse columns, keeping the residual up to date."""
 
 from __future__ import annotations
 
@@ -8,20 +8,20 @@ import numpy as np
 
 from ..._data.dataset import Dataset
 from ..._kernels import sparse as kernels
-from ..._kernels.penalty import PULL_NOISE, duality_gap
+from ..._kernels.penalty import CORRELATION_NOISE, duality_gap
 from ..._typing import Array
 from ..sparse_sums import Compressed, frame_columns
 from .scaling import ElasticNetSettings, Penalty, Scaling, reciprocal
 from .working_set import WorkingSet
 
 _MEMORY = 6  # sweeps that an Anderson step combines
-_NEAR = 0.9  # a zero's pull, over its threshold, above which it is swept with the others
+_NEAR = 0.9  # a zero's correlation, over its threshold, above which it is swept with the others
 _AIM = 0.35  # of the tolerance, whose half the gap must reach
 _MOST_SWEEPS = 200  # between two looks at all members
 
 
 @dataclass(frozen=True)
-class Columns:
+class SparseColumns:
     """Compressed columns, where column j stands for scale[j] * values - mean[j] * roots."""
 
     matrix: Compressed
@@ -40,19 +40,19 @@ class Columns:
         product = self.times(theta)
         return product[:-1] + product[-1] * self.roots
 
-    def pulls(self, residuals: Array, threads: int) -> Array:
+    def correlations(self, residuals: Array, threads: int) -> Array:
         """Each column's product with each of the `residuals`."""
         result = np.multiply(self.matrix.products(residuals, threads), self.scale, order="C")
         if self.mean.any():
             result -= np.einsum("ij,j", residuals, self.roots)[:, None] * self.mean
         return result
 
-    def take(self, columns: Array) -> Columns:
+    def take(self, columns: Array) -> SparseColumns:
         old, starts = self.matrix.starts, np.zeros(len(columns) + 1, np.uint64)
         np.cumsum(old[columns + 1] - old[columns], out=starts[1:])
         new = Compressed(starts, np.empty(starts[-1], np.uint32), np.empty(starts[-1]))
         kernels.copy_columns(*self.matrix, columns, new.rows, new.values)
-        return Columns(new, self.scale[columns], self.mean[columns], self.roots)
+        return SparseColumns(new, self.scale[columns], self.mean[columns], self.roots)
 
 
 class SparseDesign:
@@ -70,7 +70,7 @@ class SparseDesign:
                 values[starts[j] : starts[j + 1]] += np.ldexp(shift[j], -exponent[j]) * roots
         scale = reciprocal(np.ldexp(self.scaling.norm, -exponent))
         mean *= scale * centred
-        self.columns = Columns(
+        self.columns = SparseColumns(
             Compressed(starts[: p + 1], rows, values), scale[:p], mean[:p], roots
         )
         self.targets = values[starts[p] :].reshape(-1, len(roots)) * scale[p:, None]
@@ -84,7 +84,7 @@ class SparseSet(WorkingSet):
     inner: SparseDescent
 
     def __init__(self, design: SparseDesign, y: Array, settings: ElasticNetSettings) -> None:
-        super().__init__(design.columns.pulls(y[None], design.threads)[0], len(y), settings)
+        super().__init__(design.columns.correlations(y[None], design.threads)[0], len(y), settings)
         self.design, self.y = design, y
         self.inner = SparseDescent(design.columns.take(self.members), y, settings)
 
@@ -93,40 +93,49 @@ class SparseSet(WorkingSet):
             np.concatenate([self.members[needed], new]),
             self.design.columns.matrix.starts,
         )
-        # Columns of like length run together, so that their loops' ends are predicted.
+        # SparseColumns of like length run together, so that their loops' ends are predicted.
         lengths = np.minimum(starts[members + 1] - starts[members], 255).astype(np.uint8)
         self.members = members[np.argsort(lengths, kind="stable")]
         self.inner.columns = self.design.columns.take(self.members)
 
-    def _all_pulls(self, thetas: Array) -> Array:
+    def _all_correlations(self, thetas: Array) -> Array:
         residuals = self.y - [self.inner.columns.fitted(theta) for theta in thetas]
-        return self.design.columns.pulls(residuals, self.design.threads)
+        return self.design.columns.correlations(residuals, self.design.threads)
 
 
 class SparseDescent:
     """Sweeps over the columns at or near their thresholds, with Anderson extrapolation."""
 
-    def __init__(self, columns: Columns, y: Array, settings: ElasticNetSettings) -> None:
+    def __init__(self, columns: SparseColumns, y: Array, settings: ElasticNetSettings) -> None:
         self.columns, self.y, self.settings = columns, np.append(y, 0.0), settings
         self._gap_for_movement = 1.0  # as last seen; it says when a check is worth its cost
 
-    def pull(self, theta: Array) -> Array:
-        return self.columns.pulls((self.y[:-1] - self.columns.fitted(theta))[None], 1)[0]
+    def correlation(self, theta: Array) -> Array:
+        return self.columns.correlations((self.y[:-1] - self.columns.fitted(theta))[None], 1)[0]
 
     def solve(self, theta: Array, units: Penalty, alpha: float) -> tuple[float, int]:
         settings, z, penalty = self.settings, self.columns, units.times(alpha)
-        residual, pull = self.y - z.times(theta), np.zeros(len(theta))
+        residual, correlation = self.y - z.times(theta), np.zeros(len(theta))
         everything, steps = np.flatnonzero(z.scale), 1
 
         def sweep(order: Array, move: bool = True) -> float:
             return kernels.sweep(
-                *z.matrix, z.scale, z.mean, order.view(np.uint64), theta,
-                *penalty, settings.positive, PULL_NOISE, move, residual, pull,
-            )  # fmt: skip
+                *z.matrix,
+                z.scale,
+                z.mean,
+                order.view(np.uint64),
+                theta,
+                *penalty,
+                settings.positive,
+                CORRELATION_NOISE,
+                move,
+                residual,
+                correlation,
+            )
 
         movement = sweep(everything)
         while True:
-            near = (theta != 0) | (np.abs(pull) > _NEAR * penalty.l1)
+            near = (theta != 0) | (np.abs(correlation) > _NEAR * penalty.l1)
             order = np.flatnonzero(near)
             goal = min(0.5 * movement, _AIM * settings.tol / self._gap_for_movement)
             history = []
@@ -139,8 +148,8 @@ class SparseDescent:
                     theta[order], residual[:] = self._extrapolated(history, penalty.take(order))
                     history = []
             sweep(everything, move=False)
-            gap = duality_gap(theta, pull, *penalty, settings.positive, _squares(residual))
-            if movement and gap and not (np.abs(pull) > penalty.l1)[~near].any():
+            gap = duality_gap(theta, correlation, *penalty, settings.positive, _squares(residual))
+            if movement and gap and not (np.abs(correlation) > penalty.l1)[~near].any():
                 self._gap_for_movement = gap / movement
             if gap <= settings.tol / 2 or steps >= settings.max_iter:
                 return gap, steps

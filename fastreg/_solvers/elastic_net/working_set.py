@@ -1,4 +1,4 @@
-"""Descent on a few columns at a time, with a pass over X to find which others belong with them."""
+"""CoordinateDescent on a few columns at a time, with a pass over X to find which others belong with them."""
 
 from __future__ import annotations
 
@@ -7,29 +7,29 @@ from typing import Protocol
 
 import numpy as np
 
-from ..._kernels.penalty import PULL_NOISE
+from ..._kernels.penalty import CORRELATION_NOISE
 from ..._typing import Array
 from .scaling import ElasticNetSettings, Penalty
 
-_PROMISING = 0.5  # the share of its threshold that a column's pull must reach to be tried
+_PROMISING = 0.5  # the share of its threshold that a column's correlation must reach to be tried
 
 
-class Descent(Protocol):
+class CoordinateDescent(Protocol):
     def solve(self, theta: Array, units: Penalty, alpha: float) -> tuple[float, int]:
         """Improve `theta` in place. Returns its gap and the steps taken."""
 
-    def pull(self, theta: Array) -> Array:
+    def correlation(self, theta: Array) -> Array:
         """Every column's product with the residual."""
 
 
 class WorkingSet(ABC):
-    inner: Descent  # on the members
+    inner: CoordinateDescent  # on the members
     batch = 4  # solutions that one pass over X checks
 
-    def __init__(self, first_pull: Array, rows: int, settings: ElasticNetSettings) -> None:
-        self.settings, self._first_pull, self._rows = settings, first_pull, rows
+    def __init__(self, first_correlation: Array, rows: int, settings: ElasticNetSettings) -> None:
+        self.settings, self._first_correlation, self._rows = settings, first_correlation, rows
         self.members = np.empty(0, np.int64)
-        self._pulls = first_pull[None]  # from the last pass
+        self._correlations = first_correlation[None]  # from the last pass
         self._failed = False
 
     @abstractmethod
@@ -37,15 +37,15 @@ class WorkingSet(ABC):
         """Add columns. The members that are not marked as `needed` may go."""
 
     @abstractmethod
-    def _all_pulls(self, thetas: Array) -> Array:
-        """For coefficients of the members, every column's pulls."""
+    def _all_correlations(self, thetas: Array) -> Array:
+        """For coefficients of the members, every column's correlations."""
 
     def _entry(self, units: Penalty, thetas: Array) -> Array:
-        """The alpha at which each of the last pulls would bring its column in."""
-        pulls = self._pulls if self.settings.positive else np.abs(self._pulls)
-        noise = PULL_NOISE * (1 + np.abs(thetas).sum(axis=1).max())
+        """The alpha at which each of the last correlations would bring its column in."""
+        correlations = self._correlations if self.settings.positive else np.abs(self._correlations)
+        noise = CORRELATION_NOISE * (1 + np.abs(thetas).sum(axis=1).max())
         with np.errstate(over="ignore"):
-            return (pulls - noise) / np.maximum(units.l1, 1e-300)
+            return (correlations - noise) / np.maximum(units.l1, 1e-300)
 
     def admit(self, used: Array, units: Penalty, alpha: float) -> None:
         """Make sure of the `used` columns, and of those most likely to enter at `alpha`."""
@@ -71,13 +71,17 @@ class WorkingSet(ABC):
         theta[self.members] = own
         return result
 
-    def pull(self, theta: Array) -> Array:
-        return self._all_pulls(theta[None, self.members])[0] if theta.any() else self._first_pull
+    def correlation(self, theta: Array) -> Array:
+        return (
+            self._all_correlations(theta[None, self.members])[0]
+            if theta.any()
+            else self._first_correlation
+        )
 
     def is_closed(self, thetas: list[Array], units: Penalty, alphas: Array) -> Array:
         """For each solution, whether no outside column would enter, so its gap holds for all X."""
         own = np.array([theta[self.members] for theta in thetas])
-        self._pulls = self._all_pulls(own)
+        self._correlations = self._all_correlations(own)
         entry = self._entry(units, own)
         entry[:, self.members] = -np.inf
         closed = entry.max(axis=1) <= alphas

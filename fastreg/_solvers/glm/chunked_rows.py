@@ -41,7 +41,7 @@ class ChunkedRows(Rows):
     def keep_scores(self) -> None:
         pass
 
-    def expect_metric(self) -> None:
+    def expect_preconditioner(self) -> None:
         self.fuses = self.m == 1 and self.d <= _FUSED_COLUMNS
 
     def evaluate(self, beta: Array) -> tuple[float, float, Array]:
@@ -52,9 +52,9 @@ class ChunkedRows(Rows):
 
         if not self.fuses:
             return self.fold(lambda rows: rows.evaluate(beta))
-        loss, mass, gradient, found = self.fold(with_sums)
+        loss, total_curvature, gradient, found = self.fold(with_sums)
         self._fused = beta, found.sums
-        return loss, mass, gradient
+        return loss, total_curvature, gradient
 
     def curved_sums(self, beta: Array, exact: bool) -> Sums:
         if self._fused[0] is beta and self._fused[1] and not exact:
@@ -77,9 +77,14 @@ class _InFrame:
 
 
 def read_rows(
-    data: Dataset, family: Family, m: int, fit_intercept: bool, penalised: bool,
-    unit: float = 1.0, plain: bool = False,
-) -> Rows:  # fmt: skip
+    data: Dataset,
+    family: Family,
+    m: int,
+    fit_intercept: bool,
+    penalised: bool,
+    unit: float = 1.0,
+    plain: bool = False,
+) -> Rows:
     """`unit` is that of y; a `plain` frame leaves X as it is."""
     p = data.X.width
     frame = Frame(np.zeros(1 + p), np.append(float(fit_intercept), np.ones(p)), unit)

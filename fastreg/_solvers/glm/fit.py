@@ -22,10 +22,10 @@ from ..wide import StandIn, WideDesign
 from . import proximal
 from .chunked_rows import read_rows
 from .frames import Frame, design_of
-from .metrics import Metric
 from .newton import Newton
 from .objective import Objective, Outcome
 from .outliers import escape, may_be_held
+from .preconditioners import Preconditioner
 from .rows import Rows, weight_unit, with_weights
 from .start import centred, null_model, starting_point
 from .working_set import on_few_columns
@@ -118,9 +118,9 @@ class Fitting:
         rows = self.rows(data)
         objective = Objective(rows, self._penalty(settings, rows.frame.scale))
         if smooth:
-            rows.expect_metric()
-        beta, metric = starting_point(objective, start)
-        outcome = self._minimise(objective, settings, beta, metric)
+            rows.expect_preconditioner()
+        beta, preconditioner = starting_point(objective, start)
+        outcome = self._minimise(objective, settings, beta, preconditioner)
         # Only a long crawl, or a start that had one behind it, can end beside an outlier.
         suspect = outcome.steps >= _CRAWL_STEPS or (start is not None and start is not self._calm)
         if outcome.steps >= _MANY_STEPS or (suspect and may_be_held(rows, outcome.beta)):
@@ -136,11 +136,15 @@ class Fitting:
         return Maximum(predictor, outcome.steps, outcome.converged)
 
     def _minimise(
-        self, objective: Objective, settings: LikelihoodSettings, beta: Array, metric: Metric | None
+        self,
+        objective: Objective,
+        settings: LikelihoodSettings,
+        beta: Array,
+        preconditioner: Preconditioner | None,
     ) -> Outcome:
         if settings.alpha and settings.l1_ratio:
             return self._under_l1(objective, settings, beta)
-        return Newton(objective, metric).minimise(beta, settings.tol, settings.max_iter)
+        return Newton(objective, preconditioner).minimise(beta, settings.tol, settings.max_iter)
 
     def _past_outliers(
         self, objective: Objective, settings: LikelihoodSettings, last: Outcome
@@ -170,11 +174,21 @@ class Fitting:
         with np.errstate(over="ignore"):
             l1, l2 = self._penalty(settings, frame.scale)
         steps = count == table.n_rows and newton.newton(
-            layout, 0, count, data.count, shift, scale, settings.family.compiled,
-            l1 if l1.any() else np.empty(0), l2,
-            settings.tol, min(settings.max_iter, newton.MOST_STEPS), beta,
-            np.zeros(gradient.work_size(table.width, 1, hessian=True)), np.empty((side + 4, side)),
-        )  # fmt: skip
+            layout,
+            0,
+            count,
+            data.count,
+            shift,
+            scale,
+            settings.family.compiled,
+            l1 if l1.any() else np.empty(0),
+            l2,
+            settings.tol,
+            min(settings.max_iter, newton.MOST_STEPS),
+            beta,
+            np.zeros(gradient.work_size(table.width, 1, hessian=True)),
+            np.empty((side + 4, side)),
+        )
         del blocks  # it held the rows that `layout` points to
         return Maximum(frame.to_user(beta[:1]), steps, True, regular=True) if steps else None
 

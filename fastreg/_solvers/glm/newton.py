@@ -1,6 +1,6 @@
-"""Quasi-Newton steps on a metric that is improved whenever that is cheaper than going on.
+"""Quasi-Newton steps on a preconditioner that is improved whenever that is cheaper than going on.
 
-With a fresh exact metric at every step this is Newton's method, and with a diagonal one L-BFGS.
+With a fresh exact preconditioner at every step this is Newton's method, and with a diagonal one L-BFGS.
 """
 
 from __future__ import annotations
@@ -13,61 +13,67 @@ import numpy as np
 from ..._kernels.newton import FAST
 from ..._kernels.vectors import add_scaled, inner_product
 from ..._typing import Array
-from .metrics import Kind, Metric, costs, make_metric
 from .objective import Objective, Outcome, Point, inner
+from .preconditioners import Hessian, Preconditioner, costs, make_preconditioner
 
 _MEMORY = 20
 _WORK_ARRAYS = 12  # the size of beta, beside the memory: points, steps and their temporaries
-_STEPS_AFTER = 3  # that a fresh exact metric still takes
-_DOUBT = 1e-3  # the factor by which an inexact metric may understate the decrement
+_STEPS_AFTER = 3  # that a fresh exact preconditioner still takes
+_DOUBT = 1e-3  # the factor by which an inexact preconditioner may understate the decrement
 _CRAWL = 1e-6  # how far below the goal slow steps go on, as for an outlier or a separation
 _SEPARATED = 1e-12  # a mean loss at which an unpenalised classifier has nothing left to learn
 
 
 class _Memory:
-    """Recent changes in beta and in the gradient, which correct the metric."""
+    """Recent changes in beta and in the gradient, which correct the preconditioner."""
 
     def __init__(self) -> None:
         self.pairs: deque[tuple[Array, Array, float]] = deque(maxlen=_MEMORY)
 
     def add(self, old: Point, new: Point) -> None:
         move, change = new.beta - old.beta, new.gradient - old.gradient
-        if (bend := inner(move, change)) > 0:
-            self.pairs.append((move, change, bend))
+        if (curvature := inner(move, change)) > 0:
+            self.pairs.append((move, change, curvature))
 
-    def step(self, gradient: Array, metric: Metric) -> Array:
+    def step(self, gradient: Array, preconditioner: Preconditioner) -> Array:
         rest, shares = -np.ascontiguousarray(gradient), []
-        for move, change, bend in reversed(self.pairs):
-            shares.append(inner_product(move, rest) / bend)
+        for move, change, curvature in reversed(self.pairs):
+            shares.append(inner_product(move, rest) / curvature)
             add_scaled(rest, -shares[-1], change)
-        step = np.ascontiguousarray(metric.solve(rest))
-        if self.pairs and metric.kind != Kind.EXACT:
-            _, change, bend = self.pairs[-1]
-            step *= bend / (inner(change, metric.solve(change)) or bend)
-        for (move, change, bend), share in zip(self.pairs, reversed(shares), strict=True):
-            add_scaled(step, share - inner_product(change, step) / bend, move)
+        step = np.ascontiguousarray(preconditioner.solve(rest))
+        if self.pairs and preconditioner.kind != Hessian.EXACT:
+            _, change, curvature = self.pairs[-1]
+            step *= curvature / (inner(change, preconditioner.solve(change)) or curvature)
+        for (move, change, curvature), share in zip(self.pairs, reversed(shares), strict=True):
+            add_scaled(step, share - inner_product(change, step) / curvature, move)
         return step
 
 
 class Newton:
-    def __init__(self, objective: Objective, metric: Metric | None = None) -> None:
+    def __init__(self, objective: Objective, preconditioner: Preconditioner | None = None) -> None:
         objective.rows.require_room(2 * _MEMORY + _WORK_ARRAYS)
-        objective.rows.expect_metric()
-        self.objective, self.metric, self._costs = objective, metric, costs(objective.rows)
+        objective.rows.expect_preconditioner()
+        self.objective, self.preconditioner, self._costs = (
+            objective,
+            preconditioner,
+            costs(objective.rows),
+        )
         self._memory = _Memory()
-        self._decrements: list[float] = []  # under this metric
+        self._decrements: list[float] = []  # under this preconditioner
 
-    def refresh(self, kind: Kind, beta: Array) -> Metric:
-        self.metric, self._decrements = make_metric(kind, self.objective, beta), []
-        if kind == Kind.EXACT:
+    def refresh(self, kind: Hessian, beta: Array) -> Preconditioner:
+        self.preconditioner, self._decrements = make_preconditioner(kind, self.objective, beta), []
+        if kind == Hessian.EXACT:
             self._memory = _Memory()
-        return self.metric
+        return self.preconditioner
 
-    def _better_kind(self, metric: Metric, steps: int, goal: float) -> Kind | None:
-        """A metric is bought once the steps since the last have cost half its price."""
+    def _better_kind(
+        self, preconditioner: Preconditioner, steps: int, goal: float
+    ) -> Hessian | None:
+        """A preconditioner is bought once the steps since the last have cost half its price."""
         age, recent = len(self._decrements) - 1, self._decrements[-6:]
-        if age and self._costs.get(Kind.EXACT) == 0:
-            return Kind.EXACT
+        if age and self._costs.get(Hessian.EXACT) == 0:
+            return Hessian.EXACT
         if age < 1 or not goal * _CRAWL < min(recent) <= max(recent) < math.inf:
             return None
         rate = math.log(recent[0] / recent[-1]) / (len(recent) - 1)
@@ -76,12 +82,12 @@ class Newton:
             if rate > -math.log(FAST) or (rate > 0 and age > 2)
             else math.inf
         )
-        if recent[-1] <= goal and metric.kind == Kind.EXACT and rate < -math.log(FAST):
+        if recent[-1] <= goal and preconditioner.kind == Hessian.EXACT and rate < -math.log(FAST):
             needed = math.inf
         for kind, cost in reversed(self._costs.items()):
-            gains = kind > metric.kind or kind == Kind.EXACT or 4 * age >= 3 * steps >= 9
+            gains = kind > preconditioner.kind or kind == Hessian.EXACT or 4 * age >= 3 * steps >= 9
             if (
-                kind >= metric.kind
+                kind >= preconditioner.kind
                 and gains
                 and cost <= 2 * age + 1
                 and cost + _STEPS_AFTER < needed
@@ -89,13 +95,13 @@ class Newton:
                 return kind
         return None
 
-    def _step(self, point: Point, metric: Metric) -> tuple[Array, float]:
-        step = self._memory.step(point.gradient, metric)
+    def _step(self, point: Point, preconditioner: Preconditioner) -> tuple[Array, float]:
+        step = self._memory.step(point.gradient, preconditioner)
         self._decrements.append(-inner(point.gradient, step))
         return step, self._decrements[-1]
 
     def _is_certain(self, point: Point, goal: float) -> bool:
-        """Whether a diagonal metric, blind to correlations, cannot be hiding a long valley."""
+        """Whether a diagonal preconditioner, blind to correlations, cannot be hiding a long valley."""
         l2 = self.objective.penalty.l2[1:]
         if len(self._costs) == 1:
             return True
@@ -105,24 +111,29 @@ class Newton:
         objective, rows = self.objective, self.objective.rows
         point, last, best, stalled = objective.start(beta), math.inf, math.inf, 0
         cheap = max(kind for kind, cost in self._costs.items() if cost <= 4)
-        metric, failed = self.metric or self.refresh(cheap, beta), False
+        preconditioner, failed = self.preconditioner or self.refresh(cheap, beta), False
         for steps in range(1, max_iter + 1):
-            goal = objective.goal(point, tol) * (1.0 if metric.kind == Kind.EXACT else _DOUBT)
-            step, decrement = self._step(point, metric)
-            kind = self._better_kind(metric, steps, goal)
+            goal = objective.goal(point, tol) * (
+                1.0 if preconditioner.kind == Hessian.EXACT else _DOUBT
+            )
+            step, decrement = self._step(point, preconditioner)
+            kind = self._better_kind(preconditioner, steps, goal)
             if (
-                metric.kind == Kind.DIAGONAL
+                preconditioner.kind == Hessian.DIAGONAL
                 and decrement <= goal
                 and not self._is_certain(point, goal)
             ):
-                kind = min(kind for kind in self._costs if kind > Kind.DIAGONAL)
-            # A stale metric cannot tell a separation that one long step has jumped into.
+                kind = min(kind for kind in self._costs if kind > Hessian.DIAGONAL)
+            # A stale preconditioner cannot tell a separation that one long step has jumped into.
             if objective.free and decrement <= goal and len(self._decrements) > 1:
-                kind = Kind.EXACT if Kind.EXACT in self._costs else kind
+                kind = Hessian.EXACT if Hessian.EXACT in self._costs else kind
             if kind is not None:
-                metric = self.refresh(kind, point.beta)
-                step, decrement = self._step(point, metric)
-            exact, sane = metric.kind == Kind.EXACT, -1e-3 * point.noise <= decrement < math.inf
+                preconditioner = self.refresh(kind, point.beta)
+                step, decrement = self._step(point, preconditioner)
+            exact, sane = (
+                preconditioner.kind == Hessian.EXACT,
+                -1e-3 * point.noise <= decrement < math.inf,
+            )
             settled = decrement <= (FAST * last if exact else goal) or decrement <= goal * _CRAWL
             stalled = 0 if decrement < 0.9 * best or decrement > point.noise else stalled + 1
             if sane and ((decrement <= goal and settled) or stalled > (3 if exact else 30)):
@@ -137,7 +148,7 @@ class Newton:
                 if failed:
                     return Outcome(point.beta, steps, False)
                 self._memory, failed = _Memory(), True
-                metric = self.refresh(max(self._costs), point.beta)
+                preconditioner = self.refresh(max(self._costs), point.beta)
                 continue
             failed = False
             self._memory.add(point, new)

@@ -6,25 +6,25 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..._kernels.newton import FEW_ROWS
 from ..._typing import Array
 from ..elastic_net.scaling import Penalty
 from .rows import Rows
 
 _SUFFICIENT = 1e-4  # the share of its predicted gain that a step must make
 _MOST_TRIALS = 100
-FEW_ROWS = 50_000
 
 
 class Point(NamedTuple):
     beta: Array  # (m, d)
     value: float
     gradient: Array  # without the L1 penalty
-    mass: float  # the summed curvature
+    total_curvature: float
 
     @property
     def noise(self) -> float:
         """A difference in `value` that may be rounding error."""
-        return 1e-13 * (abs(self.value) + self.mass)
+        return 1e-13 * (abs(self.value) + self.total_curvature)
 
 
 class Outcome(NamedTuple):
@@ -50,12 +50,12 @@ class Objective:
     def at(self, beta: Array) -> Point:
         if self.last is not None and self.last.beta is beta:
             return self.last
-        loss, mass, gradient = self.rows.evaluate(beta)
+        loss, total_curvature, gradient = self.rows.evaluate(beta)
         with np.errstate(over="ignore", invalid="ignore"):
-            pull = self.penalty.l2 * beta
-            value = float(loss) + inner(pull, beta) / 2
+            ridge = self.penalty.l2 * beta
+            value = float(loss) + inner(ridge, beta) / 2
             value += 0.0 if self.smooth else float((self.penalty.l1 * np.abs(beta)).sum())
-            self.last = Point(beta, value, gradient + pull, mass)
+            self.last = Point(beta, value, gradient + ridge, total_curvature)
         return self.last
 
     def start(self, beta: Array) -> Point:
@@ -66,11 +66,8 @@ class Objective:
         return point
 
     def goal(self, point: Point, tol: float) -> float:
-        """The decrement of a step that changes the vector of all scores by about `tol`.
-
-        With few rows each has a larger share of that, so the goal is tighter.
-        """
-        return tol * tol * point.mass / max(self.rows.data.count, FEW_ROWS)
+        """The decrement of a step that changes the vector of all scores by about `tol`."""
+        return tol * tol * point.total_curvature / max(self.rows.data.count, FEW_ROWS)
 
     def search(self, point: Point, step: Array, decrement: float) -> Point | None:
         """Backtrack along `step` until the objective falls, if it ever does."""

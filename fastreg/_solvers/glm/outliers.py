@@ -48,10 +48,10 @@ def escape(objective: Objective, beta: Array) -> Array | None:
     rows = objective.rows
     # The solver's last point is as good as `beta` for this, and its scores may be at hand.
     near = objective.last or objective.at(beta)
-    mean = near.mass / rows.data.count
+    mean = near.total_curvature / rows.data.count
 
     def diagonal(part: Rows, flat: bool) -> Array:
-        """From the flat rows, or the others. A metric may date from before they were flat."""
+        """From the flat rows, or the others. A preconditioner may date from before they were flat."""
         curvature = part.derivatives(near.beta).curvature
         typical = mean * part.weights
         weights = (typical if flat else curvature) * ((curvature < _FLAT * typical) == flat)

@@ -14,10 +14,10 @@ from ..._typing import Array
 from ..elastic_net.gram import GramDescent
 from ..elastic_net.path import choose_design, in_doubt, solve_path
 from ..elastic_net.scaling import ElasticNetSettings, Penalty, reciprocal
-from .metrics import LARGEST_SIDE, softmax_hessian
 from .objective import Objective, Outcome, Point, inner
+from .preconditioners import LARGEST_SIDE, softmax_hessian
 from .rows import Rows
-from .scaling import Scaling
+from .scaling import StepScaling
 from .spectral import spectral_steps
 
 _LEAST_CURVATURE = 1e-6  # over the slope: keeps the working response of a misfitted row in range
@@ -42,7 +42,7 @@ def _single_step(objective: Objective, point: Point, tol: float) -> tuple[Array,
             working -= part.offset.column(0)
         return replace(part, y=Table([working[:, None]], own.n), offset=None).reweighted(weights)
 
-    if not (point.mass > 0 or (point.gradient != l2 * beta).any()):
+    if not (point.total_curvature > 0 or (point.gradient != l2 * beta).any()):
         return np.zeros(beta.shape), True
     problem = rows.data.map(working_problem, k=1)
     design, sums = choose_design(problem, bool(frame.scale[0]), dense_path=False, keep=False)
@@ -75,21 +75,27 @@ def _joint_step(objective: Objective, point: Point, used: Array, tol: float) -> 
         table = part.design.take(used)
         return softmax_hessian(
             lambda start, stop: table.read(start, stop, shift, scale)[0],
-            len(used), part.weights, part.derivatives(point.beta).probabilities, part.data.threads,
-        )  # fmt: skip
+            len(used),
+            part.weights,
+            part.derivatives(point.beta).probabilities,
+            part.data.threads,
+        )
 
     hessian = rows.fold(task).reshape(m * len(used), -1)
     hessian.flat[:: len(hessian) + 1] *= 1 + 1e-10  # a shift of all classes has no curvature
     norms = np.sqrt(hessian.diagonal())
     inverse, beta = reciprocal(norms), point.beta[:, used]
-    gram, pull = hessian * inverse * inverse[:, None], (l2[used] * beta - point.gradient[:, used])
+    gram, downhill = (
+        hessian * inverse * inverse[:, None],
+        (l2[used] * beta - point.gradient[:, used]),
+    )
     theta = beta.ravel() * norms
     fitted = np.einsum("ij,j", gram, theta)
     # The solver takes a target of unit norm, and this bounds the norm of the working response.
     unit = (theta * fitted).sum() ** 0.5 + (rows.data.count + point.value) ** 0.5
     theta /= unit
     descent = GramDescent(
-        gram, (fitted + pull.ravel() * inverse) / unit, ElasticNetSettings(tol=tol)
+        gram, (fitted + downhill.ravel() * inverse) / unit, ElasticNetSettings(tol=tol)
     )
     with np.errstate(over="ignore"):
         units = Penalty(
@@ -105,9 +111,9 @@ def _gradient_steps(objective: Objective, point: Point, tol: float, most: int) -
     """For more coefficients than a Hessian can hold."""
     rows, count = objective.rows, objective.rows.data.count
 
-    def scaling_at(beta: Array) -> Scaling:
+    def scaling_at(beta: Array) -> StepScaling:
         products, squares = rows.fold(lambda own: own.column_sums(own.derivatives(beta).curvature))
-        return Scaling.of(
+        return StepScaling.of(
             products / count, squares / count, objective.penalty.l2 / count, True, True
         )
 

@@ -113,7 +113,10 @@ class Rows:
         add_gradient, extra = self._kernel()
         family = self.family.compiled
         padded = np.zeros((m if m == 1 else kernels.padded(m), d))
-        padded[:m], shape = beta, (len(padded), kernels.padded(d) + 2)  # loss and mass go last
+        padded[:m], shape = (
+            beta,
+            (len(padded), kernels.padded(d) + 2),
+        )  # loss and total_curvature go last
 
         def task(span: tuple[int, int]) -> Array:
             work = np.zeros(kernels.work_size(self.table.width, m))
@@ -122,9 +125,20 @@ class Rows:
                 # A run of scores is stored in whole vectors, so a block must not be overtaken.
                 own = np.empty((m, count + LINE)) if len(kept) and count % LINE else kept
                 out[0, -2:] += add_gradient(
-                    layout, at, count, self.shift, self.scale, family, padded, m,
-                    work, out, extra, own, start if own is kept else 0,
-                )  # fmt: skip
+                    layout,
+                    at,
+                    count,
+                    self.shift,
+                    self.scale,
+                    family,
+                    padded,
+                    m,
+                    work,
+                    out,
+                    extra,
+                    own,
+                    start if own is kept else 0,
+                )
                 if own is not kept:
                     kept[:, start : start + count] = own[:, :count]
             return out
@@ -152,7 +166,7 @@ class Rows:
             require_memory(32 * self.m * self.n, f"The scores of {self.m:,} classes")
             self._scores = np.zeros((self.m, self.n + LINE))
 
-    def expect_metric(self) -> None:
+    def expect_preconditioner(self) -> None:
         """Prepare for `curved_sums` at the points that are evaluated."""
         if self.m == 1:
             self.keep_scores()

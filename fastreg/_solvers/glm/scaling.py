@@ -13,7 +13,7 @@ from .objective import Objective, Point, inner
 _POWER_STEPS = 3
 
 
-class Scaling(NamedTuple):
+class StepScaling(NamedTuple):
     """Steps are taken as if the columns were centred on `mean` and multiplied by sqrt(factor)."""
 
     factor: Array
@@ -23,7 +23,7 @@ class Scaling(NamedTuple):
     @classmethod
     def of(
         cls, products: Array, squares: Array, l2: Array, centred: bool, rescale: bool
-    ) -> Scaling:
+    ) -> StepScaling:
         """From the columns' mean products with column 0 and with themselves."""
         if not rescale:
             return cls(np.ones(len(l2)), np.zeros(len(l2)), float(squares.sum()))
@@ -55,7 +55,7 @@ class Scaling(NamedTuple):
         return self.uncentred(new - point.beta)
 
 
-def largest_curvature(objective: Objective, beta: Array, scaling: Scaling) -> float:
+def largest_curvature(objective: Objective, beta: Array, scaling: StepScaling) -> float:
     """Of the mean objective near `beta`, by power iteration on differences of the gradient."""
     count, roots = objective.rows.data.count, np.sqrt(scaling.factor)
     direction: Array = np.asarray(np.random.default_rng(0).uniform(-0.5, 1, beta.shape))

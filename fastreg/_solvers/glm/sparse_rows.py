@@ -26,9 +26,14 @@ class SparseRows(Rows):
     is_sparse = True
 
     def __init__(
-        self, data: Dataset, family: Family, m: int, frame: Frame, matrix: Compressed,
+        self,
+        data: Dataset,
+        family: Family,
+        m: int,
+        frame: Frame,
+        matrix: Compressed,
         unit: float | None = None,
-    ) -> None:  # fmt: skip
+    ) -> None:
         super().__init__(data, family, m, frame, unit)
         self.matrix, self.entries = matrix, len(matrix.values) + self.n
         others = np.append(0, np.arange(self.d, self.table.width))
@@ -37,9 +42,14 @@ class SparseRows(Rows):
 
     @classmethod
     def of(
-        cls, data: Dataset, family: Family, m: int, frame: Frame, matrix: Compressed,
+        cls,
+        data: Dataset,
+        family: Family,
+        m: int,
+        frame: Frame,
+        matrix: Compressed,
         unit: float | None = None,
-    ) -> SparseRows:  # fmt: skip
+    ) -> SparseRows:
         """From a `matrix` that is not yet in the frame."""
         if frame.shift.any() or (frame.scale[1:] != 1).any():
             _, columns, values = matrix

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..._typing import Array
 from .objective import Objective, Point, inner
-from .scaling import Scaling
+from .scaling import StepScaling
 
 _MEMORY = 10  # a step need only improve on the worst of so many
 
@@ -17,8 +17,8 @@ _MEMORY = 10  # a step need only improve on the worst of so many
 def spectral_steps(
     objective: Objective,
     point: Point,
-    scaling: Scaling,
-    scaling_at: Callable[[Array], Scaling],
+    scaling: StepScaling,
+    scaling_at: Callable[[Array], StepScaling],
     tol: float,
 ) -> Iterator[Point]:
     """The point after each pass. It ends when a unit step would gain under `tol` of the loss.
@@ -40,10 +40,10 @@ def spectral_steps(
             yield point
             continue
         change = scaling.centred(new.gradient - point.gradient)
-        bend = inner(step, new.gradient - point.gradient)
-        if bend > 0:
-            short.append(bend / inner(change, change * scaling.factor))
-            rate = min(short) if short[-1] < 0.8 * length / bend else length / bend
+        curvature = inner(step, new.gradient - point.gradient)
+        if curvature > 0:
+            short.append(curvature / inner(change, change * scaling.factor))
+            rate = min(short) if short[-1] < 0.8 * length / curvature else length / curvature
         else:
             rate *= 4
         point, steps = new, steps + 1

@@ -12,9 +12,9 @@ from ..._typing import Array
 from ..elastic_net.scaling import Penalty
 from ..predict import Predictor
 from . import proximal
-from .metrics import Metric, costs
 from .newton import Newton
 from .objective import Objective
+from .preconditioners import Preconditioner, costs
 from .rows import Rows, weight_unit
 
 _SAMPLE_ROWS = 300  # for each column of the design
@@ -69,8 +69,10 @@ def _null(rows: Rows) -> Array:
     return null_model(rows.data, rows.family, rows.m, bool(rows.frame.scale[0]))
 
 
-def starting_point(objective: Objective, given: Predictor | None) -> tuple[Array, Metric | None]:
-    """And a metric, if finding the point gave one."""
+def starting_point(
+    objective: Objective, given: Predictor | None
+) -> tuple[Array, Preconditioner | None]:
+    """And a preconditioner, if finding the point gave one."""
     rows = objective.rows
     if given is not None:
         beta = rows.frame.to_solver(given)
@@ -94,12 +96,12 @@ def _from_chunk(objective: Objective, rows: Rows) -> tuple[Array, float]:
     beta = _null(rows)
     for own in filter(None, (_sample(rows), rows)):
         beta = _from_sample(objective, own, beta)[0]
-    loss, mass, _ = rows.evaluate(beta)
-    return beta, (loss + _TYPICAL * mass) / rows.weights.sum()
+    loss, total_curvature, _ = rows.evaluate(beta)
+    return beta, (loss + _TYPICAL * total_curvature) / rows.weights.sum()
 
 
 def _sample(rows: Rows) -> Rows | None:
-    """Enough rows to place the start and shape the metric, if they are a small share."""
+    """Enough rows to place the start and shape the preconditioner, if they are a small share."""
     sample = rows.sample(_SAMPLE_ROWS * rows.d)
     if sample is None:
         return None
@@ -112,7 +114,9 @@ def _sample(rows: Rows) -> Rows | None:
     return sample
 
 
-def _from_sample(objective: Objective, sample: Rows, beta: Array) -> tuple[Array, Metric | None]:
+def _from_sample(
+    objective: Objective, sample: Rows, beta: Array
+) -> tuple[Array, Preconditioner | None]:
     share = sample.data.count / objective.rows.data.count
     l1, l2 = objective.penalty.times(share)
     # One row's worth of ridge keeps a column that is rare in the sample from running away.

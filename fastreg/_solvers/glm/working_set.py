@@ -24,14 +24,14 @@ def on_few_columns(objective: Objective, beta: Array, refit: Refit, max_iter: in
     rows, frame, inverse = objective.rows, objective.rows.frame, reciprocal(objective.penalty.l1)
     chosen, steps, converged = np.empty(0, np.int64), 0, True
     while converged and steps < max_iter:
-        pull = np.abs(objective.start(beta).gradient[0, 1:]) * inverse[1:]
-        if len(chosen) and np.delete(pull, chosen).max() <= 1:
+        violation = np.abs(objective.start(beta).gradient[0, 1:]) * inverse[1:]
+        if len(chosen) and np.delete(violation, chosen).max() <= 1:
             return Outcome(beta, steps, True)
         active = beta[0, 1:] != 0
         size = max(len(chosen) + _ENTERING // 2, int(1.5 * active.sum()) + _ENTERING)
         if size > min(rows.d // 2, _COPIED // rows.n):
             break
-        chosen = np.sort(np.argpartition(np.where(active, -np.inf, -pull), size)[:size])
+        chosen = np.sort(np.argpartition(np.where(active, -np.inf, -violation), size)[:size])
         kept = np.append(0, 1 + chosen)
         own = Frame(frame.shift[kept], frame.scale[kept])
         predictor, taken, converged = refit(chosen, own.to_user(beta[:, kept]), max_iter - steps)

@@ -7,14 +7,18 @@ import numpy as np
 from ..._data.chunks.chunked import Piece
 from ..._typing import Array
 from ..glm.objective import Objective
-from ..glm.scaling import Scaling
+from ..glm.scaling import StepScaling
 from .epoch import Pass, Plan, run_epoch
 
 
 def run_chunks(
-    objective: Objective, scaling: Scaling, plan: Plan, beta: Array, velocity: Array,
+    objective: Objective,
+    scaling: StepScaling,
+    plan: Plan,
+    beta: Array,
+    velocity: Array,
     rng: np.random.Generator | None,
-) -> Pass:  # fmt: skip
+) -> Pass:
     """As `run_epoch`."""
     rows, penalty = objective.rows, objective.penalty
     seed, in_turn = None if rng is None else int(rng.integers(2**63)), rows.data.in_order
@@ -34,12 +38,22 @@ def run_chunks(
         if in_turn:
             state[:] = result[:2]
         counted = share * (1 - skipped * in_turn)
-        tally = counted, result.steps * (1.0 if in_turn else share), result.loss, result.mass
+        tally = (
+            counted,
+            result.steps * (1.0 if in_turn else share),
+            result.loss,
+            result.total_curvature,
+        )
         with np.errstate(invalid="ignore", over="ignore"):
             return share * np.array(result[:2]), counted * result.average, np.array(tally)
 
-    ends, average, (counted, steps, loss, mass) = rows.data.fold(task)
+    ends, average, (counted, steps, loss, total_curvature) = rows.data.fold(task)
     last, moving = state if in_turn else ends
     return Pass(
-        last, moving, average / counted if counted else last, max(1, int(steps)), loss, mass
+        last,
+        moving,
+        average / counted if counted else last,
+        max(1, int(steps)),
+        loss,
+        total_curvature,
     )

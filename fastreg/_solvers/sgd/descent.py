@@ -10,11 +10,11 @@ import numpy as np
 
 from ..._data.dataset import Dataset
 from ..._typing import Array
-from ..glm.metrics import LARGEST_SIDE, Kind, make_metric
 from ..glm.objective import Objective, Point, inner
 from ..glm.outliers import usual_sizes
+from ..glm.preconditioners import LARGEST_SIDE, Hessian, make_preconditioner
 from ..glm.rows import Rows
-from ..glm.scaling import Scaling, largest_curvature
+from ..glm.scaling import StepScaling, largest_curvature
 from ..glm.spectral import spectral_steps
 from .chunks import run_chunks
 from .epoch import Pass, Plan, is_lazy, run_epoch
@@ -91,7 +91,7 @@ class Descent:
         size = 256 * max(1, rows.d * rows.n // (256 * rows.entries)) if rows.is_sparse else 256
         return size if rows.n >= 64 * 256 and size < rows.n else min(max(32, size // 8), rows.n)
 
-    def scaling(self, beta: Array, curved: bool = True) -> Scaling:
+    def scaling(self, beta: Array, curved: bool = True) -> StepScaling:
         """For the loss's curvature at `beta`, or for a curvature of one."""
         rows, moments = self._probe.rows, self.moments
         gentle = not curved and rows.family.classifies and self.schedule.is_automatic
@@ -106,11 +106,11 @@ class Descent:
 
         products, squares = (x / rows.data.count for x in rows.fold(sums))
         l2 = self._probe.penalty.l2 / rows.data.count
-        return Scaling.of(
+        return StepScaling.of(
             products, squares, l2, not is_lazy(self.rows, self.batch), self.schedule.rescale
         )
 
-    def safe_rate(self, beta: Array, scaling: Scaling, stream: bool = False) -> float:
+    def safe_rate(self, beta: Array, scaling: StepScaling, stream: bool = False) -> float:
         """One over the largest curvature of a batch. In a `stream`, even all rows are a sample."""
         noise = scaling.trace * self.rows.m * self.rows.n / self.rows.data.count
         noise *= 1 / self.batch - (not stream) / self.rows.n
@@ -122,20 +122,20 @@ class Descent:
         with np.errstate(over="ignore", invalid="ignore"):
             return inner(size, l1 + l2 * size / 2)
 
-    def _epoch(self, scaling: Scaling, plan: Plan) -> Pass:
+    def _epoch(self, scaling: StepScaling, plan: Plan) -> Pass:
         if plan.batch < self.rows.n:
             run = run_epoch if self.rows.data.in_memory else run_chunks
             return run(self.objective, scaling, plan, self.iterate, self.velocity, self.rng)
         # One step, from a threaded pass. It is the kernels' step.
         beta, count, (l1, l2) = self.iterate, self.rows.data.count, self.objective.penalty
-        loss, mass, gradient = self.rows.evaluate(beta)
+        loss, total_curvature, gradient = self.rows.evaluate(beta)
         with np.errstate(over="ignore", invalid="ignore"):
             own = plan.rate * scaling.factor / count
             velocity = plan.momentum * self.velocity - own * scaling.centred(gradient)
             new = beta * (1 - own * l2) + velocity
             new = np.sign(new) * np.maximum(np.abs(new) - own * l1, 0.0)
             new[:, 0] -= np.einsum("ij,j", new - beta, scaling.mean)
-        return Pass(new, velocity, new, 1, loss, mass)
+        return Pass(new, velocity, new, 1, loss, total_curvature)
 
     def scheduled(self, baseline: float) -> Iterator[Epoch]:
         """At the user's rate. `baseline` is the loss of a model that has learnt nothing."""
@@ -196,7 +196,7 @@ class Descent:
         self.epochs, self.steps = self.epochs + 1, self.steps + result.steps
         return Epoch(point.beta, point.value, result.steps)
 
-    def _with_zeros(self, point: Point, scaling: Scaling) -> Point:
+    def _with_zeros(self, point: Point, scaling: StepScaling) -> Point:
         """Averages are never exactly zero. A full-batch step brings the zeros back."""
         if self.objective.smooth:
             return point
@@ -309,8 +309,8 @@ class Descent:
             sample = own.sample(max(_HESSIAN_ROWS, 4 * rows.d)) or own
             share = sample.data.count / rows.data.count
             small = Objective(sample, objective.penalty.times(share))
-            metric = make_metric(Kind.SHARED, small, point.beta)
-            return share * inner(gradient, metric.solve(gradient)) / 2
+            preconditioner = make_preconditioner(Hessian.SHARED, small, point.beta)
+            return share * inner(gradient, preconditioner.solve(gradient)) / 2
 
         return not rows.data.first(newton_gain) <= allowed
 

@@ -15,7 +15,7 @@ from ..._machine import map_tasks
 from ..._typing import Array
 from ..glm.objective import Objective
 from ..glm.rows import Rows
-from ..glm.scaling import Scaling
+from ..glm.scaling import StepScaling
 from ..glm.sparse_rows import SparseRows
 
 _MOST_SHARDS = 16
@@ -39,7 +39,7 @@ class Pass(NamedTuple):
     average: Array
     steps: int  # of one shard
     loss: float  # summed over the rows as each was met
-    mass: float
+    total_curvature: float
 
 
 def is_lazy(rows: Rows, batch: int) -> bool:
@@ -77,9 +77,13 @@ def _buffers(rows: Rows, pieces: Array, size: int, batch: int) -> Iterator[Table
 
 
 def run_epoch(
-    objective: Objective, scaling: Scaling, plan: Plan, beta: Array, velocity: Array,
+    objective: Objective,
+    scaling: StepScaling,
+    plan: Plan,
+    beta: Array,
+    velocity: Array,
     rng: np.random.Generator | None,
-) -> Pass:  # fmt: skip
+) -> Pass:
     """Without `rng`, one shard takes the rows in order."""
     rows, (m, d), batch = objective.rows, beta.shape, plan.batch
     run, shards = _run_length(rows, batch, rng is not None), 1
@@ -124,17 +128,29 @@ def run_epoch(
             layout = next(table.blocks(0, table.n_rows))[2]
             for first, last in spans(len(starts), call_runs):
                 steps(
-                    layout, table.n_rows, starts[first:last], rows.shift, rows.scale,
-                    family, m, state, columns, settings, work, sums, tally, *extra,
-                )  # fmt: skip
+                    layout,
+                    table.n_rows,
+                    starts[first:last],
+                    rows.shift,
+                    rows.scale,
+                    family,
+                    m,
+                    state,
+                    columns,
+                    settings,
+                    work,
+                    sums,
+                    tally,
+                    *extra,
+                )
         averaged = tally[sgd.STEPS] - skipped
         state[sgd.TOTAL] = state[sgd.TOTAL] / averaged if averaged > 0 else state[sgd.BETA]
         return state[:, :m], tally
 
     states, tallies = zip(*map_tasks(task, range(shards), rows.data.threads), strict=True)
     with np.errstate(invalid="ignore", over="ignore"):
-        (last, moving, average), (steps, loss, mass) = (
+        (last, moving, average), (steps, loss, total_curvature) = (
             np.mean(states, axis=0),
             np.sum(tallies, axis=0),
         )
-    return Pass(last, moving, average, int(steps) // shards, loss, mass)
+    return Pass(last, moving, average, int(steps) // shards, loss, total_curvature)

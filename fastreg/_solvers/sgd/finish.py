@@ -6,9 +6,10 @@ import math
 
 from ..._data.dataset import Dataset
 from ..._data.table import Table
+from ..._kernels.newton import FEW_ROWS
 from ..._typing import Array
 from ..glm.fit import Fitting, LikelihoodSettings, is_small
-from ..glm.objective import FEW_ROWS, Objective, Outcome
+from ..glm.objective import Objective, Outcome
 
 _HUBER_STEPS = 300
 

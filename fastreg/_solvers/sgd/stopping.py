@@ -12,7 +12,7 @@ from .descent import Descent, Epoch
 _WINDOW_STEPS = 50  # the fewest steps over which a loss can be seen to have settled
 
 
-class Outcome(NamedTuple):
+class LearningCurve(NamedTuple):
     beta: Array
     losses: list[float]  # of the mean objective, after each epoch
     held_out: list[float]
@@ -20,9 +20,11 @@ class Outcome(NamedTuple):
 
 
 def settle(
-    descent: Descent, epochs: Iterator[Epoch], validate: Callable[[Array], float] | None,
+    descent: Descent,
+    epochs: Iterator[Epoch],
+    validate: Callable[[Array], float] | None,
     advance: Callable[[], None],
-) -> Outcome:  # fmt: skip
+) -> LearningCurve:
     """Stop once the later half of the epochs, and `patience` of them, gained under `tol`."""
     schedule, count = descent.schedule, descent.rows.data.count
     losses: list[float] = []
@@ -46,12 +48,12 @@ def settle(
             best.append(min(loss, best[-1]))
             advance()
         if epoch is not None and epoch.final:
-            return Outcome(beta, losses, held_out, epoch.settled)
+            return LearningCurve(beta, losses, held_out, epoch.settled)
         if epoch is None or has_settled(epoch):
             if len(losses) == schedule.max_iter or not descent.is_held_back():
                 losses = losses or [descent.objective.at(beta).value / count]
-                return Outcome(beta, losses, held_out, True)
+                return LearningCurve(beta, losses, held_out, True)
             last = descent.finish()  # which can only improve on a loss that had settled
             may_stall = not descent.rows.family.is_twice_differentiable
             epochs = iter([last._replace(settled=last.settled or may_stall)])
-    return Outcome(beta, losses, held_out, schedule.tol is None)
+    return LearningCurve(beta, losses, held_out, schedule.tol is None)

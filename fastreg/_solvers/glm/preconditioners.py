@@ -24,22 +24,22 @@ _READING = 4  # a pass over chunks, over one in memory
 _DAMPING = 1e-13
 
 
-class Kind(enum.IntEnum):
+class Hessian(enum.IntEnum):
     DIAGONAL = 0  # of the centred columns
     SHARED = 1  # one Gram matrix for all classes
     EXACT = 2
 
 
-class Metric(NamedTuple):
-    kind: Kind
+class Preconditioner(NamedTuple):
+    kind: Hessian
     solve: Callable[[Array], Array]  # the inverse Hessian times a gradient
 
-    def scaled(self, factor: float) -> Metric:
-        return Metric(self.kind, lambda gradient: self.solve(gradient) / factor)
+    def scaled(self, factor: float) -> Preconditioner:
+        return Preconditioner(self.kind, lambda gradient: self.solve(gradient) / factor)
 
 
-def costs(rows: Rows) -> dict[Kind, float]:
-    """Roughly how many passes over the rows each possible metric is worth."""
+def costs(rows: Rows) -> dict[Hessian, float]:
+    """Roughly how many passes over the rows each possible preconditioner is worth."""
     n, d, m, entries = rows.n, rows.d, rows.m, rows.entries
     # In multiply-adds of the Gram kernel, overheads included.
     if rows.data.X.sparse is None:
@@ -49,39 +49,39 @@ def costs(rows: Rows) -> dict[Kind, float]:
         gram = 100 * entries**2 / n if is_worthwhile(rows.data, d) else n * d * (200 + d / 2)
     one_pass += 1e7 + (200 * n + 3000 * d) * m
     gram += 2e7 + d * d * (1000 + d / 2)
-    found = {Kind.DIAGONAL: 1.5}
+    found = {Hessian.DIAGONAL: 1.5}
     if d <= LARGEST_SIDE:
-        found[Kind.EXACT if m == 1 else Kind.SHARED] = gram / one_pass
+        found[Hessian.EXACT if m == 1 else Hessian.SHARED] = gram / one_pass
     if m > 1 and m * d <= LARGEST_SIDE:
-        found[Kind.EXACT] = (
+        found[Hessian.EXACT] = (
             gram + 3e7 + (m * d) ** 2 * (n + m * d) / 2 + 100 * n * m * d
         ) / one_pass
     if not rows.data.in_memory:
         found = {kind: max(1.0, cost / _READING) for kind, cost in found.items()}
-        return {Kind.EXACT: 0.0} if rows.fuses else found
+        return {Hessian.EXACT: 0.0} if rows.fuses else found
     return found
 
 
-def make_metric(kind: Kind, objective: Objective, beta: Array) -> Metric:
+def make_preconditioner(kind: Hessian, objective: Objective, beta: Array) -> Preconditioner:
     rows, l2 = objective.rows, objective.penalty.l2
-    if kind == Kind.DIAGONAL:
+    if kind == Hessian.DIAGONAL:
         sums = rows.fold(lambda part: part.column_sums(part.safe_curvature(beta)))
-        return Metric(kind, _diagonal(*sums, l2))
+        return Preconditioner(kind, _diagonal(*sums, l2))
     factor = _factor(rows, beta, l2[1:])
-    if isinstance(factor, DoubleFactor) and (rows.m == 1 or kind == Kind.SHARED):
-        return Metric(kind, factor.solve)
+    if isinstance(factor, DoubleFactor) and (rows.m == 1 or kind == Hessian.SHARED):
+        return Preconditioner(kind, factor.solve)
     rank = len(factor.order)
     if not rank:
-        return Metric(kind, np.zeros_like)
+        return Preconditioner(kind, np.zeros_like)
     root = factor.combine(np.stack([np.eye(rank), np.zeros((rank, rank))]))[0]
-    joint = _joint_solver(rows, root, beta, l2) if rows.m > 1 and kind == Kind.EXACT else None
+    joint = _joint_solver(rows, root, beta, l2) if rows.m > 1 and kind == Hessian.EXACT else None
 
     def solve(gradient: Array) -> Array:
         with quiet_blas(0):
             components = gradient @ root.T
             return (joint(components) if joint else components) @ root
 
-    return Metric(kind, solve)
+    return Preconditioner(kind, solve)
 
 
 def _diagonal(products: Array, squares: Array, l2: Array) -> Callable[[Array], Array]:
@@ -107,9 +107,12 @@ def _factor(rows: Rows, beta: Array, l2: Array) -> DoubleFactor | ExtendedFactor
 
 
 def softmax_hessian(
-    functions: Callable[[int, int], Array], width: int, weights: Array, probabilities: Array,
+    functions: Callable[[int, int], Array],
+    width: int,
+    weights: Array,
+    probabilities: Array,
     threads: int,
-) -> Array:  # fmt: skip
+) -> Array:
     """(m, width, m, width), for a design whose columns `functions` gives for a span of rows."""
     (m, n), roots = probabilities.shape, np.sqrt(weights)
 
@@ -139,8 +142,11 @@ def _joint_solver(
     def task(part: Rows) -> Array:
         return softmax_hessian(
             lambda start, stop: root @ part.design.read(start, stop, *part.frame[:2])[0],
-            rank, part.weights, part.derivatives(beta).probabilities, part.data.threads,
-        )  # fmt: skip
+            rank,
+            part.weights,
+            part.derivatives(beta).probabilities,
+            part.data.threads,
+        )
 
     hessian = rows.fold(task)
     with quiet_blas(m * rank):
