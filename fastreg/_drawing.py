@@ -8,7 +8,8 @@ import numpy as np
 
 from ._typing import Array
 
-MAIN, ACCENT = "#2a6f97", "#bc4749"
+MAIN = "#2a6f97"
+ACCENT = "#bc4749"
 _MOST_POINTS = 5000
 
 
@@ -30,7 +31,8 @@ def panels(ax: Any, count: int, across: int) -> Any:
         if np.size(ax) < count:
             raise ValueError(f"ax must hold {count} axes, but holds {np.size(ax)}.")
         return np.ravel(ax)
-    down, across = -(-count // across), min(count, across)
+    down = -(-count // across)
+    across = min(count, across)
     size = 3.6 * across + 0.8, 2.8 * down + 0.4
     grid = (
         _pyplot()
@@ -60,7 +62,8 @@ def legend(ax: Any, handles: dict[str, Any], outside: bool = False) -> None:
 def cloud(ax: Any, x: Array, y: Array, trend: bool = False) -> None:
     """Points, or for many their density on a log scale, in which a lone point still shows."""
     known = np.isfinite(x) & np.isfinite(y)
-    x, y = x[known], y[known]
+    x = x[known]
+    y = y[known]
     if len(x) <= _MOST_POINTS:
         ax.scatter(x, y, s=12 if len(x) < 500 else 4, color=MAIN, alpha=0.5, lw=0)
     else:

@@ -56,7 +56,8 @@ class cached(Generic[_Result]):
     """
 
     def __init__(self, compute: Callable[[Any], _Result]) -> None:
-        self._compute, self.__doc__ = compute, compute.__doc__
+        self._compute = compute
+        self.__doc__ = compute.__doc__
 
     def __get__(self, instance: Any, owner: type | None = None) -> _Result:
         if instance is None:
@@ -106,7 +107,8 @@ def run_tasks(
                     turn.wait_for(lambda: failed or len(finished) < 2 * threads)
                     if failed or started == len(items):
                         return
-                    index, started = started, started + 1
+                    index = started
+                    started = started + 1
                 result = task(items[index])
                 with turn:
                     finished[index] = result
@@ -163,7 +165,8 @@ def quiet_blas(size: int) -> Iterator[None]:
 
 def _available_memory() -> int:
     """What the machine has free, within any cap on this process or its container."""
-    process, free = psutil.Process(), [psutil.virtual_memory().available]
+    process = psutil.Process()
+    free = [psutil.virtual_memory().available]
     if psutil.LINUX and (cap := process.rlimit(psutil.RLIMIT_AS)[0]) != psutil.RLIM_INFINITY:
         free.append(cap - process.memory_info().vms)
     for limit in (_CONTAINER_LIMIT, _OLDER_CONTAINER_LIMIT) if psutil.LINUX else ():

@@ -22,7 +22,8 @@ class Progress:
         self._done = 0.0
         wait = _PATIENCE if verbose is None else 0.0 if verbose else float("inf")
         self._due = time.monotonic() + wait
-        self._lock, self._closed = threading.Lock(), False
+        self._lock = threading.Lock()
+        self._closed = False
         self._bar: Any = None
 
     def advance(self, amount: float) -> None:

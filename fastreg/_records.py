@@ -32,7 +32,8 @@ class Grid(NamedTuple):
     rows: list[list[str]]
 
     def _shown(self) -> list[list[str]]:
-        rows, half = self.rows, _SHOWN_ROWS // 2
+        rows = self.rows
+        half = _SHOWN_ROWS // 2
         if len(rows) <= _SHOWN_ROWS + 2:
             return rows
         return [*rows[: 1 + half], ["..."] * len(rows[0]), *rows[-half:]]

@@ -12,7 +12,8 @@ def require_version(library: str) -> None:
     """These are not dependencies, so no installer has checked them."""
     if library not in OLDEST:
         return
-    found, oldest = importlib.import_module(library).__version__, OLDEST[library]
+    found = importlib.import_module(library).__version__
+    oldest = OLDEST[library]
     if tuple(map(int, re.findall(r"\d+", found)[:2])) < oldest:
         raise ImportError(
             f"fastreg needs {library} {oldest[0]}.{oldest[1]} or later to read this input, but "

@@ -21,7 +21,9 @@ class MemoryLimitError(MemoryError, ValueError):
 
 def caller_level() -> int:
     """The `stacklevel` at which a warning points to the line that called into fastreg."""
-    level, frame = 0, inspect.currentframe()
+    level = 0
+    frame = inspect.currentframe()
     while frame is not None and frame.f_globals.get("__name__", "").startswith("fastreg."):
-        level, frame = level + 1, frame.f_back
+        level = level + 1
+        frame = frame.f_back
     return level

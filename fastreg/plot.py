@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import datetime
+from collections.abc import Sequence
 from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import special
 
 from ._curves import sweep_array, sweep_frame
 from ._data.frames import as_frame
+from ._docstrings import documented
 from ._drawing import ACCENT, MAIN, axes_for, cloud, label, legend, panels, thinned
 from ._inference.results import term_names
-from ._typing import Array
+from ._typing import Array, Matrix, Names, Target
 
 __all__ = [
     "bootstrap",
@@ -27,7 +30,8 @@ __all__ = [
     "rolling",
 ]
 
-_MOST_TERMS, _MOST_LINES = 30, 10
+_MOST_TERMS = 30
+_MOST_LINES = 10
 
 
 def _observed(model: Any, X: Any, y: Any, target: int) -> Array:
@@ -41,22 +45,31 @@ def _of_target(values: Array, target: int) -> Array:
     return values if values.ndim == 1 else values[:, target]
 
 
+@documented()
 def fit(
     model: Any,
-    X: Any,
-    y: Any = None,
-    column: Any = None,
+    X: Matrix,
+    y: Target | None = None,
+    column: str | int | None = None,
     level: float = 0.95,
     target: int = 0,
     ax: Any = None,
-    offset: Any = None,
+    offset: ArrayLike | None = None,
 ) -> Any:
     """The data and the fitted curve along one `column`, with its bands if the model has them.
 
     The default is the first that the model uses. Other numeric columns are held at their
     medians, and the rest at an early row's values. So is an `offset`, which a fit with one needs.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted regressor.
+    column : str or int
+        The one along the horizontal axis.
     """
-    framed, ax = None if isinstance(X, np.ndarray) else as_frame(X, "X"), axes_for(ax)
+    framed = None if isinstance(X, np.ndarray) else as_frame(X, "X")
+    ax = axes_for(ax)
     x, grid, rows, name = (
         sweep_frame(model, framed[0], column) if framed else sweep_array(X, column or 0)
     )
@@ -68,7 +81,8 @@ def fit(
     handles = {"fit": ax.plot(grid, curve, color=ACCENT, zorder=4)[0]}
     if model._has_errors:
         band = model.predict_interval(rows, level, "mean", **held)
-        lower, upper = _of_target(band.lower, target), _of_target(band.upper, target)
+        lower = _of_target(band.lower, target)
+        upper = _of_target(band.upper, target)
         handles[f"{level:.0%} for the mean"] = ax.fill_between(
             grid, lower, upper, color=ACCENT, alpha=0.3, lw=0, zorder=3
         )
@@ -87,23 +101,50 @@ def fit(
     )
 
 
+@documented()
 def predicted(
-    model: Any, X: Any, y: Any = None, target: int = 0, ax: Any = None, offset: Any = None
+    model: Any,
+    X: Matrix,
+    y: Target | None = None,
+    target: int = 0,
+    ax: Any = None,
+    offset: ArrayLike | None = None,
 ) -> Any:
-    """Actual values against predicted ones, with the line on which they would agree."""
-    ax, actual = axes_for(ax), _observed(model, X, y, target)
+    """Actual values against predicted ones, with the line on which they would agree.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted regressor.
+    """
+    ax = axes_for(ax)
+    actual = _observed(model, X, y, target)
     fitted = _of_target(model.predict(X) if offset is None else model.predict(X, offset), target)
     cloud(ax, fitted, actual)
     ax.axline((np.nanmean(fitted),) * 2, slope=1, color=ACCENT, lw=1)
     return label(ax, "predicted", "actual")
 
 
+@documented()
 def residuals(
-    model: Any, X: Any, y: Any = None, sample_weight: Any = None, target: int = 0, ax: Any = None
+    model: Any,
+    X: Matrix,
+    y: Target | None = None,
+    sample_weight: ArrayLike | None = None,
+    target: int = 0,
+    ax: Any = None,
 ) -> Any:
-    """Four checks on a least-squares fit, given its rows again. `ax` holds four axes."""
-    found, fitted = model.diagnostics(X, y, sample_weight), _of_target(model.predict(X), target)
-    raw, standard = _of_target(found.residuals, target), _of_target(found.standardized, target)
+    """Four checks on a least-squares fit, given its rows again. `ax` holds four axes.
+
+    Parameters
+    ----------
+    model : estimator
+        An unpenalised least-squares fit.
+    """
+    found = model.diagnostics(X, y, sample_weight)
+    fitted = _of_target(model.predict(X), target)
+    raw = _of_target(found.residuals, target)
+    standard = _of_target(found.standardized, target)
     grid = panels(ax, 4, 2)
     for own, x, values, names in (
         (grid[0], fitted, raw, ("fitted", "residual")),
@@ -130,14 +171,23 @@ def residuals(
     return grid
 
 
+@documented()
 def coefficients(
-    result: Any, terms: Any = None, level: float = 0.95, target: int = 0, ax: Any = None
+    result: Any, terms: Names | None = None, level: float = 0.95, target: int = 0, ax: Any = None
 ) -> Any:
     """Estimates and intervals from a model, a bootstrap or a summary.
 
     By default the intercept is left out, and so are all but the 30 most significant terms.
+
+    Parameters
+    ----------
+    result : estimator, Bootstrap or summary
+        What to show.
+    terms : list of str
+        Which to show.
     """
-    ax, summary = axes_for(ax), result.summary(level) if hasattr(result, "summary") else result
+    ax = axes_for(ax)
+    summary = result.summary(level) if hasattr(result, "summary") else result
     estimate, lower, upper = (
         np.atleast_2d(getattr(summary, name))[target] for name in ("estimate", "lower", "upper")
     )
@@ -164,10 +214,19 @@ def _chosen(names: list[str], terms: Any, strength: Array, most: int) -> list[in
     )
 
 
+@documented()
 def bootstrap(
-    result: Any, terms: Any = None, level: float = 0.95, target: int = 0, ax: Any = None
+    result: Any, terms: Names | None = None, level: float = 0.95, target: int = 0, ax: Any = None
 ) -> Any:
-    """A histogram for each term, by default up to six, with its estimate and interval."""
+    """A histogram for each term, by default up to six, with its estimate and interval.
+
+    Parameters
+    ----------
+    result : Bootstrap
+        What to show.
+    terms : list of str
+        Which to show.
+    """
     summary = result.summary(level)
     estimate, stderr, lower, upper = (
         np.atleast_2d(getattr(summary, name))[target]
@@ -176,10 +235,8 @@ def bootstrap(
     shown = _chosen(
         summary.terms, terms, np.abs(estimate) / np.where(stderr > 0, stderr, np.inf), 6
     )
-    draws, grid = (
-        result._terms(result._fits, result._identified[:, None])[:, target],
-        panels(ax, len(shown), 3),
-    )
+    draws = result._terms(result._fits, result._identified[:, None])[:, target]
+    grid = panels(ax, len(shown), 3)
     for own, j in zip(grid, shown, strict=False):
         own.hist(draws[np.isfinite(draws[:, j]), j], 40, color=MAIN, alpha=0.7)
         own.axvspan(
@@ -190,9 +247,21 @@ def bootstrap(
     return grid
 
 
-def path(alphas: Array, coefs: Array, names: Any = None, ax: Any = None) -> Any:
-    """What `lasso_path` and `enet_path` return. The ten largest coefficients are named."""
-    ax, sizes = axes_for(ax), np.abs(coefs).max(axis=1)
+@documented()
+def path(alphas: Array, coefs: Array, names: Sequence[str] | None = None, ax: Any = None) -> Any:
+    """What `lasso_path` and `enet_path` return. The ten largest coefficients are named.
+
+    Parameters
+    ----------
+    alphas : ndarray of shape (count,)
+        The penalties.
+    coefs : ndarray of shape (columns, count)
+        Their solutions.
+    names : list of str
+        For the columns.
+    """
+    ax = axes_for(ax)
+    sizes = np.abs(coefs).max(axis=1)
     order = np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]
     ax.plot(alphas, coefs[order[_MOST_LINES:500]].T, color="lightgray", lw=0.6)
     legend(
@@ -207,12 +276,17 @@ def path(alphas: Array, coefs: Array, names: Any = None, ax: Any = None) -> Any:
     return label(ax, "alpha", "coefficient")
 
 
+@documented()
 def cv(model: Any, ax: Any = None) -> Any:
-    """A cross-validated model's mean error or score, a standard error about it, and its choice."""
-    ax, name = (
-        axes_for(ax),
-        next((x for x in ("C", "degree", "alpha") if hasattr(model, f"{x}s_")), None),
-    )
+    """A cross-validated model's mean error or score, a standard error about it, and its choice.
+
+    Parameters
+    ----------
+    model : estimator
+        A fitted, cross-validated one.
+    """
+    ax = axes_for(ax)
+    name = next((x for x in ("C", "degree", "alpha") if hasattr(model, f"{x}s_")), None)
     if name is None or (name != "C" and model.mse_path_ is None):
         raise TypeError("This plot needs a fitted model that chose a value by cross-validation.")
     errors = np.moveaxis(model.scores_, 0, -1) if name == "C" else model.mse_path_
@@ -222,10 +296,8 @@ def cv(model: Any, ax: Any = None) -> Any:
     handles: dict[str, Any] = {}
     for grid, own, ratio in zip(grids, errors, ratios, strict=False):
         order = np.argsort(grid)
-        mean, error = (
-            own.mean(axis=1)[order],
-            own.std(axis=1)[order] / max(own.shape[1] - 1, 1) ** 0.5,
-        )
+        mean = own.mean(axis=1)[order]
+        error = own.std(axis=1)[order] / max(own.shape[1] - 1, 1) ** 0.5
         (line,) = ax.plot(
             grid[order],
             mean,
@@ -245,8 +317,17 @@ def cv(model: Any, ax: Any = None) -> Any:
     return label(ax, name, model.scoring if name == "C" else "held-out mean squared error")
 
 
+@documented()
 def loss(model: Any, name: str = "training", ax: Any = None) -> Any:
-    """A descent's objective after each epoch. Call it again on the same `ax` to compare."""
+    """A descent's objective after each epoch. Call it again on the same `ax` to compare.
+
+    Parameters
+    ----------
+    model : SGDRegressor or SGDClassifier
+        A fitted one.
+    name : str
+        For the legend.
+    """
     ax = axes_for(ax)
     for title, curve in ((name, model.loss_curve_), (f"{name}, held out", model.validation_curve_)):
         if curve is not None:
@@ -259,11 +340,21 @@ def loss(model: Any, name: str = "training", ax: Any = None) -> Any:
     return label(ax, "epoch", "objective")
 
 
+@documented()
 def rolling(
-    result: Any, terms: Any = None, level: float = 0.95, target: int = 0, ax: Any = None
+    result: Any, terms: Names | None = None, level: float = 0.95, target: int = 0, ax: Any = None
 ) -> Any:
-    """The coefficients of `fit_rolling` along the rows or the index, with their intervals."""
-    ax, names = axes_for(ax), term_names(result._schema, True)
+    """The coefficients of `fit_rolling` along the rows or the index, with their intervals.
+
+    Parameters
+    ----------
+    result : Fits
+        From `fit_rolling`.
+    terms : list of str
+        Which to show.
+    """
+    ax = axes_for(ax)
+    names = term_names(result._schema, True)
     handles: dict[str, Any] = {}
     own = (slice(None),) if result.n.ndim == 1 else (slice(None), target)
     dated = len(result._index) == 1 and isinstance(

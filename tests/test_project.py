@@ -51,6 +51,21 @@ def test_imports_point_one_way(layer):
                 assert not above & set((node.module or "").split(".")), path
 
 
+def test_each_class_name_is_used_once():
+    sources = "\n".join(x.read_text(encoding="utf-8") for x in (ROOT / "fastreg").rglob("*.py"))
+    names = re.findall(r"^class (\w+)", sources, re.MULTILINE)
+    assert [name for name in set(names) if names.count(name) > 1] == []
+
+
+def test_estimators_are_shallow():
+    def depth(cls):
+        ours = [base for base in cls.__bases__ if base.__module__.startswith("fastreg")]
+        return 1 + max(map(depth, ours), default=0)
+
+    classes = [getattr(fr, name) for name in fr.__all__ if hasattr(getattr(fr, name), "fit")]
+    assert max(depth(cls) for cls in classes if isinstance(cls, type)) <= 4
+
+
 def test_the_readme_example_runs_from_a_wheel(tmp_path, run_python):
     source, site = tmp_path / "source", tmp_path / "site"
     shutil.copytree(ROOT / "fastreg", source / "fastreg", ignore=shutil.ignore_patterns("__py*"))

@@ -34,7 +34,8 @@ class Condensed:
         bounds = groups.bounds
         if data.dropped:
             counted = weights[kept] > 0
-            kept, bounds = kept[counted], np.append(0, counted.cumsum())[bounds]
+            kept = kept[counted]
+            bounds = np.append(0, counted.cumsum())[bounds]
         table = Table([*data.X.parts, *data.y.parts] if len(kept) else [np.empty((n, p + 1))], n)
         rows = _condensed(table.addressable(), weights, kept, bounds)
         result = cls(keys, np.diff(bounds), *rows, table.rounding() * bool(len(kept)))
@@ -49,21 +50,26 @@ class Condensed:
         np.add.at(counts, codes, np.append(self.counts, other.counts))
         sizes = np.append(np.diff(self.bounds), np.diff(other.bounds))
         groups = arranged(codes.repeat(sizes), len(counts))
-        rows, weights = np.dstack([self.rows, other.rows]), np.append(self.weights, other.weights)
-        table, order = Table([rows.swapaxes(1, 2)], len(weights)), np.arange(len(weights))
+        rows = np.dstack([self.rows, other.rows])
+        weights = np.append(self.weights, other.weights)
+        table = Table([rows.swapaxes(1, 2)], len(weights))
+        order = np.arange(len(weights))
         order = order[groups.rows(0, groups.size)]
         rounding = np.maximum(self.rounding, other.rounding)
         return Condensed(keys, counts, *_condensed(table, weights, order, groups.bounds), rounding)
 
     def as_rows(self, like: Dataset, counted: bool) -> Dataset:
         """If `counted`, each group's weights add up to its count, as frequencies would."""
-        rows, weights, sizes = self.rows.swapaxes(1, 2), self.weights, np.diff(self.bounds)
+        rows = self.rows.swapaxes(1, 2)
+        weights = self.weights
+        sizes = np.diff(self.bounds)
         if counted:
             codes = np.arange(len(sizes)).repeat(sizes)
             weights = weights / np.bincount(codes, weights)[codes] * self.counts[codes]
         columns = np.split(rows, rows.shape[2], axis=2)
         parts = list(map(with_roundoff, columns, np.maximum(self.rounding, 2.0**-53).tolist()))
-        X, y = Table(parts[:-1], len(weights)), Table(parts[-1:], len(weights))
+        X = Table(parts[:-1], len(weights))
+        y = Table(parts[-1:], len(weights))
         return Dataset(X, y, like.schema, weights, len(weights), like.threads)
 
 
@@ -72,12 +78,17 @@ def _condensed(
 ) -> tuple[Array, Array, Array]:
     """A block of rows at a time, so a group that spans several keeps q + 1 rows from each."""
     q = table.width
-    corners, size = linalg.helmert(q + 1) * (q + 1) ** 0.5, max(BLOCK_SIZE // q, 8 * q)
-    sizes, work = np.zeros(len(bounds) - 1, np.int64), np.empty((q + 1, min(size, len(order))))
-    blocks, shares = [np.empty((2, q, 0))], [np.empty(0)]
+    corners = linalg.helmert(q + 1) * (q + 1) ** 0.5
+    size = max(BLOCK_SIZE // q, 8 * q)
+    sizes = np.zeros(len(bounds) - 1, np.int64)
+    work = np.empty((q + 1, min(size, len(order))))
+    blocks = [np.empty((2, q, 0))]
+    shares = [np.empty(0)]
     for start, stop in spans(len(order), size):
-        first, last = bounds.searchsorted(start, "right") - 1, bounds.searchsorted(stop)
-        edges, own = bounds[first : last + 1].clip(start, stop) - start, order[start:stop]
+        first = bounds.searchsorted(start, "right") - 1
+        last = bounds.searchsorted(stop)
+        edges = bounds[first : last + 1].clip(start, stop) - start
+        own = order[start:stop]
         sizes[first:last] += (kept := np.minimum(np.diff(edges), q + 1))
         blocks.append(np.empty((2, q, kept.sum())))
         shares.append(np.empty(kept.sum()))

@@ -21,7 +21,8 @@ _LEAST_TOLERANCE = 1e-12
 
 def general_solution(predictor: Predictor, basis: Basis) -> Array:
     """As `lanes` writes it."""
-    null, system = basis.null, basis.system
+    null = basis.null
+    system = basis.system
     sizes = np.exp2(system.magnitude(np.zeros(len(system.shift)))[1 : system.d]) * basis.mean_size
     lengths = np.abs(null.intercept) + (np.abs(null.coef) * sizes).sum(axis=1)
     weights = np.sqrt(np.arange(len(lengths)) + np.pi) / np.where(lengths > 0, lengths, 1.0)
@@ -52,7 +53,8 @@ class Deficient(NamedTuple):
         places = fits[:, None] * out.shape[1] + np.arange(out.shape[1])
         found = np.searchsorted(self.places, places).clip(max=len(self.places) - 1)
         which = np.nonzero(self.places[found] == places)
-        own, rows = found[which], np.insert(rows[which[0]], 0, 1.0, axis=1)
+        own = found[which]
+        rows = np.insert(rows[which[0]], 0, 1.0, axis=1)
         parts = rows * self.nulls[own]
         tolerance = max(_LEAST_TOLERANCE, 32 * max(rounding, self.rounding))
         estimable = np.abs(parts.sum(axis=1)) <= tolerance * (1 + np.abs(parts).sum(axis=1))

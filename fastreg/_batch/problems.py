@@ -34,16 +34,15 @@ _NO_WEIGHTS = np.empty(0)
 def fit_problems(data: Dataset, groups: Groups, setting: KernelSettings, out: Results) -> None:
     """For one target. What the kernels cannot take keeps its status."""
     columns, model = setting_arrays(setting, data)
-    q, rows = len(columns), np.diff(groups.bounds)
+    q = len(columns)
+    rows = np.diff(groups.bounds)
     if q > _MOST_COLUMNS:
         return
     table = (
         likelihood_rows.with_weights(data) if setting.kernel == "logistic" else with_weights(data)
     )
-    table, scale = (
-        table if groups.order is None else table.addressable(),
-        unit_scales(data, setting),
-    )
+    table = table if groups.order is None else table.addressable()
+    scale = unit_scales(data, setting)
     passes = (1 + q / 16) * (1 if setting.kernel == "least squares" else 4)
     large = rows * q > _LARGE
     work = np.cumsum((rows + 2 * q) * (q * passes / _TASK_WORK)).astype(np.int64)
@@ -53,7 +52,8 @@ def fit_problems(data: Dataset, groups: Groups, setting: KernelSettings, out: Re
         first, last = span
         if large[first]:
             return
-        own, bounds = out.part(slice(first, last)), groups.bounds[first : last + 1]
+        own = out.part(slice(first, last))
+        bounds = groups.bounds[first : last + 1]
         which = groups.rows(first, last)
         local = table.local(which)
         weights = _NO_WEIGHTS if data.weights is None else np.array(data.weights[which])
@@ -99,7 +99,8 @@ def _elastic_net(
     model: Array,
     out: Results,
 ) -> None:
-    q, side = len(columns), side_for(columns)
+    q = len(columns)
+    side = side_for(columns)
     room = (
         np.zeros(kernels.work_size(side)),
         np.zeros(len(scale)),
@@ -126,7 +127,8 @@ def _logistic(
     model: Array,
     out: Results,
 ) -> None:
-    d, side = len(columns) - 1, gradient.padded(len(columns) - 1)
+    d = len(columns) - 1
+    side = gradient.padded(len(columns) - 1)
     room = (
         np.zeros(gradient.work_size(len(scale), 1, hessian=True)),
         np.zeros(len(scale)),

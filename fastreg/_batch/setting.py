@@ -60,7 +60,8 @@ def side_for(columns: Array) -> int:
 def lane_room(columns: Array, layers: int = 2) -> tuple[Array, ...]:
     """The slots, counts, places and work arrays of `solve_slots`."""
     side = side_for(columns)
-    slots, work = aligned((LANES, layers, side + 1, side)), aligned(lanes.work_shape(side))
+    slots = aligned((LANES, layers, side + 1, side))
+    work = aligned(lanes.work_shape(side))
     slots[:] = work[:] = 0.0
     return (
         slots,

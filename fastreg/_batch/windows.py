@@ -76,7 +76,8 @@ class Windows(NamedTuple):
         return cls(groups, starts, summed, clock, 1 / half_life, min_rows)
 
     def rows_and_decay(self, i: int) -> tuple[slice | Array, Array]:
-        own, order = slice(int(self.summed[i]), i + 1), self.groups.order
+        own = slice(int(self.summed[i]), i + 1)
+        order = self.groups.order
         decay = 2.0 ** ((self.clock[own] - self.clock[i]) * self.rate) if self.rate else np.ones(1)
         return own if order is None else order[own], decay
 
@@ -89,7 +90,8 @@ def fit_windows(
     out: Results,
 ) -> None:
     """`target_data(t)` gives the rows for target t, and `out` is in the order of the windows."""
-    n, order = len(windows.starts), windows.groups.order
+    n = len(windows.starts)
+    order = windows.groups.order
     longest = int((np.arange(n) - windows.summed).max(initial=0)) + 1
     # Tasks start at fixed rows, so that appending rows changes no bit of an earlier result.
     row_spans = spans(n, max(_TASK_ROWS, 1 << (2 * longest).bit_length()))
@@ -126,9 +128,11 @@ def decayed_errors(data: Dataset, decay: Array, fit_intercept: bool) -> Array:
 class _Target:
     def __init__(self, data: Dataset, setting: KernelSettings, order: Array | None) -> None:
         self.columns, self.model = setting_arrays(setting, data)
-        self.table, self.order = with_weights(data), order
+        self.table = with_weights(data)
+        self.order = order
         self.table = self.table if order is None else self.table.addressable()
-        self.scale, self.counted = unit_scales(data, setting), None
+        self.scale = unit_scales(data, setting)
+        self.counted = None
         if data.dropped and data.weights is not None:
             self.counted = np.append(
                 0, np.cumsum((data.weights > 0)[... if order is None else order])
@@ -140,18 +144,18 @@ class _Target:
         return self.counted[first + 1 : last + 1] - self.counted[starts[first:last]]
 
     def fit(self, windows: Windows, first: int, last: int, out: Results) -> None:
-        columns, top = self.columns, int(windows.summed[first])
-        out.sizes[:], out.status[:] = self._sizes(windows.starts, first, last), lanes.TOO_FEW_ROWS
+        columns = self.columns
+        top = int(windows.summed[first])
+        out.sizes[:] = self._sizes(windows.starts, first, last)
+        out.status[:] = lanes.TOO_FEW_ROWS
         enough = out.sizes >= windows.min_rows
         if windows.rate:
             enough &= self._sizes(windows.summed, first, last) > 0
         out.figures[~enough] = np.nan
         local = self.table.local(slice(top, last) if self.order is None else self.order[top:last])
-        starts, which, side = (
-            windows.summed[first:last] - top,
-            np.flatnonzero(enough),
-            side_for(columns),
-        )
+        starts = windows.summed[first:last] - top
+        which = np.flatnonzero(enough)
+        side = side_for(columns)
         longest = int((np.arange(first - top, last - top) - starts).max()) + 1
         # Errors under decay need a second set of sums.
         layers = 4 if windows.rate and not self.model[lanes.PENALISED] else 2

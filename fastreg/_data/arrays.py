@@ -13,7 +13,8 @@ from .table import Deferred, Part, unit_roundoff
 
 def readable(values: Array, missing: Array | None = None) -> Array:
     """A block of numbers in a form that the readers take, with NaN where it is `missing`."""
-    kind, size = values.dtype.kind, values.dtype.itemsize
+    kind = values.dtype.kind
+    size = values.dtype.itemsize
     if missing is not None and missing.any():
         if kind in "iu" and size == 8:  # float64 alone would round them
             lower = values & 0xFFFFFFFF

@@ -242,7 +242,9 @@ def read_dataset(
     no row: the caller takes the targets one by one. `as_numbers` converts a y of labels.
     """
     like_x, like_y = like[:2] if like else (None, None)
-    formula, encoder, target = like_x.encoded.formula if like_x else recipe.formula, None, y
+    formula = like_x.encoded.formula if like_x else recipe.formula
+    encoder = None
+    target = y
     if formula is not None:
         encoder = Encoder(X, recipe, like_x and like_x.encoded)
         if like_x is None and sample_weight is not None:

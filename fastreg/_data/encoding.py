@@ -34,7 +34,9 @@ class Encoder:
     """Evaluates each factor of one frame once: for a fit, or with what the fit `like` learnt."""
 
     def __init__(self, X: Any, recipe: Recipe, like: Columns | None = None) -> None:
-        self.columns, self.recipe, self._fitted = FrameColumns(X), recipe, like is not None
+        self.columns = FrameColumns(X)
+        self.recipe = recipe
+        self._fitted = like is not None
         self.state = dict(like.state or {}) if like else {}
         self._known: dict[str, Any] = {}
 
@@ -59,7 +61,8 @@ class Encoder:
     def _evaluated(self, factor: Factor) -> Any:
         from .formulas.evaluation import evaluate  # it needs pandas
 
-        code, n = factor.expression, len(self.columns)
+        code = factor.expression
+        n = len(self.columns)
         learnt = self.state.setdefault(code, Learnt())
         try:
             return evaluate(code, self.columns, learnt, self.recipe, self._fitted)
@@ -95,7 +98,8 @@ class Encoder:
 
     def _opened(self, factor: Factor) -> Factor:
         """With what this frame shows of it: its columns, or its levels in the rows that count."""
-        found, factor = self._values(factor), Factor(*factor[:2])
+        found = self._values(factor)
+        factor = Factor(*factor[:2])
         if not isinstance(found, Categories):
             return factor._replace(labels=found and list(found), temporal=self._temporal(factor))
         occurs = np.ones(len(found.levels), bool)
@@ -112,7 +116,8 @@ class Encoder:
         )
 
     def _block(self, factor: Factor) -> _FactorColumns:
-        name, values = factor.expression, self.values(factor)
+        name = factor.expression
+        values = self.values(factor)
         if factor.levels is None:
             if isinstance(values, Categories):
                 raise ValueError(
@@ -170,7 +175,8 @@ class Encoder:
 
     def table(self, terms: Terms) -> Table:
         for factor in itertools.chain(*terms):
-            now, then = self._temporal(factor), factor.temporal
+            now = self._temporal(factor)
+            then = factor.temporal
             agrees = now in then if now else not then
             if not (agrees or self._is_blank(factor.expression)):
                 raise ValueError(
@@ -197,7 +203,8 @@ class Encoder:
         return self.table(terms), with_terms(source, terms, self.state, recipe.formula)
 
     def _terms(self) -> Terms:
-        recipe, names = self.recipe, self.columns.names
+        recipe = self.recipe
+        names = self.columns.names
         if recipe.terms or recipe.formula is None:
             return recipe.terms or [[Factor(name, False)] for name in names]
         formula = parse(recipe.formula, names)

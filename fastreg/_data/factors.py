@@ -113,7 +113,8 @@ def categories(series: Any) -> Categories:
     found = Categories(plain_labels(values), codes, source=series)
     if (declared := declared_levels(series)) is None:
         return found
-    order, occurring = plain_labels(declared), set(found.levels)
+    order = plain_labels(declared)
+    occurring = set(found.levels)
     levels = [level for level in order if level in occurring]
     return Categories(levels, found.recoded(levels, [], series.name), None, order, series)
 

@@ -54,7 +54,8 @@ def as_frame(data: Any, argument: str, with_index: bool = False) -> tuple[Any, b
 
 def _as_table_or_series(data: Any) -> Any:
     """narwhals takes neither an index nor a bare array."""
-    arrow, pandas = nw.dependencies.get_pyarrow(), nw.dependencies.get_pandas()
+    arrow = nw.dependencies.get_pyarrow()
+    pandas = nw.dependencies.get_pandas()
     if arrow is not None and isinstance(data, arrow.RecordBatch):
         return arrow.Table.from_batches([data])
     if arrow is not None and isinstance(data, arrow.Array):
@@ -158,18 +159,21 @@ def column_parts(column: Column, argument: str) -> Iterator[Part]:
 
 
 def _numeric_parts(frame: Any, dtype: Any, kind: Any = None) -> Iterator[Part]:
-    (rows, width), native = frame.shape, frame.to_native()
+    rows, width = frame.shape
+    native = frame.to_native()
     if dtype in _WIDE_NUMBERS:
         yield from (_wide_numbers(plain_storage(series)) for series in frame.iter_columns())
         return
     if frame.implementation.is_pandas():
         yield from _pandas_parts(native, dtype, isinstance(kind, np.dtype))
         return
-    polars, exact = frame.implementation.is_polars(), dtype in (nw.Float32, nw.Float64)
+    polars = frame.implementation.is_polars()
+    exact = dtype in (nw.Float32, nw.Float64)
     if _is_short(rows, width) and exact:  # nulls become NaN
         yield native.to_numpy() if polars else _arrow_matrix(native)
         return
-    columns, plain = native.get_columns() if polars else native.columns, str(dtype) not in _PACKED
+    columns = native.get_columns() if polars else native.columns
+    plain = str(dtype) not in _PACKED
     if plain and not _is_short(rows, width) and all(chunks := [_views(x, polars) for x in columns]):
         yield from map(_chunked_part, chunks)
     else:
@@ -256,7 +260,8 @@ def _chunked_part(chunks: list[Array]) -> Part:
 
 def _columnar_block(columns: list[Any], rows: slice, polars: bool) -> Array:
     """Copy some rows of polars or Arrow columns that share a dtype."""
-    values, missing = [], None
+    values = []
+    missing = None
     for j, column in enumerate(columns):
         if rows.stop - rows.start < len(column):
             column = column.slice(rows.start, rows.stop - rows.start)

@@ -41,7 +41,8 @@ class Grouping(NamedTuple):
 
 
 def read_groups(groups: Any, n: int, missing: str) -> Grouping:
-    labels, kept = LabelColumns(groups, "groups", n), None
+    labels = LabelColumns(groups, "groups", n)
+    kept = None
     if not len(labels):
         raise ValueError("groups must have at least one column of labels.")
     if labels.missing is not None:
@@ -57,7 +58,8 @@ def read_groups(groups: Any, n: int, missing: str) -> Grouping:
 
 def sorted_keys(columns: list[tuple[Array, Array]]) -> tuple[list[Array], Array]:
     """From each column's sorted labels and places, those of the combinations that occur."""
-    keys, codes = [columns[0][0]], columns[0][1]
+    keys = [columns[0][0]]
+    codes = columns[0][1]
     for values, own in columns[1:]:
         pairs = LabelColumns(codes.astype(np.int64) * len(values) + own, "groups")
         found, codes = pairs.in_order(0, None, "groups")
@@ -67,7 +69,8 @@ def sorted_keys(columns: list[tuple[Array, Array]]) -> tuple[list[Array], Array]
 
 def arranged(codes: Array, size: int, kept: Array | None = None) -> Groups:
     """From the group of each of the `kept` rows, or of all."""
-    bounds, order = np.zeros(size + 1, np.int64), None
+    bounds = np.zeros(size + 1, np.int64)
+    order = None
     if not count_codes(codes, bounds) or kept is not None:
         order = np.empty(len(codes), np.int64)
         sort_rows(codes, bounds[:-1].copy(), order)

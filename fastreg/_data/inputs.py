@@ -38,7 +38,9 @@ def read_input(
     framed = None if type(data) is np.ndarray else as_frame(data, argument, with_index=by_name)
     if framed is None:
         array = _as_array(data, argument)
-        shape, flat, labels = array.shape, array.ndim == 1, None
+        shape = array.shape
+        flat = array.ndim == 1
+        labels = None
     else:
         frame, flat = framed
         shape, labels = (frame.shape[:1], None) if flat else (frame.shape, frame.columns)

@@ -118,7 +118,8 @@ class Totals(NamedTuple):
     sums: Array
 
     def __add__(self, other: Totals) -> Totals:  # type: ignore[override]
-        keys, own = list(map(concatenated, self.keys, other.keys)), len(self.sums)
+        keys = list(map(concatenated, self.keys, other.keys))
+        own = len(self.sums)
         labels = functools.reduce(
             Labels.crossed, (LabelColumns(key, "clusters").numbered(None)[0] for key in keys)
         )
@@ -136,7 +137,8 @@ def _frozen(keys: Array) -> Array:
 def _number_with_rows(keys: Array) -> tuple[Labels, Array]:
     """Numbers in any order, and a row that has each."""
     if len(keys) and (span := int(keys.max()) - (least := int(keys.min()))) < 2 * len(keys):
-        codes, rows = np.empty(len(keys), np.int32), np.empty(min(span + 1, len(keys)), np.int64)
+        codes = np.empty(len(keys), np.int32)
+        rows = np.empty(min(span + 1, len(keys)), np.int64)
         size = number_range(_frozen(keys), least, np.zeros(span + 1, np.int64), rows, codes)
         return Labels(codes, size), rows[:size]
     labels = _number(keys)
@@ -145,7 +147,8 @@ def _number_with_rows(keys: Array) -> tuple[Labels, Array]:
 
 def _number(keys: Array) -> Labels:
     keys = _frozen(keys)
-    codes, room = np.empty(len(keys), np.int32), _FEW_LABELS
+    codes = np.empty(len(keys), np.int32)
+    room = _FEW_LABELS
     while True:  # a table that fits the labels stays in cache
         slots = np.zeros(1 << (2 * room - 1).bit_length(), np.int32)
         size = number_keys(keys, slots, np.empty(room, np.int64), codes)
@@ -176,9 +179,11 @@ def _array_keys(values: Array, argument: str) -> tuple[Array, Array | None]:
     if kind == "f" and (whole := _as_integers(values)) is not None:
         return whole, missing  # which number faster, being close together
     if kind == "f":  # adding zero turns -0.0 into 0.0
-        keys, absent = np.add(values, 0.0, dtype=np.float64).view(np.int64), np.isnan(values)
+        keys = np.add(values, 0.0, dtype=np.float64).view(np.int64)
+        absent = np.isnan(values)
     elif kind in "mM":
-        keys, absent = values.astype(np.int64), np.isnat(values)
+        keys = values.astype(np.int64)
+        absent = np.isnat(values)
     else:
         items = values.tolist()
         try:
@@ -229,7 +234,8 @@ class LabelColumns:
                 else list(map(str, frame.columns))
             )
             self._sources: list[Any] = list(map(plain_storage, frame.iter_columns()))
-            length, columns = len(frame), [_series_keys(s, argument) for s in self._sources]
+            length = len(frame)
+            columns = [_series_keys(s, argument) for s in self._sources]
         else:
             # As objects, so that NumPy does not merge 1 and "1", or turn NaN into text.
             array = (
@@ -239,7 +245,8 @@ class LabelColumns:
                 raise ValueError(
                     f"{argument} must hold one label for each row, but has shape {array.shape}."
                 )
-            length, self.dimensions = len(array), array.ndim
+            length = len(array)
+            self.dimensions = array.ndim
             self.names = (
                 [argument] if array.ndim == 1 else [f"{argument}{j}" for j in range(array.shape[1])]
             )

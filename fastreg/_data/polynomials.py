@@ -84,7 +84,9 @@ def binomial_terms(p: int, degree: int, interaction_only: bool) -> tuple[Array, 
     holds the coefficients.
     """
     terms = [(), *monomials(p, degree, interaction_only)[0]]
-    places, rows, counts = {term: place for place, term in enumerate(terms)}, [], []
+    places = {term: place for place, term in enumerate(terms)}
+    rows = []
+    counts = []
     for term in terms:
         powers = Counter(term)
         for taken in itertools.product(*(range(power + 1) for power in powers.values())):

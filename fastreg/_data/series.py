@@ -134,7 +134,8 @@ def _with_distinct_values(chunk: Any) -> Any:
 def declared_levels(series: Any) -> Array | None:
     """All the levels of a categorical column that gives them an order."""
     series = plain_storage(series)
-    native, dtype = series.to_native(), series.dtype
+    native = series.to_native()
+    dtype = series.dtype
     if series.implementation.is_pandas() and native.dtype == "category":
         return label_array(_wrapped(native.cat.categories.to_series()))
     if dtype == nw.Enum:

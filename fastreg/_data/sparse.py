@@ -35,15 +35,18 @@ def sparse_part(matrix: Any, argument: str) -> Deferred:
 def require_sound(matrix: Any, argument: str) -> None:
     """SciPy builds a matrix from any indices, and its routines and ours then trust them."""
     if matrix.format == "coo":
-        indices, sizes = matrix.coords, matrix.shape
+        indices = matrix.coords
+        sizes = matrix.shape
         sound = all(len(own) == len(matrix.data) for own in indices)
     elif matrix.format in ("csr", "csc", "bsr"):
         blocks = np.floor_divide(matrix.shape, getattr(matrix, "blocksize", 1))
         major, minor = blocks[::-1] if matrix.format == "csc" else blocks
-        starts, stored = matrix.indptr, min(len(matrix.indices), len(matrix.data))
+        starts = matrix.indptr
+        stored = min(len(matrix.indices), len(matrix.data))
         sound = len(starts) == major + 1 and starts[0] == 0 and starts[-1] <= stored
         sound = sound and not (starts[1:] < starts[:-1]).any()
-        indices, sizes = [matrix.indices[: starts[-1] if sound else 0]], [minor]
+        indices = [matrix.indices[: starts[-1] if sound else 0]]
+        sizes = [minor]
     else:
         return
     if not sound:
@@ -58,9 +61,11 @@ def require_sound(matrix: Any, argument: str) -> None:
 
 def row_span(matrix: Any, start: int, stop: int) -> Any:
     """Rows of a CSR matrix that share its entries, which slicing would copy."""
-    rows, starts = type(matrix)((stop - start, matrix.shape[1]), dtype=matrix.dtype), matrix.indptr
+    rows = type(matrix)((stop - start, matrix.shape[1]), dtype=matrix.dtype)
+    starts = matrix.indptr
     own = slice(starts[start], starts[stop])
-    rows.data, rows.indices = matrix.data[own], matrix.indices[own]
+    rows.data = matrix.data[own]
+    rows.indices = matrix.indices[own]
     rows.indptr = starts[start : stop + 1] - own.start
     return rows
 
@@ -68,5 +73,6 @@ def row_span(matrix: Any, start: int, stop: int) -> Any:
 def entries_where(matrix: Any, chosen: Array) -> tuple[Array, Array, Array]:
     """The rows, columns and values of the stored entries that `chosen` marks."""
     at = np.flatnonzero(chosen)
-    major, minor = np.searchsorted(matrix.indptr, at, side="right") - 1, matrix.indices[at]
+    major = np.searchsorted(matrix.indptr, at, side="right") - 1
+    minor = matrix.indices[at]
     return *((major, minor) if matrix.format == "csr" else (minor, major)), matrix.data[at]

@@ -119,7 +119,8 @@ class Table:
     def _slice(self, start: int, stop: int) -> Iterator[Part]:
         index = bisect.bisect_right(self._edges, start) - 1
         while start < stop and self._edges[index] < stop:
-            part, edge = self.parts[index], self._edges[index]
+            part = self.parts[index]
+            edge = self._edges[index]
             own = slice(max(start - edge, 0), stop - edge)
             if isinstance(part, Deferred):
                 yield replace(part, columns=part.columns[own])
@@ -190,7 +191,8 @@ class Table:
         if (spaced := self.take_rows(rows := slice(0, step * count, step))) is not None:
             return spaced, rows
         runs = 1 if self.n_rows * self.width <= BLOCK_SIZE else min(_SAMPLE_RUNS, count)
-        starts, length = np.arange(runs) * (self.n_rows // runs), count // runs
+        starts = np.arange(runs) * (self.n_rows // runs)
+        length = count // runs
         block = np.hstack([self.read(start, start + length)[0] for start in starts.tolist()])
         return Table([block.T], runs * length), (starts[:, None] + np.arange(length)).ravel()
 
@@ -201,7 +203,8 @@ class Table:
             lines = [blank if isinstance(p, Deferred) else _layout_line(p) for p in self.parts]
             self._layout = np.array(lines, np.int64).reshape(-1, len(blank))
         while start < stop:
-            end, layout = self._block_end(start, stop), self._layout
+            end = self._block_end(start, stop)
+            layout = self._layout
             if start or self._deferred:
                 layout = layout.copy()
                 layout[:, pack.ADDRESS] += start * layout[:, pack.ROW_STRIDE]

@@ -99,7 +99,8 @@ def _closed_factor(factor: Factor, full: bool | None) -> Factor | None:
         return factor
     if full is None:
         return None
-    contrasts, factor = factor.contrasts, factor._replace(full=full, order=None, contrasts=None)
+    contrasts = factor.contrasts
+    factor = factor._replace(full=full, order=None, contrasts=None)
     if contrasts is None or full:
         return factor
     try:
@@ -151,7 +152,8 @@ def joined(a: Columns, b: Columns) -> tuple[Columns, Array, Array]:
             raise ValueError(f"X has {b.width:,} columns, where earlier rows had {a.width:,}.")
         own = np.arange(a.width)
         return a, own, np.argsort(places or own)
-    ours, theirs = _by_name(a), _by_name(b)
+    ours = _by_name(a)
+    theirs = _by_name(b)
     if odd := [repr(":".join(key)) for key in ours.keys() ^ theirs.keys()]:
         raise ValueError(f"The columns {listing(sorted(odd))} are in some rows but not in others.")
     terms = {key: list(map(_joined_factor, ours[key], theirs[key])) for key in ours}
@@ -210,7 +212,8 @@ def _joined_factor(a: Factor, b: Factor) -> Factor:
             f"The dates that are the levels of {a.expression!r} were stored in two formats. Call "
             "update on the older moments instead of adding newer ones."
         )
-    found, order = {*a.levels, *b.levels}, a.order if a.order == b.order else None
+    found = {*a.levels, *b.levels}
+    order = a.order if a.order == b.order else None
     try:
         levels = sorted(found) if order is None else [x for x in order if x in found]
     except TypeError:

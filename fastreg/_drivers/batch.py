@@ -6,6 +6,7 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._batch.condensed import Condensed
 from .._batch.deficient import Deficient
@@ -20,16 +21,24 @@ from .._data.groups import Grouping, Groups, read_groups
 from .._data.recipe import Reach
 from .._data.stacks import is_listed, unstack
 from .._data.times import read_length, read_times
+from .._docstrings import documented
+from .._estimators.base import LinearModel
 from .._estimators.partitioned import partitions
 from .._inference.arguments import check_count
 from .._kernels.lanes import DEFERRED
 from .._records import Status
-from .._typing import Array
+from .._typing import Array, LabelsLike, Matrix, Problems, Span, Target
 from .fits import Fits
 from .job import Job, target_rows
 
 
-def fit_batch(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> Fits:
+@documented()
+def fit_batch(
+    model: LinearModel,
+    X: Problems,
+    y: Problems | None = None,
+    sample_weight: Problems | None = None,
+) -> Fits:
     """Fit `model` to each of many problems. The model itself is not changed.
 
     Parameters
@@ -38,8 +47,17 @@ def fit_batch(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> F
         Least squares, ridge, Lasso, elastic net, or a logistic, Poisson or Gamma model. Its
         `missing` and `n_jobs` apply. A logistic model takes two classes.
     X : array of shape (problems, rows, columns), or list of arrays or frames
+        The rows of each problem.
     y : array of shape (problems, rows) or (problems, rows, targets), or list
-    sample_weight : array of shape (problems, rows), or list, optional
+        Leave it out if the formula has a left side.
+    sample_weight : array of shape (problems, rows), or list
+        Rows of weight zero do not count.
+
+    Examples
+    --------
+    >>> import fastreg as fr
+    >>> X = [[[0], [1], [2]], [[0], [1], [2]]]
+    >>> fr.fit_batch(fr.LinearRegression(), X, [[0, 1, 2], [0, 3, 6]]).coef.round(6).tolist()
     """
     others = {"y": y, "sample_weight": sample_weight}
     if is_listed(X) and not all(isinstance(problem, np.ndarray) for problem in X):
@@ -60,12 +78,29 @@ def fit_batch(model: Any, X: Any, y: Any = None, sample_weight: Any = None) -> F
     return _fit_each(Job(model, X, arrange=lambda n: grouping, **others), "problem")
 
 
+@documented()
 def fit_groups(
-    model: Any, X: Any, y: Any = None, groups: Any = None, sample_weight: Any = None
+    model: LinearModel,
+    X: Matrix,
+    y: Target | None = None,
+    groups: LabelsLike | None = None,
+    sample_weight: ArrayLike | None = None,
 ) -> Fits:
-    """Fit `model` to the rows of each group, as `fit_batch` does to each problem.
+    """Fit `model` to the rows of each group. The model itself is not changed.
 
-    `groups` holds labels of any type, in one column or several, in any order.
+    Parameters
+    ----------
+    model : estimator
+        As for `fit_batch`.
+    groups : labels of shape (rows,) or (rows, keys)
+        Of any type, in any order.
+
+    Examples
+    --------
+    >>> import fastreg as fr
+    >>> X = [[0], [1], [0], [1]]
+    >>> fits = fr.fit_groups(fr.LinearRegression(), X, [0, 1, 0, 5], groups=list("aabb"))
+    >>> fits.keys.tolist(), fits.coef.round(6).tolist()
     """
     if groups is None:
         raise ValueError("fit_groups needs groups: a label for each row.")
@@ -104,8 +139,10 @@ def _fit_target(job: Job, target: int, data: Dataset, groups: Groups, out: Resul
 
 
 def _fit_condensed(job: Job) -> Fits:
-    data, missing = job.data, job.model.missing
-    p, k = data.X.width, data.y.width
+    data = job.data
+    missing = job.model.missing
+    p = data.X.width
+    k = data.y.width
 
     def task(part: Piece) -> tuple[tuple[Condensed, ...], list[list[str]]]:
         groups, keys, names = read_groups(part.chunk.groups, part.X.n_rows, missing)
@@ -126,17 +163,18 @@ def _fit_condensed(job: Job) -> Fits:
     return _record(job, out, "group", targets[0].keys, names)
 
 
+@documented()
 def fit_rolling(
-    model: Any,
-    X: Any,
-    y: Any = None,
-    window: Any = None,
+    model: LinearModel,
+    X: Matrix,
+    y: Target | None = None,
+    window: Span | None = None,
     *,
     min_rows: int | None = None,
-    half_life: Any = None,
-    times: Any = None,
-    groups: Any = None,
-    sample_weight: Any = None,
+    half_life: Span | None = None,
+    times: ArrayLike | None = None,
+    groups: LabelsLike | None = None,
+    sample_weight: ArrayLike | None = None,
 ) -> Fits:
     """Fit least squares or ridge to the window that ends at each row.
 
@@ -144,18 +182,24 @@ def fit_rolling(
     ----------
     model : LinearRegression or Ridge
         With `missing="drop"`, a gap keeps its place in a window, and each target has its own.
-    window : int, number or timedelta, optional
+    window : int, number or timedelta
         How many rows a window holds, or with `times` how long it is: (t - window, t]. By default
         it expands from the first row.
-    min_rows : int, optional
+    min_rows : int
         The fewest rows that give a fit. The default is a `window` in rows, and otherwise the
         number of terms.
-    half_life : number or timedelta, optional
+    half_life : number or timedelta
         The age, in rows or time, at which a row's weight has halved.
-    times : array of dates or numbers, optional
+    times : array of dates or numbers
         They must not fall within a group.
-    groups : labels, optional
+    groups : labels
         A window holds only rows of its own group.
+
+    Examples
+    --------
+    >>> import fastreg as fr
+    >>> fits = fr.fit_rolling(fr.LinearRegression(), [[0], [1], [2], [3]], [0, 1, 4, 9], window=2)
+    >>> fits.coef[:, 0].round(6)
     """
 
     def arrange(n: int) -> Grouping:
@@ -164,7 +208,9 @@ def fit_rolling(
         return read_groups(groups, n, model.missing)
 
     job = Job(model, X, y, sample_weight, arrange, Reach.PAST)
-    n, k, p = job.data.X.n_rows, job.data.y.width, job.data.X.width
+    n = job.data.X.n_rows
+    k = job.data.y.width
+    p = job.data.X.width
     settings = list(filter(None, map(job.kernel_settings, range(k))))
     if not settings or settings[0].kernel != "least squares":
         raise ValueError(
@@ -172,7 +218,8 @@ def fit_rolling(
         )
     require_same_order(X=X, y=y, groups=groups, times=times)
     clock, unit = (None, None) if times is None else read_times(times, n)
-    span, half_life = read_length(window, "window", unit), read_length(half_life, "half_life", unit)
+    span = read_length(window, "window", unit)
+    half_life = read_length(half_life, "half_life", unit)
     if half_life is not None and settings[0].frequencies:
         raise ValueError('Decayed weights are not counts. Use weight_type="precision".')
     least = p + model._has_intercept
@@ -187,7 +234,8 @@ def fit_rolling(
     out = Results.empty(k, len(windows.starts), p)
     fit_windows(job.rows, windows, settings, job.data.threads, out)
     for target in np.flatnonzero(out.status.max(axis=1, initial=0) == DEFERRED).tolist():
-        data, own = job.rows(target), out.part(target)
+        data = job.rows(target)
+        own = out.part(target)
         data.require_finite()
         data = data.addressable()
         for i in np.flatnonzero(own.status == DEFERRED).tolist():
@@ -217,11 +265,9 @@ def _in_row_order(out: Results, order: Array, n: int) -> tuple[Array, ...]:
         out = Results.empty(len(out.sizes), 1, (out.figures.shape[2] - 3) // 2)
     figures, sizes, status = (x.take(places, axis=1) for x in out[:3])
     unlabelled = np.flatnonzero(places < 0)
-    figures[:, unlabelled], sizes[:, unlabelled], status[:, unlabelled] = (
-        np.nan,
-        0,
-        Status.TOO_FEW_ROWS,
-    )
+    figures[:, unlabelled] = np.nan
+    sizes[:, unlabelled] = 0
+    status[:, unlabelled] = Status.TOO_FEW_ROWS
     return figures, sizes, status
 
 
@@ -234,7 +280,9 @@ def _record(
     order: Array | None = None,
 ) -> Fits:
     """`order` gives the row of each window, if they are not in the order of the rows."""
-    schema, d, keys = job.data.schema, 1 + job.data.X.width, None
+    schema = job.data.schema
+    d = 1 + job.data.X.width
+    keys = None
     deficient = Deficient.of(out, order, float(job.data.X.rounding().max(initial=0.0)))
     arrays = out[:3] if order is None else _in_row_order(out, order, job.data.X.n_rows)
     figures, sizes, status = (x[0] if schema.y.flat else x.swapaxes(0, 1) for x in arrays)

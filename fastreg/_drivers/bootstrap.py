@@ -7,12 +7,15 @@ from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
 from .._data.chunks.chunked import Piece
 from .._data.chunks.partitions import is_dask
 from .._data.dataset import Dataset, require_same_order
 from .._data.labels import Labels, Totals
+from .._docstrings import documented
+from .._estimators.base import LinearModel
 from .._estimators.partitioned import partitions
 from .._inference import arguments
 from .._inference.outcomes import Outcomes
@@ -27,22 +30,23 @@ from .._resampling.draws import Draws
 from .._resampling.jackknife import acceleration
 from .._resampling.resampler import Resampler, weighted_residuals
 from .._solvers.predict import Predictor
-from .._typing import Array
+from .._typing import Array, LabelsLike, Matrix, Seed, Target
 from ..exceptions import RankDeficiencyWarning, caller_level
 from .resamples import Bootstrap
 
 
+@documented()
 def bootstrap(
-    model: Any,
-    X: Any,
-    y: Any = None,
+    model: LinearModel,
+    X: Matrix,
+    y: Target | None = None,
     *,
     n_resamples: int = 2000,
     method: Literal["pairs", "residual", "wild"] = "pairs",
-    sample_weight: Any = None,
-    offset: Any = None,
-    clusters: Any = None,
-    random_state: Any = None,
+    sample_weight: ArrayLike | None = None,
+    offset: ArrayLike | None = None,
+    clusters: LabelsLike | None = None,
+    random_state: Seed | None = None,
     verbose: bool | None = None,
 ) -> Bootstrap:
     """Fit `model` to many resamples of the data. The model itself is not changed.
@@ -52,17 +56,24 @@ def bootstrap(
     model : estimator
         Any of fastreg's but the SGD models. Its `missing`, `weight_type` and `n_jobs` apply.
         A cross-validated model chooses its penalty or degree again in each resample.
-    n_resamples : int, default=2000
-    method : {"pairs", "residual", "wild"}, default="pairs"
+    n_resamples : int
+        How many to draw.
+    method : {"pairs", "residual", "wild"}
         "pairs" draws whole rows. The others keep X, and add to the fitted values either residuals
         drawn from all rows, or each row's own with a random sign. A logistic, Poisson or Gamma
         model takes only "pairs", and may have an `offset`.
-    clusters : array of shape (rows,), optional
+    clusters : array of shape (rows,)
         Labels of any type. Whole clusters are then drawn, or share a sign.
-    random_state : int, Generator or RandomState, optional
-        A seed gives the same bits at any `n_jobs`.
-    verbose : bool, optional
-        Whether to show progress. By default it appears after three seconds.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fastreg as fr
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(200, 3))
+    >>> y = X @ [2, 0, -1] + rng.normal(size=200)
+    >>> resamples = fr.bootstrap(fr.Lasso(0.1), X, y, random_state=0)
+    >>> resamples.summary().lower.round(1)
     """
     if not hasattr(model, "_read_problem"):
         raise TypeError(
@@ -96,7 +107,8 @@ def bootstrap(
     copies = None
     if frequencies and data.weights is not None:
         copies = data.weights[data.weights > 0]
-    n, units = data.count if copies is None else int(copies.sum()), labels[0] if labels else None
+    n = data.count if copies is None else int(copies.sum())
+    units = labels[0] if labels else None
     if not data.in_memory:
         n, units, copies = _chunked_units(data, frequencies)
         if responses and not units:
@@ -169,7 +181,8 @@ def _check_method(method: str, n: int, clusters: Labels | None, copies: Array | 
 
 def _new_noise(residuals: Array, copies: Array | None, size: int, seed: Any) -> Array:
     """One residual for each resample and target, for prediction bands."""
-    rng, count = np.random.default_rng(seed), residuals.shape[1]
+    rng = np.random.default_rng(seed)
+    count = residuals.shape[1]
     if copies is None:
         return residuals[:, rng.integers(count, size=size)].T
     rows = rng.choice(count, size, p=copies / copies.sum())
@@ -178,7 +191,8 @@ def _new_noise(residuals: Array, copies: Array | None, size: int, seed: Any) -> 
 
 def _chunked_units(data: Dataset, frequencies: bool) -> tuple[int, Labels | None, Array | None]:
     """The observations, and stand-ins for the clusters and copies that the chunks hold."""
-    n, copies = arguments.observations(data, frequencies), np.empty(0) if frequencies else None
+    n = arguments.observations(data, frequencies)
+    copies = np.empty(0) if frequencies else None
     if not data.cluster_ways:
         return n, None, copies
     if data.cluster_ways > 1:

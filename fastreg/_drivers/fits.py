@@ -18,16 +18,18 @@ from .._data.inputs import read_input
 from .._data.labels import plain_labels
 from .._data.recipe import Recipe
 from .._data.stacks import is_listed, unstack
+from .._docstrings import documented
 from .._families import Family
 from .._inference.results import target_names, term_names
 from .._machine import run_tasks, thread_count
 from .._records import Grid, Printed, Status, counted, number, public
 from .._storage.format import storable
-from .._typing import Array
+from .._typing import Array, LabelsLike, Matrix, Problems
 
 _SHOWN = 5
 
 
+@documented()
 @public
 @storable
 @dataclass(frozen=True, repr=False, eq=False)
@@ -49,6 +51,13 @@ class Fits(Printed):
     classes : ndarray or None
         Of a logistic model, whose coefficients are for the log odds of the second. They are in
         the order that y declares, or else sorted.
+
+    Examples
+    --------
+    >>> import fastreg as fr
+    >>> X = [[0], [1], [0], [1]]
+    >>> fits = fr.fit_groups(fr.LinearRegression(), X, [0, 1, 0, 5], groups=list("aabb"))
+    >>> fits.predict([[2], [2]], groups=["a", "b"]).round(6)
     """
 
     coef: Array
@@ -72,11 +81,16 @@ class Fits(Printed):
     _groups: Array | None  # each window's, if a formula needs them
     _deficient: Deficient | None
 
-    def predict(self, X: Any, groups: Any = None) -> Any:
+    def predict(self, X: Matrix | Problems, groups: LabelsLike | None = None) -> Any:
         """Predict the mean of y, or the probability of the second class, with each row's own fit.
 
         X is stacked or listed as for `fit_batch`, comes with `groups` as for `fit_groups`, or has
         one row for each window. A row that its fit's data do not identify gets NaN.
+
+        Parameters
+        ----------
+        groups : labels of shape (rows,) or (rows, keys)
+            After `fit_groups`, and only then.
         """
         if (groups is None) == (self._kind == "group"):
             raise ValueError("predict takes groups after fit_groups, and only then.")
@@ -90,12 +104,14 @@ class Fits(Printed):
             which = self._fit_of_each_row(X, len(FrameColumns(rows)), lengths, groups)
             recipe = Recipe(groups=self._groups if self._kind == "window" else which)
             table, columns = read_input(rows, "X", like, "this result", recipe)
-        result, threads = np.empty((table.n_rows, *self.n.shape[1:])), thread_count(self._n_jobs)
+        result = np.empty((table.n_rows, *self.n.shape[1:]))
+        threads = thread_count(self._n_jobs)
 
         rounding = table.rounding().max(initial=0.0)
 
         def task(span: tuple[int, int]) -> None:
-            own, block = which[slice(*span)], table.read(*span)[0]
+            own = which[slice(*span)]
+            block = table.read(*span)[0]
             with np.errstate(invalid="ignore"):
                 # A row that does not use a coefficient can do without it.
                 unused = (block.T == 0).reshape(len(own), *[1] * (self.n.ndim - 1), -1)
@@ -166,13 +182,12 @@ class Fits(Printed):
         """
         import pandas as pd
 
-        levels, names = self._index or [np.arange(len(self.n))], self._index_names or [None]
+        levels = self._index or [np.arange(len(self.n))]
+        names = self._index_names or [None]
         if self.n.ndim > 1:
             targets = np.tile(target_names(self._schema), len(self.n))
-            levels, names = (
-                [*(x.repeat(self.n.shape[1]) for x in levels), targets],
-                [*names, "target"],
-            )
+            levels = [*(x.repeat(self.n.shape[1]) for x in levels), targets]
+            names = [*names, "target"]
         columns = {name: x.ravel() for name, x in self._columns().items()}
         columns["status", ""] = pd.Categorical.from_codes(
             self.status.ravel(), list(Status.__members__)
@@ -182,10 +197,8 @@ class Fits(Printed):
     def _parts(self) -> list[str | Grid]:
         tally = np.bincount(self.status.ravel(), minlength=len(Status))
         statuses = ", ".join(f"{tally[s]:,} {s.name}" for s in Status if tally[s])
-        count, columns = (
-            len(self.n),
-            [(name, x) for name, x in self._columns().items() if name[0] != "stderr"],
-        )
+        count = len(self.n)
+        columns = [(name, x) for name, x in self._columns().items() if name[0] != "stderr"]
         columns = columns if len(columns) <= 10 else [*columns[:7], *columns[-3:]]
         shown = (
             [*range(_SHOWN), *range(count - _SHOWN, count)]

@@ -40,8 +40,11 @@ def precompile() -> None:
 
 def _fit_everything() -> None:
     rng = np.random.default_rng(0)
-    X, y, rows = rng.random((300, 3)), rng.random(300), np.arange(300)
-    labels, thin = rows % 2, sparse.random_array((300, 3000), density=0.01, format="csr", rng=rng)
+    X = rng.random((300, 3))
+    y = rng.random(300)
+    rows = np.arange(300)
+    labels = rows % 2
+    thin = sparse.random_array((300, 3000), density=0.01, format="csr", rng=rng)
     plain = LinearRegression()
     for model in (
         BayesianRidge(),
@@ -76,7 +79,8 @@ def _fit_everything() -> None:
     for times in (None, rows, rows / 2):
         fit_rolling(plain, X, y, 20, times=times)
     # Only data frames and Dask lead to these, and neither need be installed.
-    codes, edges = np.zeros((1, 1), np.int32), np.arange(2)
+    codes = np.zeros((1, 1), np.int32)
+    edges = np.arange(2)
     add_level_sums(np.ones((2, 1, 1)), codes, edges, np.empty(0), np.zeros((2, 1, 2)))
     Condensed.of(plain._read(X, y, None), Groups(np.array([0, 300])), [rows[:1]], 3)
     Draws("poisson", np.zeros(1, np.uint64), 300, None, None, rows).single(0)

@@ -7,10 +7,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._data.dataset import Schema, require_finite
 from .._data.inputs import read_input
 from .._data.recipe import Recipe
+from .._docstrings import documented
 from .._estimators.base import add_offset
 from .._estimators.least_squares import noise_scale
 from .._families import Family, Softmax
@@ -27,9 +29,10 @@ from .._resampling.quantiles import bias_and_stderr, bounds
 from .._solvers.polynomial import raw_matrix
 from .._solvers.predict import Predictor, predict
 from .._storage.format import storable
-from .._typing import Array
+from .._typing import Array, Matrix
 
 
+@documented()
 @public
 @storable
 @dataclass(frozen=True, repr=False, eq=False)
@@ -42,8 +45,18 @@ class Bootstrap(Printed):
         NaN where a resample does not identify a coefficient. For two classes these are the terms
         of `summary()`; softmax has a row for each of the sorted classes.
     intercept : ndarray of shape (resamples,) or (resamples, targets)
+        Likewise.
     status : ndarray of shape (resamples,)
         A `Status` for each resample.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fastreg as fr
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(200, 3))
+    >>> y = X @ [2, 0, -1] + rng.normal(size=200)
+    >>> fr.bootstrap(fr.Ridge(), X, y, n_resamples=500, random_state=0).coef.shape
     """
 
     status: Array
@@ -107,8 +120,15 @@ class Bootstrap(Printed):
         return self._reported(np.where(identified, fits.intercept, np.nan))
 
     def counts(self, resample: int) -> Array:
-        """How many times a resample of pairs holds each row of X."""
-        draws, size = self._draws, len(self.status)
+        """How many times a resample of pairs holds each row of X.
+
+        Parameters
+        ----------
+        resample : int
+            Its number.
+        """
+        draws = self._draws
+        size = len(self.status)
         if draws.method == "poisson":
             raise ValueError("The counts of a bootstrap on Dask stay with the partitions' tasks.")
         if draws.method != "pairs":
@@ -123,7 +143,13 @@ class Bootstrap(Printed):
         return counts
 
     def summary(self, level: float = 0.95, interval: str = "percentile") -> BootstrapSummary:
-        """Errors, and "percentile", "basic" or "bca" intervals."""
+        """Errors, and "percentile", "basic" or "bca" intervals.
+
+        Parameters
+        ----------
+        interval : {"percentile", "basic", "bca"}
+            The last corrects for bias and skew.
+        """
         level = check_level(level)
         check_choice(interval, "interval", "percentile", "basic", "bca")
         values = np.moveaxis(self._terms(self._fits, self._identified[:, None]), 0, -1)
@@ -131,7 +157,8 @@ class Bootstrap(Printed):
         bias, stderr = bias_and_stderr(values, estimate)
         acceleration = 0.0 if self._acceleration is None else self._acceleration
         lower, upper = bounds(values, estimate, level, interval, acceleration)
-        terms, lost = term_names(self._schema, self._fit_intercept), np.isnan(values).sum(axis=-1)
+        terms = term_names(self._schema, self._fit_intercept)
+        lost = np.isnan(values).sum(axis=-1)
         figures = {"estimate": estimate, "bias": bias, "stderr": stderr, "unidentified": lost}
         notes = self._notes(terms, level)
         if interval == "bca" and self._acceleration is None:
@@ -151,7 +178,8 @@ class Bootstrap(Printed):
         )
 
     def _notes(self, terms: list[str], level: float) -> list[str]:
-        notes, lost = [], ~self._identified & self._known
+        notes = []
+        lost = ~self._identified & self._known
         if self._outcomes is None and self._family == Softmax():
             notes.append("These are the terms of coef_, not differences from a base class.")
         if not self._known.all():
@@ -169,18 +197,26 @@ class Bootstrap(Printed):
 
     def predict_interval(
         self,
-        X: Any,
+        X: Matrix,
         level: float = 0.95,
         kind: str | None = None,
-        sample_weight: Any = None,
-        offset: Any = None,
+        sample_weight: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
     ) -> Interval:
         """Percentile bands for a new observation at each row, or with `kind="mean"` for its mean.
 
         A resample is left out for the rows that use a coefficient which it has lost. A logistic,
         Poisson or Gamma model has only bands for the mean: the probabilities of `predict_proba`.
+
+        Parameters
+        ----------
+        kind : {"prediction", "mean"}
+            The default is the first, if the model has it.
+        sample_weight : array of shape (rows,)
+            The precision of the new observations, which is otherwise 1.
         """
-        level, threads = check_level(level), thread_count(self._n_jobs)
+        level = check_level(level)
+        threads = thread_count(self._n_jobs)
         kinds = ("mean",) if self._family else ("prediction", "mean")
         check_choice(kind := kind or kinds[0], "kind", *kinds)
         to_mean = self._family.link.inverse if self._family else np.asarray
@@ -192,7 +228,9 @@ class Bootstrap(Printed):
         add_offset(offsets, self._schema, X, offset, self._missing, threads, Recipe())
         mean = to_mean(mean + offsets)
         scale = np.broadcast_to(noise_scale(sample_weight, len(mean)), (len(mean), 1))
-        (size, k, p), fits, first = self._fits.coef.shape, self._fits, int(self._fit_intercept)
+        size, k, p = self._fits.coef.shape
+        fits = self._fits
+        first = int(self._fit_intercept)
         lost = (~self._identified & self._known).astype(np.float64)
         stderr, lower, upper = np.empty((3, *mean.shape))
 

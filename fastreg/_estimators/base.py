@@ -26,6 +26,7 @@ from .._data.dataset import (
 from .._data.formulas.parsing import columns_read, parse
 from .._data.inputs import read_input
 from .._data.recipe import Reach, Recipe
+from .._docstrings import documented
 from .._inference.arguments import check_level, observations
 from .._inference.outcomes import Outcomes
 from .._inference.results import Summary, term_names
@@ -36,7 +37,7 @@ from .._problems.fit import Fit
 from .._solvers.predict import Predictor, predict
 from .._solvers.sums import Sums
 from .._storage.format import storable
-from .._typing import Array
+from .._typing import Array, Chunks, Names
 from ..exceptions import caller_level
 from .parameters import check_parameters
 from .streaming import read_chunk, survey_source
@@ -92,6 +93,7 @@ def _has_a_term_for_each_column(columns: Columns) -> bool:
     return columns.width == len(given) and own == [[name] for name in given]
 
 
+@documented()
 @storable
 class LinearModel(BaseEstimator):
     """A subclass turns its parameters into a `Problem`, and hands the `Fit` to `_hold`."""
@@ -172,13 +174,13 @@ class LinearModel(BaseEstimator):
 
     def fit_stream(
         self,
-        chunks: Any,
-        y: Any = None,
+        chunks: Chunks,
+        y: Names | None = None,
         *,
-        sample_weight: Any = None,
-        offset: Any = None,
-        clusters: Any = None,
-        columns: Any = None,
+        sample_weight: Names | None = None,
+        offset: Names | None = None,
+        clusters: Names | None = None,
+        columns: Names | None = None,
         verbose: bool | None = None,
     ) -> Self:
         """Fit rows that come in chunks. The result is that of one `fit` on all of them.
@@ -291,7 +293,8 @@ class LinearModel(BaseEstimator):
 
     def _scores(self, X: Any, offset: Any = None) -> Array:
         """The fitted linear functions, (rows, functions)."""
-        predictor, threads = self._current_predictor(), thread_count(self.n_jobs)
+        predictor = self._current_predictor()
+        threads = thread_count(self.n_jobs)
         table, columns = read_input(X, "X", self._schema.x, type(self).__name__, self._reading)
         result, finite = predict(table, predictor, threads)
         if not finite:

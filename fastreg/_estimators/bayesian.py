@@ -9,6 +9,7 @@ import numpy as np
 
 from .._data.dataset import Dataset, Schema
 from .._data.inputs import read_input
+from .._docstrings import documented
 from .._inference.basis import Basis, norms, product
 from .._inference.covariance import map_predictions
 from .._machine import thread_count
@@ -19,7 +20,7 @@ from .._solvers.evidence import Priors
 from .._solvers.least_squares import penalised
 from .._solvers.predict import Predictor
 from .._solvers.sums import Sums
-from .._typing import Array
+from .._typing import Array, Matrix
 from .base import one_target
 from .incremental import MomentModel
 from .parameters import Missing
@@ -27,6 +28,7 @@ from .partitioned import lazily
 from .regressor import LinearRegressor
 
 
+@documented()
 @public
 class BayesianRidge(LinearRegressor, MomentModel):
     """Ridge regression whose penalty and noise level maximise the evidence.
@@ -36,31 +38,41 @@ class BayesianRidge(LinearRegressor, MomentModel):
 
     Parameters
     ----------
-    max_iter : int, default=1000
-    tol : float, default=1e-9
+    max_iter : int
+        The most updates of the two precisions.
+    tol : float
         Stop when neither precision changes by more than this share of itself.
-    alpha_1, alpha_2, lambda_1, lambda_2 : float, default=1e-6
-        Shape and rate of the gamma priors on `alpha_` and on `lambda_`.
-    alpha_init, lambda_init : float, optional
+    alpha_1, alpha_2 : float
+        The shape and the rate of the gamma prior on `alpha_`.
+    lambda_1, lambda_2 : float
+        The shape and the rate of the gamma prior on `lambda_`.
+    alpha_init, lambda_init : float
         Where to start. By default two starts are tried, and the higher evidence is kept.
-    compute_score : bool, default=False
+    compute_score : bool
         Whether to keep the log evidence of each step in `scores_`.
-    fit_intercept : bool, default=True
-    formula : str, optional
-        Such as "log(y) ~ x + group", for a data frame as X. It is code, and is evaluated.
-    missing : {"raise", "drop"}, default="raise"
-    n_jobs : int, optional
 
     Attributes
     ----------
-    coef_, intercept_, n_features_in_, feature_names_in_
-        As for `LinearRegression`. y has one column.
-    alpha_, lambda_ : float
-        The precisions of the noise and of the coefficients.
+    alpha_ : float
+        The precision of the noise.
+    lambda_ : float
+        The precision of the coefficients.
     scores_ : ndarray of shape (n_iter_ + 1,), or empty
+        The log evidence, if `compute_score`.
     n_iter_ : int
-    X_offset_, X_scale_ : ndarray of shape (columns,)
-        The columns' means, or zeros without an intercept; and ones.
+        The updates that were made.
+    X_offset_ : ndarray of shape (terms,)
+        The columns' means, or zeros without an intercept.
+    X_scale_ : ndarray of shape (terms,)
+        Ones.
+
+    Examples
+    --------
+    >>> import fastreg as fr
+    >>> X = [[0], [1], [2], [3]]
+    >>> y = [1.0, 3.1, 4.9, 7.0]
+    >>> mean, std = fr.BayesianRidge().fit(X, y).predict([[4]], return_std=True)
+    >>> mean.round(1), std.round(1)
     """
 
     alpha_: float
@@ -134,8 +146,14 @@ class BayesianRidge(LinearRegressor, MomentModel):
         root = self._posterior().coef / np.sqrt(self.alpha_)
         return product(root.T, root)
 
-    def predict(self, X: Any, return_std: bool = False) -> Any:
-        """The predictive mean and, if asked for, the standard deviation of a new observation."""
+    def predict(self, X: Matrix, return_std: bool = False) -> Any:
+        """The predictive mean and, if asked for, the standard deviation of a new observation.
+
+        Parameters
+        ----------
+        return_std : bool
+            Whether to return that too.
+        """
         mean = super().predict(X)
         return (mean, self._predictive_std(X)) if return_std else mean
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse, special
 from sklearn.base import ClassifierMixin
 
@@ -17,12 +18,13 @@ from .._data.dataset import Dataset, Schema, read_dataset
 from .._data.labels import LabelColumns, places_among
 from .._data.sparse import require_sound
 from .._data.table import Table
+from .._docstrings import documented
 from .._families import Logistic, Softmax
 from .._families.links import probabilities
 from .._inference.outcomes import Outcomes
 from .._machine import thread_count
 from .._problems.responses import Responses
-from .._typing import Array
+from .._typing import Array, Matrix, Target
 from .base import LinearModel, warn_of_column
 from .evaluation import ClassifierEvaluation
 from .partitioned import by_partition, lazily
@@ -64,6 +66,7 @@ def _require_classes(classes: Array, codes: Array, kept: Array | None) -> None:
         )
 
 
+@documented()
 class LinearClassifier(ClassifierMixin, LinearModel):
     classes_: Array
     class_weight: Any
@@ -176,7 +179,7 @@ class LinearClassifier(ClassifierMixin, LinearModel):
         return replace(data, schema=schema), Responses(family, coupling, classes, weighting)
 
     @lazily
-    def decision_function(self, X: Any, offset: Any = None) -> Array:
+    def decision_function(self, X: Matrix, offset: ArrayLike | None = None) -> Array:
         """The scores: for two classes the log odds of the second, else one column for each."""
         scores = self._scores(X, offset)
         return scores[:, 0] if self._coupling == "binary" else scores
@@ -191,7 +194,7 @@ class LinearClassifier(ClassifierMixin, LinearModel):
         )
 
     @lazily
-    def predict(self, X: Any, offset: Any = None) -> Array:
+    def predict(self, X: Matrix, offset: ArrayLike | None = None) -> Array:
         """The most probable class. With `missing="drop"`, an incomplete row gets None or NaN."""
         scores = self._scores(X, offset)
         choices = self._choices(scores)
@@ -214,12 +217,12 @@ class LinearClassifier(ClassifierMixin, LinearModel):
         return scores - np.log(np.exp(scores).sum(axis=1, keepdims=True))
 
     @lazily
-    def predict_log_proba(self, X: Any, offset: Any = None) -> Array:
+    def predict_log_proba(self, X: Matrix, offset: ArrayLike | None = None) -> Array:
         """The logarithms of `predict_proba`, which stay finite at any score."""
         return self._log_probabilities(self._scores(X, offset))
 
     @lazily
-    def predict_proba(self, X: Any, offset: Any = None) -> Array:
+    def predict_proba(self, X: Matrix, offset: ArrayLike | None = None) -> Array:
         """One column for each of `classes_`, or for each label of a multi-label y."""
         scores = self._scores(X, offset)
         if self._coupling == "multilabel":
@@ -272,13 +275,23 @@ class LinearClassifier(ClassifierMixin, LinearModel):
         return [float(x @ (weights / weights.sum())) for x in values], int(counts.sum())
 
     def evaluate(
-        self, X: Any, y: Any = None, sample_weight: Any = None, offset: Any = None
+        self,
+        X: Matrix,
+        y: Target | None = None,
+        sample_weight: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
     ) -> ClassifierEvaluation:
         """The accuracy and cross-entropy on these rows."""
         values, n = self._averages(True, X=X, y=y, sample_weight=sample_weight, offset=offset)
         return ClassifierEvaluation(values[0], values[1], n)
 
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None, offset: Any = None) -> float:
+    def score(
+        self,
+        X: Matrix,
+        y: Target | None = None,
+        sample_weight: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
+    ) -> float:
         """The accuracy. A row of a multi-label y is right if all its labels are."""
         return self._averages(False, X=X, y=y, sample_weight=sample_weight, offset=offset)[0][0]
 
@@ -296,7 +309,8 @@ def _codes(data: Dataset, labels: LabelColumns, known: Array | None) -> tuple[Ar
         if places.min() < 0:
             strays = listing(list(map(repr, classes[places < 0].tolist())))
             raise ValueError(f"y holds {strays}, which the classes {known.tolist()} lack.")
-        classes, codes = known, places[codes]
+        classes = known
+        codes = places[codes]
     if data.dropped:
         codes, own = np.zeros(labels.n, np.int32), codes
         codes[data.kept] = own

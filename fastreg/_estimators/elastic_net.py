@@ -6,13 +6,16 @@ import warnings
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._data.dataset import Dataset, Schema
+from .._docstrings import documented
 from .._problems.elastic_net import PenalisedSquares, grid_for, unfinished
 from .._problems.problem import Problem
 from .._records import public
 from .._solvers.elastic_net.path import choose_design, solve_path
 from .._solvers.elastic_net.scaling import ElasticNetSettings
+from .._typing import Matrix, Strengths, Target
 from ..exceptions import caller_level
 from .incremental import MomentModel
 from .parameters import Missing, check_values
@@ -44,6 +47,7 @@ def read_settings(model: Any, schema: Schema, l1_ratio: Any) -> ElasticNetSettin
     )
 
 
+@documented()
 @public
 class ElasticNet(LinearRegressor, MomentModel):
     """Least squares with L1 and L2 penalties.
@@ -54,33 +58,28 @@ class ElasticNet(LinearRegressor, MomentModel):
 
     Parameters
     ----------
-    alpha : float, default=1.0
-    l1_ratio : float, default=0.5
-    fit_intercept : bool, default=True
-    standardize : bool, default=False
-        Whether to penalise each coefficient in its column's weighted standard deviations.
-        `coef_` is in the original units either way.
-    positive : bool, default=False
-    penalty_factor : array of shape (columns,), optional
-        Multiplies each column's penalty. Zero leaves a column unpenalised.
-    tol : float, default=1e-6
+    alpha : float
+        The strength of the penalty.
+    penalty_factor : array of shape (terms,)
+        Multiplies each term's penalty. Zero leaves a term unpenalised.
+    tol : float
         The duality gap to reach, relative to the objective with all coefficients at zero.
-    max_iter : int, default=10000
+    max_iter : int
         The most sweeps and Newton steps.
-    warm_start : bool, default=False
-        Whether `fit` starts from the last solution.
-    formula : str, optional
-        Such as "log(y) ~ x + group", for a data frame as X. It is code, and is evaluated.
-    missing : {"raise", "drop"}, default="raise"
-    n_jobs : int, optional
 
     Attributes
     ----------
-    coef_, intercept_, n_features_in_, feature_names_in_
-        As for `LinearRegression`.
     dual_gap_ : float or ndarray of shape (targets,)
         A bound on how far the objective is above its minimum.
     n_iter_ : int or list of int
+        The sweeps and Newton steps for each target.
+
+    Examples
+    --------
+    >>> import fastreg as fr
+    >>> X = [[0], [1], [2], [3]]
+    >>> y = [1.0, 3.1, 4.9, 7.0]
+    >>> fr.ElasticNet(alpha=0.1, l1_ratio=0.5).fit(X, y).coef_.round(2)
     """
 
     alpha: float
@@ -95,7 +94,7 @@ class ElasticNet(LinearRegressor, MomentModel):
         fit_intercept: bool = True,
         standardize: bool = False,
         positive: bool = False,
-        penalty_factor: Any = None,
+        penalty_factor: ArrayLike | None = None,
         tol: float = 1e-6,
         max_iter: int = 10_000,
         warm_start: bool = False,
@@ -121,9 +120,20 @@ class ElasticNet(LinearRegressor, MomentModel):
         return data, self._problem(data.schema)
 
 
+@documented(like=ElasticNet)
 @public
 class Lasso(ElasticNet):
-    """Least squares with an L1 penalty: `ElasticNet` with `l1_ratio=1`."""
+    """Least squares with an L1 penalty: `ElasticNet` with `l1_ratio=1`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fastreg as fr
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(200, 3))
+    >>> y = X @ [2, 0, -1] + rng.normal(size=200)
+    >>> fr.Lasso(alpha=0.2).fit(X, y).coef_.round(1)
+    """
 
     l1_ratio = 1.0
 
@@ -134,7 +144,7 @@ class Lasso(ElasticNet):
         fit_intercept: bool = True,
         standardize: bool = False,
         positive: bool = False,
-        penalty_factor: Any = None,
+        penalty_factor: ArrayLike | None = None,
         tol: float = 1e-6,
         max_iter: int = 10_000,
         warm_start: bool = False,
@@ -145,30 +155,39 @@ class Lasso(ElasticNet):
         self._keep(locals())
 
 
+@documented()
 def enet_path(
-    X: Any,
-    y: Any,
+    X: Matrix,
+    y: Target,
     *,
     l1_ratio: float = 0.5,
     eps: float = 1e-3,
-    alphas: Any = 100,
-    coef_init: Any = None,
+    alphas: Strengths = 100,
+    coef_init: ArrayLike | None = None,
     return_n_iter: bool = False,
-    sample_weight: Any = None,
+    sample_weight: ArrayLike | None = None,
     fit_intercept: bool = False,
     **options: Any,
 ) -> tuple[Any, ...]:
     """Solve the elastic net for a sequence of alphas.
 
-    As in scikit-learn there is no intercept by default. `options` are those of `ElasticNet`.
+    As in scikit-learn there is no intercept by default.
 
     Parameters
     ----------
-    alphas : int or array, default=100
+    alphas : int or array
         The values, or how many to space geometrically from the least that makes all coefficients
         zero down to `eps` times that.
-    coef_init : array of shape (columns,), optional
+    coef_init : array of shape (columns,)
         Where to start.
+    y : array of shape (rows,)
+        One target.
+    eps : float
+        The smallest alpha of such a grid over its largest.
+    return_n_iter : bool
+        Whether to return the steps for each alpha too.
+    options : keywords
+        Any others of `ElasticNet`.
 
     Returns
     -------
@@ -176,6 +195,14 @@ def enet_path(
     coefs : ndarray of shape (columns, count)
     dual_gaps : ndarray of shape (count,)
     n_iters : list of int, if `return_n_iter`
+
+    Examples
+    --------
+    >>> import fastreg as fr
+    >>> X = [[0], [1], [2], [3]]
+    >>> y = [1.0, 3.1, 4.9, 7.0]
+    >>> alphas, coefs, gaps = fr.enet_path(X, y, alphas=[10, 1, 0.1])
+    >>> coefs.round(2)
     """
     model = ElasticNet(l1_ratio=l1_ratio, fit_intercept=fit_intercept, **options)
     check_values(model, {"alphas": alphas, "eps": eps})
@@ -199,6 +226,21 @@ def enet_path(
     return (*result, path.steps.tolist()) if return_n_iter else result
 
 
-def lasso_path(X: Any, y: Any, **options: Any) -> tuple[Any, ...]:
-    """`enet_path` with `l1_ratio=1`."""
+@documented(like=enet_path)
+def lasso_path(X: Matrix, y: Target, **options: Any) -> tuple[Any, ...]:
+    """`enet_path` with `l1_ratio=1`.
+
+    Parameters
+    ----------
+    options : keywords
+        Those of `enet_path`.
+
+    Examples
+    --------
+    >>> import fastreg as fr
+    >>> X = [[0], [1], [2], [3]]
+    >>> y = [1.0, 3.1, 4.9, 7.0]
+    >>> alphas, coefs, gaps = fr.lasso_path(X, y, alphas=[10, 1, 0.1])
+    >>> coefs.round(2)
+    """
     return enet_path(X, y, l1_ratio=1.0, **options)

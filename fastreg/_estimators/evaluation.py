@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._data.dataset import Schema
+from .._docstrings import documented
 from .._inference.results import by_target, target_names
 from .._records import Grid, Printed, number, public
 from .._solvers.predict import ErrorSums, pooled
@@ -16,13 +17,29 @@ _MEASURES = ("mse", "rmse", "mae", "r2", "ss_total", "ss_model", "ss_resid")
 _SHOWN_TARGETS = 8
 
 
+@documented()
 @public
 @dataclass(frozen=True, repr=False, eq=False)
 class Evaluation(Printed):
-    """Weighted error measures: floats for a flat y, else arrays with one entry for each target.
+    """Weighted error measures.
 
-    `ss_total` and `ss_model` are the squares of y and of the predictions about the mean of y.
-    `r2` is 1 - ss_resid / ss_total, and NaN for a constant y. `n` counts the rows used.
+    Attributes
+    ----------
+    mse, rmse, mae : float, or ndarray of shape (targets,)
+        The mean squared error, its root, and the mean absolute error.
+    r2 : float, or ndarray of shape (targets,)
+        1 - ss_resid / ss_total, and NaN for a constant y.
+    ss_total, ss_model : float, or ndarray of shape (targets,)
+        The squares of y, and of the predictions, about the mean of y.
+    ss_resid : float, or ndarray of shape (targets,)
+        The squared errors.
+
+    Examples
+    --------
+    >>> import fastreg as fr
+    >>> X = [[0], [1], [2], [3]]
+    >>> y = [1.0, 3.1, 4.9, 7.0]
+    >>> round(fr.LinearRegression().fit(X, y).evaluate(X, y).rmse, 3)
     """
 
     mse: Any
@@ -38,9 +55,11 @@ class Evaluation(Printed):
     @classmethod
     def _of(cls, parts: list[tuple[ErrorSums, int]], schema: Schema) -> Evaluation:
         """From the sums and the count of each part of the rows."""
-        sums, n = pooled([part[0] for part in parts]), sum(part[1] for part in parts)
+        sums = pooled([part[0] for part in parts])
+        n = sum(part[1] for part in parts)
         with np.errstate(all="ignore"):
-            mse, unit = sums.residual / sums.weight, sums.unit
+            mse = sums.residual / sums.weight
+            unit = sums.unit
             measures = [
                 mse * unit * unit,
                 np.sqrt(mse) * unit,
@@ -70,10 +89,26 @@ class Evaluation(Printed):
         return [Grid(rows)]
 
 
+@documented()
 @public
 @dataclass(frozen=True, repr=False, eq=False)
 class ClassifierEvaluation(Printed):
-    """A classifier's weighted accuracy and cross-entropy, in nats, on `n` rows."""
+    """A classifier's weighted measures.
+
+    Attributes
+    ----------
+    accuracy : float
+        The share of the rows that it gets right.
+    cross_entropy : float
+        The mean log loss, in nats.
+
+    Examples
+    --------
+    >>> import fastreg as fr
+    >>> X = [[0], [1], [2], [3], [4], [5]]
+    >>> y = ["no", "no", "yes", "no", "yes", "yes"]
+    >>> round(fr.LogisticRegression().fit(X, y).evaluate(X, y).accuracy, 2)
+    """
 
     accuracy: float
     cross_entropy: float

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import numbers
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -14,14 +15,16 @@ from .._data.dataset import require_finite
 from .._data.inputs import read_input
 from .._data.polynomials import Monomial, monomial_names, monomials, products, term_count
 from .._data.table import BLOCK_SIZE, spans
+from .._docstrings import documented
 from .._machine import map_tasks, require_memory, thread_count
 from .._records import public
 from .._storage.format import storable
-from .._typing import Array
+from .._typing import Array, Matrix, Target
 from .base import input_attributes
 from .parameters import check_parameters
 
 
+@documented()
 @public
 @storable
 class PolynomialFeatures(TransformerMixin, BaseEstimator):
@@ -31,18 +34,29 @@ class PolynomialFeatures(TransformerMixin, BaseEstimator):
 
     Parameters
     ----------
-    degree : int or (least, most), default=2
-    interaction_only : bool, default=False
-    include_bias : bool, default=True
+    degree : int or (least, most)
+        The degrees of the products.
+    include_bias : bool
         Whether the first column is ones.
-    n_jobs : int, optional
+
+    Attributes
+    ----------
+    n_features_in_, n_output_features_ : int
+        The columns that it takes, and that it gives.
+    feature_names_in_ : ndarray of str
+        Set if X was a frame with string column names.
+
+    Examples
+    --------
+    >>> import fastreg as fr
+    >>> fr.PolynomialFeatures(2).fit_transform([[2, 3]])
     """
 
     _columns: Columns
 
     def __init__(
         self,
-        degree: Any = 2,
+        degree: int | Sequence[int] = 2,
         *,
         interaction_only: bool = False,
         include_bias: bool = True,
@@ -53,8 +67,14 @@ class PolynomialFeatures(TransformerMixin, BaseEstimator):
         self.include_bias = include_bias
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        """Note the columns of X."""
+    def fit(self, X: Matrix, y: Target | None = None) -> Self:
+        """Note the columns of X.
+
+        Parameters
+        ----------
+        y : None
+            Ignored.
+        """
         check_parameters(self)
         bounds = (0, self.degree) if np.ndim(self.degree) == 0 else tuple(self.degree)
         whole = len(bounds) == 2 and all(isinstance(x, numbers.Integral) for x in bounds)
@@ -74,12 +94,10 @@ class PolynomialFeatures(TransformerMixin, BaseEstimator):
             | {name: x for name, x in vars(self).items() if name.startswith("_")}
             | input_attributes(columns)
         )
-        self._columns, self._shape, self._skipped, self.n_output_features_ = (
-            columns,
-            shape,
-            skipped,
-            count,
-        )
+        self._columns = columns
+        self._shape = shape
+        self._skipped = skipped
+        self.n_output_features_ = count
         return self
 
     def _terms(self) -> list[Monomial]:
@@ -94,9 +112,16 @@ class PolynomialFeatures(TransformerMixin, BaseEstimator):
             [np.bincount(np.array(term, int), minlength=self._shape[0]) for term in self._terms()]
         )
 
-    def get_feature_names_out(self, input_features: Any = None) -> Array:
-        """Names such as "1", "a", "a^2" and "a b"."""
-        terms, columns = self._terms(), self._columns
+    def get_feature_names_out(self, input_features: Sequence[str] | None = None) -> Array:
+        """Names such as "1", "a", "a^2" and "a b".
+
+        Parameters
+        ----------
+        input_features : list of str
+            Names for the columns of X, if it had none.
+        """
+        terms = self._terms()
+        columns = self._columns
         names = None if columns.numbered else columns.names
         if input_features is not None and columns.source is None:
             if len(input_features) != columns.width or names not in (None, list(input_features)):
@@ -106,21 +131,22 @@ class PolynomialFeatures(TransformerMixin, BaseEstimator):
             names = list(input_features)
         return np.array([name or "1" for name in monomial_names(terms, names)], object)
 
-    def transform(self, X: Any) -> Array:
+    def transform(self, X: Matrix) -> Array:
         """The products, (rows, outputs). Integers cannot overflow."""
         check_is_fitted(self)
         table, columns = read_input(X, "X", self._columns, "PolynomialFeatures")
-        parents, threads = monomials(*self._shape)[1], thread_count(self.n_jobs)
-        n, width = table.n_rows, self.n_output_features_
+        parents = monomials(*self._shape)[1]
+        threads = thread_count(self.n_jobs)
+        n = table.n_rows
+        width = self.n_output_features_
         require_memory(8 * n * width, f"Storing {width:,} products for {n:,} rows")
-        result, first = np.empty((n, width)), width - (len(parents) - self._skipped)
+        result = np.empty((n, width))
+        first = width - (len(parents) - self._skipped)
 
         def task(span: tuple[int, int]) -> bool:
             block = products(table, slice(*span), parents, (), exact=False)[0]
-            result[slice(*span), :first], result[slice(*span), first:] = (
-                1.0,
-                block[self._skipped :].T,
-            )
+            result[slice(*span), :first] = 1.0
+            result[slice(*span), first:] = block[self._skipped :].T
             return bool(np.isfinite(block[: table.width]).all())
 
         if not all(map_tasks(task, spans(n, 8 + BLOCK_SIZE // 4 // (1 + len(parents))), threads)):

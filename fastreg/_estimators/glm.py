@@ -6,12 +6,14 @@ from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 
 from .._data.chunks.chunked import Piece
 from .._data.chunks.sources import Chunk
 from .._data.dataset import Dataset, Schema, with_offset
 from .._data.table import Table
+from .._docstrings import documented
 from .._families import Gamma, Poisson, PowerVariance
 from .._inference.outcomes import Outcomes
 from .._inference.sandwich import Request
@@ -20,7 +22,7 @@ from .._problems.problem import Problem
 from .._problems.responses import Responses
 from .._records import public
 from .._solvers.predict import ErrorSums, Predictor, error_sums
-from .._typing import Array
+from .._typing import Array, LabelsLike, Matrix, Target
 from .base import one_target
 from .evaluation import Evaluation
 from .inference import InferenceModel
@@ -38,6 +40,7 @@ class _Deviances(NamedTuple):
     precision: Any  # of that rate
 
 
+@documented()
 class _LogLinkRegressor(RegressorMixin, InferenceModel):
     _unpenalised = "alpha=0"
     alpha: float
@@ -70,11 +73,11 @@ class _LogLinkRegressor(RegressorMixin, InferenceModel):
     @fits_partitions
     def fit(
         self,
-        X: Any,
-        y: Any = None,
-        sample_weight: Any = None,
-        offset: Any = None,
-        clusters: Any = None,
+        X: Matrix,
+        y: Target | None = None,
+        sample_weight: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
+        clusters: LabelsLike | None = None,
     ) -> Self:
         """Fit the log of the mean of y. `offset` is added to it: pass the log of an exposure."""
         data, problem, errors = self._read_likelihood(X, y, sample_weight, offset, clusters)
@@ -134,7 +137,7 @@ class _LogLinkRegressor(RegressorMixin, InferenceModel):
         return part
 
     @lazily
-    def predict(self, X: Any, offset: Any = None) -> Array:
+    def predict(self, X: Matrix, offset: ArrayLike | None = None) -> Array:
         """The mean of y. After a fit with an `offset` pass one; 0 gives rates."""
         return self._family.link.inverse(self._scores(X, offset)[:, 0])
 
@@ -144,13 +147,18 @@ class _LogLinkRegressor(RegressorMixin, InferenceModel):
 
     def _error_sums(self, **arguments: Any) -> tuple[ErrorSums, int]:
         data, mean = self._means(**arguments)
-        column, zero = np.zeros((data.X.n_rows, 1)), np.zeros(1)
+        column = np.zeros((data.X.n_rows, 1))
+        zero = np.zeros(1)
         column[slice(None) if data.kept is None else data.kept, 0] = mean
         means = data.with_columns(Table([column], len(column)))
         return error_sums(means, Predictor(np.ones((1, 1)), zero, zero, zero)), data.count
 
     def evaluate(
-        self, X: Any, y: Any = None, sample_weight: Any = None, offset: Any = None
+        self,
+        X: Matrix,
+        y: Target | None = None,
+        sample_weight: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
     ) -> Evaluation:
         """Measure the errors of the predicted means on these rows."""
         arguments = {"X": X, "y": y, "sample_weight": sample_weight, "offset": offset}
@@ -158,7 +166,8 @@ class _LogLinkRegressor(RegressorMixin, InferenceModel):
 
     def _deviances(self, **arguments: Any) -> _Deviances:
         data, mean = self._means(**arguments)
-        y, kept = _checked_y(data, self._family, type(self).__name__), data.kept
+        y = _checked_y(data, self._family, type(self).__name__)
+        kept = data.kept
         rows = slice(None) if kept is None else kept
         weights = (
             np.ones(len(y)) if data.weights is None else data.weights[rows] / data.total_weight
@@ -166,7 +175,8 @@ class _LogLinkRegressor(RegressorMixin, InferenceModel):
         weights /= weights.sum()
         # The null model is one rate for all exposures, so it is a weighted mean of their rates.
         exposure = self._family.link.inverse(data.kept_offsets()[:, 0]) if data.n_offsets else 1.0
-        rates, precisions = y / exposure, weights * exposure ** (2 - self._family.variance_power)
+        rates = y / exposure
+        precisions = weights * exposure ** (2 - self._family.variance_power)
         rate: Any = np.average(rates, weights=precisions)
         return _Deviances(
             weight=data.total_weight,
@@ -176,7 +186,13 @@ class _LogLinkRegressor(RegressorMixin, InferenceModel):
             precision=precisions.sum(),
         )
 
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None, offset: Any = None) -> float:
+    def score(
+        self,
+        X: Matrix,
+        y: Target | None = None,
+        sample_weight: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
+    ) -> float:
         """D²: the share that the model removes of the deviance of an intercept and the offset."""
         arguments = {"X": X, "y": y, "sample_weight": sample_weight, "offset": offset}
         parts = _Deviances(*np.transpose(by_partition(self, type(self)._deviances, **arguments)))
@@ -194,7 +210,8 @@ class _LogLinkRegressor(RegressorMixin, InferenceModel):
 
 def _checked_y(data: Dataset, family: PowerVariance, owner: str) -> Array:
     """For the rows that have weight."""
-    y, kept = data.y.column(0), data.kept
+    y = data.y.column(0)
+    kept = data.kept
     y = y if kept is None else y[kept]
     extremes = np.array([y.min(), y.max()])
     if not np.isfinite(extremes[1]):
@@ -208,27 +225,49 @@ def _checked_y(data: Dataset, family: PowerVariance, owner: str) -> Array:
     return y
 
 
+@documented()
 @public
 class PoissonRegressor(_LogLinkRegressor):
     """A model for counts and rates, with the log link.
 
-    It minimises half the weighted mean deviance plus the penalty of `ElasticNet`. `summary` gives
-    errors if `alpha=0`. Other parameters are as for `LogisticRegression`.
+    It minimises half the weighted mean deviance plus the penalty of `ElasticNet`.
 
     Parameters
     ----------
-    alpha : float, default=1.0
-    l1_ratio : float, default=0.0
+    alpha : float
+        The strength of the penalty. `summary` gives errors if it is 0.
+    tol : float
+        The last step changes the vector of all rows' scores by at most about this length.
+    max_iter : int
+        The most Newton steps.
+
+    Attributes
+    ----------
+    n_iter_ : int
+        The Newton steps.
+
+    Examples
+    --------
+    >>> import fastreg as fr
+    >>> model = fr.PoissonRegressor(alpha=0).fit([[0], [0], [1], [1]], [1, 3, 5, 7])
+    >>> model.summary().ratio.round(2)
     """
 
     _family = Poisson()
 
 
+@documented(like=PoissonRegressor)
 @public
 class GammaRegressor(_LogLinkRegressor):
     """A model for amounts whose spread grows with their mean, with the log link.
 
-    Its parameters are those of `PoissonRegressor`.
+    It minimises half the weighted mean deviance plus the penalty of `ElasticNet`.
+
+    Examples
+    --------
+    >>> import fastreg as fr
+    >>> model = fr.GammaRegressor(alpha=0).fit([[0], [0], [1], [1]], [1, 3, 5, 7])
+    >>> model.predict([[1]]).round(2)
     """
 
     _family = Gamma()

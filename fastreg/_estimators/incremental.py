@@ -2,12 +2,16 @@
 
 from typing import Any, Self
 
+from numpy.typing import ArrayLike
+
 from .._data.dataset import Dataset, Schema
 from .._data.recipe import Reach
+from .._docstrings import documented
 from .._machine import thread_count
 from .._problems.problem import Problem
 from .._solvers.gather import gather
 from .._solvers.sums import Sums
+from .._typing import Matrix, Target
 from .base import LinearModel
 from .moments import Moments
 from .parameters import check_parameters
@@ -15,6 +19,7 @@ from .partitioned import fits_partitions
 from .regressor import read_regression
 
 
+@documented()
 class MomentModel(LinearModel):
     def _problem(self, schema: Schema) -> Problem:
         raise NotImplementedError
@@ -29,7 +34,9 @@ class MomentModel(LinearModel):
         return 1
 
     @fits_partitions
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: Matrix, y: Target | None = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
         """Fit y on X."""
         data, problem = self._read_problem(X, y, sample_weight)
         start = self._warm_start(data.y.width, data.X.width)
@@ -41,7 +48,9 @@ class MomentModel(LinearModel):
         return self._hold(schema, fit, sums)
 
     @fits_partitions
-    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    def partial_fit(
+        self, X: Matrix, y: Target | None = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
         """Add rows to those already fitted. The result is that of one `fit` on all of them."""
         like = self._begin_partial_fit()
         earlier = self._fit.sums if like else None

@@ -5,11 +5,13 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import special
 
 from .._data.columns import Columns
 from .._data.dataset import Dataset, require_same_order
 from .._data.inputs import read_input
+from .._docstrings import documented
 from .._families.links import IDENTITY, LOGIT
 from .._inference import arguments
 from .._inference.likelihood import summarise_likelihoods, wald_pvalue
@@ -18,10 +20,11 @@ from .._inference.results import Interval, WaldTest, by_target, target_names, te
 from .._inference.sandwich import Request
 from .._inference.summary import summarise
 from .._machine import thread_count
-from .._typing import Array
+from .._typing import Array, Matrix, Seed
 from .base import LinearModel
 
 
+@documented()
 class InferenceModel(LinearModel):
     """Errors are worked out when they are asked for, from what the `Fit` keeps."""
 
@@ -86,11 +89,16 @@ class InferenceModel(LinearModel):
         )
 
     def predict_interval(
-        self, X: Any, level: float = 0.95, kind: str = "mean", offset: Any = None
+        self, X: Matrix, level: float = 0.95, kind: str = "mean", offset: ArrayLike | None = None
     ) -> Interval:
         """Intervals for the mean, which for a classifier is a probability.
 
         For two classes it is that of the second, and under one-vs-rest each class's own.
+
+        Parameters
+        ----------
+        kind : {"mean"}
+            A likelihood has no intervals for a new observation.
         """
         covariances = self._covariances("predict_interval")
         arguments.check_choice(kind, "kind", "mean")
@@ -122,8 +130,16 @@ class InferenceModel(LinearModel):
             kind="mean",
         )
 
-    def wald_test(self, R: Any, q: Any = 0.0) -> WaldTest:
-        """Test R @ terms = q for each target; for softmax, in all classes at once."""
+    def wald_test(self, R: ArrayLike, q: ArrayLike = 0.0) -> WaldTest:
+        """Test R @ terms = q for each target; for softmax, in all classes at once.
+
+        Parameters
+        ----------
+        R : array of shape (terms,) or (restrictions, terms), or str or list of str
+            With the intercept first. A name stands for a row that picks its term.
+        q : float or array of shape (restrictions,)
+            What R @ terms is under the hypothesis.
+        """
         covariances = self._covariances("wald_test")
         R, q = read_restrictions(R, q, term_names(self._schema, self._fit.fit_intercept))
         joint = self._fit.coupling == "softmax"
@@ -138,10 +154,15 @@ class InferenceModel(LinearModel):
             targets=["all classes"] if joint else self._targets(),
         )
 
-    def sample_coef(self, size: int = 1000, random_state: Any = None) -> Array:
+    def sample_coef(self, size: int = 1000, random_state: Seed | None = None) -> Array:
         """Draws of the terms from the distribution that `summary` takes its intervals from.
 
         The shape is (size, terms), or (size, targets, terms), with the intercept first.
+
+        Parameters
+        ----------
+        size : int
+            How many draws.
         """
         covariances = self._covariances("sample_coef")
         size = arguments.check_count(size, "size", 1)

@@ -6,8 +6,10 @@ from dataclasses import replace
 from typing import Any, Literal, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._data.dataset import Dataset, Schema, read_weights
+from .._docstrings import documented
 from .._inference.arguments import check_choice, check_frequencies, read_request
 from .._inference.diagnostics import Diagnostics, diagnose
 from .._inference.results import Interval
@@ -18,7 +20,7 @@ from .._records import public
 from .._solvers.dependence import Rank
 from .._solvers.least_squares import find_rank, singular_values
 from .._solvers.sums import Sums
-from .._typing import Array
+from .._typing import Array, LabelsLike, Matrix, Target
 from .incremental import MomentModel
 from .inference import InferenceModel
 from .parameters import CovType, Missing, WeightType
@@ -41,6 +43,7 @@ _WIDE = (
 )
 
 
+@documented()
 class LeastSquaresModel(LinearRegressor, MomentModel, InferenceModel):
     weight_type: WeightType
 
@@ -88,7 +91,11 @@ class LeastSquaresModel(LinearRegressor, MomentModel, InferenceModel):
         return _CONSTRAINED if self._fit.constrained else _WIDE
 
     def predict_interval(
-        self, X: Any, level: float = 0.95, kind: str = "prediction", sample_weight: Any = None
+        self,
+        X: Matrix,
+        level: float = 0.95,
+        kind: str = "prediction",
+        sample_weight: ArrayLike | None = None,
     ) -> Interval:
         """Intervals for a new observation at each row, or for its mean.
 
@@ -110,7 +117,9 @@ class LeastSquaresModel(LinearRegressor, MomentModel, InferenceModel):
         half = covariance.multiplier(result.level) * stderr
         return replace(result, stderr=stderr, lower=mean - half, upper=mean + half, kind=kind)
 
-    def diagnostics(self, X: Any, y: Any = None, sample_weight: Any = None) -> Diagnostics:
+    def diagnostics(
+        self, X: Matrix, y: Target | None = None, sample_weight: ArrayLike | None = None
+    ) -> Diagnostics:
         """Residuals, influence, collinearity and residual tests, given the fitted rows again."""
         (covariance,) = self._covariances("diagnostics")
         data = self._read(X, y, sample_weight, self._schema)
@@ -167,41 +176,27 @@ def _read_many(
     return data, model._checked_problem(data.schema, model._errors)
 
 
+@documented()
 @public
 class LinearRegression(LeastSquaresModel):
     """Ordinary and weighted least squares.
 
+    If X lacks full rank, `coef_` is the minimum-norm solution.
+
     Parameters
     ----------
-    fit_intercept : bool, default=True
-        Whether to fit a constant term.
-    positive : bool, default=False
-        Whether to keep every coefficient at or above zero.
-    solver : {"auto", "cholesky", "svd"}, default="auto"
+    solver : {"auto", "cholesky", "svd"}
         "auto" is "cholesky", which handles any rank and condition. "svd" always sums in extended
         precision and inverts the triangular factor through its singular values.
-    cov_type : {"classical", "HC0", "HC1", "HC2", "HC3", "HAC"}, default="classical"
-        The errors of `summary`, intervals and tests. For clustered errors pass `clusters` to `fit`.
-    lags : int, optional
-        For "HAC": the furthest lag that is correlated. The default grows slowly with the rows.
-    weight_type : {"precision", "frequency"}, default="precision"
-        Whether a weight is the inverse of its row's variance, or counts copies of the row. Only
-        inference depends on it.
-    formula : str, optional
-        Such as "log(y) ~ x + group", for a data frame as X. It is code, and is evaluated.
-    missing : {"raise", "drop"}, default="raise"
-        What to do about a row that holds a NaN, a null or a masked entry.
-    n_jobs : int, optional
-        Threads. The default is every core this process may use. Results do not depend on it.
 
-    Attributes
-    ----------
-    coef_ : ndarray of shape (columns,) or (targets, columns)
-        The minimum-norm solution if X lacks full rank.
-    intercept_ : float or ndarray of shape (targets,)
-    n_features_in_ : int
-    feature_names_in_ : ndarray of str
-        Set if X was a frame with string column names.
+    Examples
+    --------
+    >>> import fastreg as fr
+    >>> X = [[0], [1], [2], [3]]
+    >>> y = [1.0, 3.1, 4.9, 7.0]
+    >>> model = fr.LinearRegression().fit(X, y)
+    >>> model.predict([[4]]).round(2)
+    >>> model.summary().stderr.round(3)
     """
 
     positive: bool
@@ -224,7 +219,13 @@ class LinearRegression(LeastSquaresModel):
         self._keep(locals())
 
     @fits_partitions
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, clusters: Any = None) -> Self:
+    def fit(
+        self,
+        X: Matrix,
+        y: Target | None = None,
+        sample_weight: ArrayLike | None = None,
+        clusters: LabelsLike | None = None,
+    ) -> Self:
         """Fit y on X."""
         return self._fit_with_errors(X, y, sample_weight, clusters)
 
@@ -234,20 +235,22 @@ class LinearRegression(LeastSquaresModel):
         )
 
 
+@documented(like=LinearRegression)
 @public
 class Ridge(LeastSquaresModel):
     """Least squares plus `alpha` times the squared norm of the coefficients.
 
-    The intercept is not penalised. Other parameters and the attributes are as for
-    `LinearRegression`.
-
     Parameters
     ----------
-    alpha : float or array of shape (targets,), default=1.0
+    alpha : float or array of shape (targets,)
         The penalty, as in scikit-learn: it is added to the sum of squares, not to their mean.
-    standardize : bool, default=False
-        Whether to penalise each coefficient in its column's weighted standard deviations.
-        `coef_` is in the original units either way.
+
+    Examples
+    --------
+    >>> import fastreg as fr
+    >>> X = [[0], [1], [2], [3]]
+    >>> y = [1.0, 3.1, 4.9, 7.0]
+    >>> fr.Ridge(alpha=1.0).fit(X, y).coef_.round(2)
     """
 
     alpha: Any
@@ -258,7 +261,7 @@ class Ridge(LeastSquaresModel):
 
     def __init__(
         self,
-        alpha: Any = 1.0,
+        alpha: ArrayLike = 1.0,
         *,
         fit_intercept: bool = True,
         standardize: bool = False,

@@ -6,16 +6,19 @@ from dataclasses import replace
 from typing import Any, Literal, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._data.columns import Columns
 from .._data.dataset import Dataset, require_offsets, with_offset
 from .._data.table import Table
+from .._docstrings import documented
 from .._inference.outcomes import declared_order
 from .._inference.sandwich import Request
 from .._problems.likelihood import Likelihood
 from .._problems.problem import Problem
 from .._problems.responses import Responses
 from .._records import public
+from .._typing import ClassWeight, LabelsLike, Matrix, Target
 from .classifier import LinearClassifier
 from .inference import InferenceModel
 from .parameters import CovType, Missing, WeightType
@@ -61,6 +64,7 @@ class LogisticModel(LinearClassifier, InferenceModel):
         return encoded, responses, request
 
 
+@documented()
 @public
 class LogisticRegression(LogisticModel):
     """Logistic regression for two classes, many classes or many labels.
@@ -70,29 +74,32 @@ class LogisticRegression(LogisticModel):
 
     Parameters
     ----------
-    C : float, default=1.0
-    l1_ratio : float, default=0.0
-    fit_intercept : bool, default=True
-    standardize : bool, default=False
-        Whether to penalise each coefficient in its column's weighted standard deviations.
-    class_weight : dict or "balanced", optional
-    multi_class : {"multinomial", "ovr"}, default="multinomial"
-        For three classes or more: one softmax model, or one model for each against the rest.
-    tol : float, default=1e-4
+    C : float
+        The inverse strength of the penalty. `np.inf` is none.
+    tol : float
         The last step changes the vector of all rows' scores by at most about this length.
-    max_iter : int, default=1000
-    warm_start : bool, default=False
-    cov_type, lags, weight_type, formula, missing, n_jobs
-        As for `LinearRegression`.
+    max_iter : int
+        The most Newton steps.
 
     Attributes
     ----------
     classes_ : ndarray
         The sorted labels of the rows that count, or the column numbers of a multi-label y.
-    coef_ : ndarray of shape (1, columns) for two classes, else (classes, columns)
+    coef_ : ndarray of shape (1, terms) for two classes, else (classes, terms)
+        The coefficients of the scores.
     intercept_ : ndarray of shape (1,) or (classes,)
+        Zero if there is none.
     n_iter_ : ndarray
-        One count for each separate fit.
+        The steps of each separate fit.
+
+    Examples
+    --------
+    >>> import fastreg as fr
+    >>> X = [[0], [1], [2], [3], [4], [5]]
+    >>> y = ["no", "no", "yes", "no", "yes", "yes"]
+    >>> model = fr.LogisticRegression().fit(X, y)
+    >>> model.predict([[1], [4]]).tolist()
+    >>> model.predict_proba([[4]]).round(2)
     """
 
     C: float
@@ -105,7 +112,7 @@ class LogisticRegression(LogisticModel):
         l1_ratio: float = 0.0,
         fit_intercept: bool = True,
         standardize: bool = False,
-        class_weight: Any = None,
+        class_weight: ClassWeight | None = None,
         multi_class: Literal["multinomial", "ovr"] = "multinomial",
         tol: float = 1e-4,
         max_iter: int = 1000,
@@ -122,11 +129,11 @@ class LogisticRegression(LogisticModel):
     @fits_partitions
     def fit(
         self,
-        X: Any,
-        y: Any = None,
-        sample_weight: Any = None,
-        offset: Any = None,
-        clusters: Any = None,
+        X: Matrix,
+        y: Target | None = None,
+        sample_weight: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
+        clusters: LabelsLike | None = None,
     ) -> Self:
         """Fit labels of any type, or a matrix of 0 and 1. `offset` is added to the scores."""
         data, responses, errors = self._read_responses(X, y, sample_weight, offset, clusters)

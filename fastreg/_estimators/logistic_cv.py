@@ -3,16 +3,20 @@
 from __future__ import annotations
 
 import numbers
+from collections.abc import Callable, Sequence
 from typing import Any, Literal, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._data.chunks.sources import Source
 from .._data.dataset import Dataset
+from .._docstrings import documented
 from .._inference.arguments import check_choice
 from .._problems.logistic_cv import TunedLikelihood
 from .._problems.problem import Problem
 from .._records import public
+from .._typing import CV, ClassWeight, LabelsLike, Matrix, Strengths, Target
 from .logistic import LogisticModel, LogisticRegression
 from .parameters import Missing
 from .partitioned import fits_partitions
@@ -20,31 +24,46 @@ from .scoring import Scoring
 from .selection import fold_count, read_splits, stratified_splits
 
 
+@documented(like=LogisticRegression)
 @public
 class LogisticRegressionCV(LogisticModel):
     """`LogisticRegression` with C, and optionally `l1_ratio`, chosen by cross-validation.
 
-    Other parameters and attributes are those of `LogisticRegression`. All classes share one C.
+    All classes share one C.
 
     Parameters
     ----------
-    Cs : int or array, optional
+    Cs : int or array
         The values to try, or how many to space from 1e-4 to 1e4. By default they suit the scale
         of the data, and are extended while the first or last is the best.
-    l1_ratios : list of float, default=(0.0,)
-    cv : int, splitter or iterable of (train, test), optional
+    l1_ratios : list of float
+        The shares of the penalty that are L1, to compare.
+    cv : int, splitter or iterable of (train, test)
         The default is 5 stratified folds.
-    scoring : str or callable, default="neg_log_loss"
+    scoring : str or callable
         As for `cross_val_score`. A fold on which it is undefined is left out.
-    rule : {"min", "1se"}, default="min"
+    rule : {"min", "1se"}
         Take the best C, or the smallest within a standard error of it.
 
     Attributes
     ----------
     C_, l1_ratio_ : float
-    Cs_ : ndarray of shape (count,), increasing
+        The chosen value.
+    Cs_ : ndarray of shape (count,)
+        The values that were tried, increasing.
+    l1_ratios_ : ndarray of shape (ratios,)
+        The ratios that were tried.
     scores_ : ndarray of shape (folds, ratios, count)
         NaN where one ratio's grid did not grow as far as another's.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fastreg as fr
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(200, 3))
+    >>> y = X[:, 0] + rng.logistic(size=200) > 0
+    >>> fr.LogisticRegressionCV(Cs=[0.001, 0.3, 100]).fit(X, y).C_
     """
 
     Cs: Any
@@ -56,14 +75,14 @@ class LogisticRegressionCV(LogisticModel):
     def __init__(
         self,
         *,
-        Cs: Any = None,
-        l1_ratios: Any = (0.0,),
-        cv: Any = None,
-        scoring: Any = "neg_log_loss",
+        Cs: Strengths | None = None,
+        l1_ratios: Sequence[float] = (0.0,),
+        cv: CV | None = None,
+        scoring: str | Callable[..., float] = "neg_log_loss",
         rule: Literal["min", "1se"] = "min",
         fit_intercept: bool = True,
         standardize: bool = False,
-        class_weight: Any = None,
+        class_weight: ClassWeight | None = None,
         multi_class: Literal["multinomial", "ovr"] = "multinomial",
         tol: float = 1e-4,
         max_iter: int = 1000,
@@ -76,11 +95,11 @@ class LogisticRegressionCV(LogisticModel):
     @fits_partitions
     def fit(
         self,
-        X: Any,
-        y: Any = None,
-        sample_weight: Any = None,
-        offset: Any = None,
-        groups: Any = None,
+        X: Matrix,
+        y: Target | None = None,
+        sample_weight: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
+        groups: LabelsLike | None = None,
     ) -> Self:
         """Choose the penalty, then fit all rows."""
         data, problem = self._read_problem(X, y, sample_weight, offset, groups)

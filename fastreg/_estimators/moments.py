@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 import copy
-from typing import Any
+
+from numpy.typing import ArrayLike
 
 from .._data.dataset import Schema, read_dataset
 from .._data.recipe import Reach, Recipe
+from .._docstrings import documented
 from .._machine import thread_count
 from .._records import public
 from .._solvers.gather import gather
 from .._solvers.sums import Sums
 from .._solvers.survey import closed, joined
 from .._storage.format import storable
+from .._typing import Matrix, Target
 from .parameters import Missing, check_parameters
 
 
+@documented()
 @public
 @storable
 class Moments:
@@ -27,18 +31,23 @@ class Moments:
 
     Parameters
     ----------
-    formula : str, optional
+    formula : str
         That of the model to be fitted. Each row's terms must depend on that row alone.
-    missing : {"raise", "drop"}, default="raise"
-        What to do about a row that holds a NaN, a null or a masked entry.
-    n_jobs : int, optional
-        Threads. The default is every core this process may use.
+
+    Examples
+    --------
+    >>> import fastreg as fr
+    >>> first = fr.Moments().update([[0], [1]], [1, 3])
+    >>> second = fr.Moments().update([[2], [3]], [5, 7])
+    >>> fr.LinearRegression().fit_moments(first + second).coef_.round(6)
     """
 
     def __init__(
         self, *, formula: str | None = None, missing: Missing = "raise", n_jobs: int | None = None
     ) -> None:
-        self.formula, self.missing, self.n_jobs = formula, missing, n_jobs
+        self.formula = formula
+        self.missing = missing
+        self.n_jobs = n_jobs
         self._sums: Sums | None = None
         self._schema: Schema | None = None  # its factors are open
         check_parameters(self)
@@ -48,12 +57,15 @@ class Moments:
         """The number of rows that have counted: complete, and of positive weight."""
         return 0 if self._sums is None else self._sums.count
 
-    def update(self, X: Any, y: Any = None, sample_weight: Any = None) -> Moments:
+    def update(
+        self, X: Matrix, y: Target | None = None, sample_weight: ArrayLike | None = None
+    ) -> Moments:
         """Add rows, and return self. After an error it is as it was."""
         x, targets = self._schema[:2] if self._schema else (None, None)
         if x is not None and x.formula != self.formula:
             raise ValueError(f"The rows so far had the formula {x.formula!r}. Set it back.")
-        terms, threads = x.terms if x else None, thread_count(self.n_jobs)
+        terms = x.terms if x else None
+        threads = thread_count(self.n_jobs)
         recipe = Recipe(self.formula, is_open=True, terms=terms, reach=Reach.OWN)
         like = None if terms is not None else x, targets
         data = read_dataset(

@@ -22,7 +22,8 @@ Record = TypeVar("Record")
 def for_workers(model: Any) -> Any:
     """A copy for tasks. Dask runs one on each core, so by default each takes one thread."""
     own = copy.copy(model)
-    own.n_jobs, own._sees_chunks = model.n_jobs or 1, True
+    own.n_jobs = model.n_jobs or 1
+    own._sees_chunks = True
     return own
 
 
@@ -83,7 +84,8 @@ def by_partition(model: Any, measure: Callable[..., Record], **arguments: Any) -
     model._require_fitted()
     if not is_dask(arguments["X"]):
         return [measure(model, **arguments)]
-    own, names = for_workers(model), list(arguments)
+    own = for_workers(model)
+    names = list(arguments)
 
     def task(chunk: Chunk) -> list[Record] | None:
         try:

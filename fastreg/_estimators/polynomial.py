@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 import copy
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Literal, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._data.chunks.sources import Source
 from .._data.columns import Expansion
 from .._data.dataset import Dataset, Schema
 from .._data.polynomials import expanded, with_expansion
+from .._docstrings import documented
 from .._problems.fit import Fit
 from .._problems.least_squares import Polynomial, expansion_of, seen_to_vary
 from .._problems.polynomial_cv import TunedPolynomial
@@ -20,7 +23,7 @@ from .._records import public
 from .._solvers.polynomial import choose_frame, raw_matrix
 from .._solvers.sums import Sums
 from .._solvers.survey import closed, require_any
-from .._typing import Array
+from .._typing import CV, Array, LabelsLike, Matrix, Target
 from ..exceptions import GridEdgeWarning
 from .least_squares import LeastSquaresModel
 from .parameters import CovType, Missing, WeightType, check_parameters
@@ -32,6 +35,7 @@ from .streaming import chunk_reader, survey_source
 _HIGHEST_DEGREE = 100  # far past where extended precision tells one power from the others
 
 
+@documented()
 @public
 class PolynomialRegression(LeastSquaresModel):
     """Least squares or ridge on all powers and interactions of the columns, up to a degree.
@@ -41,21 +45,29 @@ class PolynomialRegression(LeastSquaresModel):
 
     Parameters
     ----------
-    degree : int or sequence of int, default=2
+    degree : int or sequence of int
         Several are compared by cross-validation, in one pass over the rows.
-    alpha : float, default=0.0
+    alpha : float
         The penalty of `Ridge`, on the coefficients of the raw powers.
-    interaction_only : bool, default=False
-    cv : int, splitter or iterable of (train, test), optional
+    cv : int, splitter or iterable of (train, test)
         For several degrees. The default is 5 consecutive folds.
-    rule : {"min", "1se"}, default="min"
+    rule : {"min", "1se"}
         Take the degree with the least error, or the lowest within a standard error of that.
 
     Attributes
     ----------
     degree_ : int
-    degrees_ : ndarray, increasing
+        That of the fit.
+    degrees_ : ndarray
+        Those that `fit` compared, increasing.
     mse_path_ : ndarray of shape (degrees, folds), or None for a single degree
+        The held-out mean squared errors.
+
+    Examples
+    --------
+    >>> import fastreg as fr
+    >>> model = fr.PolynomialRegression(2).fit([[0], [1], [2], [3]], [1, 4, 9, 16])
+    >>> model.terms_, model.coef_.round(6)
     """
 
     _unpenalised = "alpha=0"
@@ -67,11 +79,11 @@ class PolynomialRegression(LeastSquaresModel):
 
     def __init__(
         self,
-        degree: Any = 2,
+        degree: int | Sequence[int] = 2,
         *,
         alpha: float = 0.0,
         interaction_only: bool = False,
-        cv: Any = None,
+        cv: CV | None = None,
         rule: Literal["min", "1se"] = "min",
         fit_intercept: bool = True,
         cov_type: CovType = "classical",
@@ -128,11 +140,11 @@ class PolynomialRegression(LeastSquaresModel):
     @fits_partitions
     def fit(
         self,
-        X: Any,
-        y: Any = None,
-        sample_weight: Any = None,
-        clusters: Any = None,
-        groups: Any = None,
+        X: Matrix,
+        y: Target | None = None,
+        sample_weight: ArrayLike | None = None,
+        clusters: LabelsLike | None = None,
+        groups: LabelsLike | None = None,
     ) -> Self:
         """Fit as `LinearRegression` does. `groups` goes to the splitter."""
         if len(self._degrees()) == 1:
@@ -143,7 +155,7 @@ class PolynomialRegression(LeastSquaresModel):
         data = read_regression(self, X, y, sample_weight, None)
         schema, fit = self._tuned(data, X, y, groups).at_best_degree(data)
         if clusters is not None or data.cluster_ways or self._errors.is_robust:
-            # Those errors need the rows again. A copy reads them, so that a failure changes nothing.
+            # These errors need the rows again. A copy reads them, in case that fails.
             single = copy.copy(self).set_params(degree=fit.attributes["degree_"])
             single._fit_with_errors(X, y, sample_weight, clusters)
             edge = tuple(x for x in fit.warnings if isinstance(x, GridEdgeWarning))

@@ -5,11 +5,13 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from .._data.dataset import Dataset
+from .._docstrings import documented
 from .._solvers.predict import ErrorSums, error_sums
-from .._typing import Array
+from .._typing import Array, Matrix, Target
 from .base import LinearModel
 from .evaluation import Evaluation
 from .partitioned import by_partition, lazily
@@ -23,9 +25,10 @@ def read_regression(model: LinearModel, X: Any, y: Any, sample_weight: Any, offs
     return data
 
 
+@documented()
 class LinearRegressor(MultiOutputMixin, RegressorMixin, LinearModel):
     @lazily
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Matrix) -> Array:
         """Predict y. A frame's columns are matched by name.
 
         With `missing="drop"`, a row with a missing value gets NaN.
@@ -33,12 +36,16 @@ class LinearRegressor(MultiOutputMixin, RegressorMixin, LinearModel):
         result = self._scores(X)
         return result[:, 0] if self._schema.y.flat else result
 
-    def evaluate(self, X: Any, y: Any = None, sample_weight: Any = None) -> Evaluation:
+    def evaluate(
+        self, X: Matrix, y: Target | None = None, sample_weight: ArrayLike | None = None
+    ) -> Evaluation:
         """Measure the errors on these rows in one pass, without storing the predictions."""
         parts = by_partition(self, _error_sums, X=X, y=y, sample_weight=sample_weight)
         return Evaluation._of(parts, self._schema)
 
-    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+    def score(
+        self, X: Matrix, y: Target | None = None, sample_weight: ArrayLike | None = None
+    ) -> float:
         """R², averaged over targets. A constant y scores 1 if it is matched exactly, else 0."""
         result = self.evaluate(X, y, sample_weight)
         if result.n < 2:

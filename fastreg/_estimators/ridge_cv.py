@@ -5,48 +5,62 @@ from __future__ import annotations
 from typing import Any, Literal, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._data.dataset import Dataset
+from .._docstrings import documented
 from .._inference.arguments import check_choice
 from .._problems.elastic_net import is_count
 from .._problems.problem import Problem
 from .._problems.ridge_cv import TunedRidge
 from .._records import public
+from .._typing import CV, LabelsLike, Matrix, Strengths, Target
 from .parameters import Missing
 from .partitioned import fits_partitions
 from .regressor import LinearRegressor, read_regression
 from .selection import fold_count, read_splits
 
 
+@documented()
 @public
 class RidgeCV(LinearRegressor):
     """`Ridge` with alpha chosen by exact leave-one-out, or by folds.
 
-    Other parameters and attributes are those of `Ridge`.
-
     Parameters
     ----------
-    alphas : array or int, optional
+    alphas : array or int
         The values to try. By default, or given a count, they span the spectrum of X and are
         extended while the first or last is the best.
-    cv : int, splitter or iterable of (train, test), optional
+    cv : int, splitter or iterable of (train, test)
         The default is leave-one-out, at the cost of one more pass over X.
-    scoring : {"neg_mean_squared_error", "r2"}, optional
+    scoring : {"neg_mean_squared_error", "r2"}
         As in scikit-learn, the default is the first for leave-one-out and the second for folds.
-    rule : {"min", "1se"}, default="min"
+    rule : {"min", "1se"}
         Take the best alpha, or the largest within a standard error of it.
-    alpha_per_target : bool, default=False
-    store_cv_results : bool, default=False
+    alpha_per_target : bool
+        Whether each column of y gets its own alpha.
+    store_cv_results : bool
         Whether to keep each row's squared leave-one-out errors.
 
     Attributes
     ----------
     alpha_, best_score_ : float, or ndarray of shape (targets,) with `alpha_per_target`
+        The chosen alpha, and its score.
     alphas_ : ndarray of shape (count,)
         The user's in their order, or else decreasing.
     mse_path_ : ndarray of shape (count, folds)
-        Leave-one-out counts as one fold.
+        The held-out mean squared errors. Leave-one-out counts as one fold.
     cv_results_ : ndarray of shape (rows, count) or (rows, targets, count)
+        Set by `store_cv_results`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fastreg as fr
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(200, 3))
+    >>> y = X @ [2, 0, -1] + rng.normal(size=200)
+    >>> fr.RidgeCV(alphas=[0.01, 1, 100]).fit(X, y).alpha_
     """
 
     alphas: Any
@@ -59,9 +73,9 @@ class RidgeCV(LinearRegressor):
 
     def __init__(
         self,
-        alphas: Any = None,
+        alphas: Strengths | None = None,
         *,
-        cv: Any = None,
+        cv: CV | None = None,
         scoring: Literal["neg_mean_squared_error", "r2"] | None = None,
         rule: Literal["min", "1se"] = "min",
         fit_intercept: bool = True,
@@ -85,7 +99,13 @@ class RidgeCV(LinearRegressor):
         return "Unlike cv=5, leave-one-out takes" if self.cv is None else None
 
     @fits_partitions
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self,
+        X: Matrix,
+        y: Target | None = None,
+        sample_weight: ArrayLike | None = None,
+        groups: LabelsLike | None = None,
+    ) -> Self:
         """Choose the penalty, then fit all rows."""
         data, problem = self._read_problem(X, y, sample_weight, groups=groups)
         self._hold(data.schema, problem.solve(data), data)

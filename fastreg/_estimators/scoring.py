@@ -126,12 +126,14 @@ class Scoring:
         # A subset may keep all rows in place, each once, and only change their weights.
         distinct, places = np.unique(rows, return_inverse=True)
         truth, weights, scores = self._read(data.subset(distinct), predictors)
-        truth, weights = truth[places], weights[places]
+        truth = truth[places]
+        weights = weights[places]
         y = truth if truth.ndim > 1 else self.responses.classes[truth]
         weights[len(rows) - weightless :] = 0.0
         passed = self._takes_weights and (self._weighted or (weights != 1).any())
         options = {"sample_weight": weights} if passed else {}
-        X, results = np.empty((len(rows), 0)) if self._X is None else _rows_of(self._X, rows), []
+        X = np.empty((len(rows), 0)) if self._X is None else _rows_of(self._X, rows)
+        results = []
         for predictor, C, own in zip(predictors, Cs.tolist(), scores, strict=True):
             model = self._candidate(data, predictor, C, ratio)
             model._held = X, own[places]

@@ -6,16 +6,18 @@ from dataclasses import replace
 from typing import Any, Literal, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._data.dataset import Dataset, Schema
 from .._data.recipe import Reach
+from .._docstrings import documented
 from .._families import Family
 from .._inference.arguments import check_choice
 from .._problems.descent import GradientDescent
 from .._problems.responses import Responses
 from .._records import public
 from .._solvers.sgd.descent import Schedule
-from .._typing import Array
+from .._typing import Array, ClassWeight, LabelsLike, Matrix, Seed, Target
 from .base import LinearModel, one_target
 from .classifier import LinearClassifier
 from .parameters import Missing
@@ -106,6 +108,7 @@ def _heaviest_y(data: Dataset) -> float:
     return data.y.read(row, row + 1)[0, 0, 0]
 
 
+@documented()
 @public
 class SGDRegressor(DescentModel, LinearRegressor):
     """Linear regression by mini-batch gradient descent.
@@ -114,57 +117,65 @@ class SGDRegressor(DescentModel, LinearRegressor):
 
     Parameters
     ----------
-    loss : {"squared_error", "huber"}, default="squared_error"
-    epsilon : float, default=0.1
+    loss : {"squared_error", "huber"}
+        Huber's is squared for small errors, and linear beyond `epsilon`.
+    epsilon : float
         The error beyond which Huber's loss is linear.
-    penalty : {"l2", "l1", "elasticnet", None}, default="l2"
-    alpha : float, default=1e-4
-    l1_ratio : float, default=0.15
-    fit_intercept : bool, default=True
-    batch_size : int, "auto" or None, default="auto"
+    penalty : {"l2", "l1", "elasticnet", None}
+        "elasticnet" mixes the two by `l1_ratio`.
+    alpha : float
+        The strength of the penalty.
+    batch_size : int, "auto" or None
         Rows in a step; None is all of them. "auto" starts small, and at the automatic rate grows
         whenever an epoch gains little.
-    learning_rate : {"auto", "constant", "invscaling", "adaptive"}, default="auto"
+    learning_rate : {"auto", "constant", "invscaling", "adaptive"}
         "auto" takes the rate from the data, averages within each epoch and undoes a bad epoch.
         "invscaling" is eta0 / epoch ** power_t. "adaptive", or "auto" with an `eta0`, halves the
         rate after an epoch that gains under `tol`.
-    eta0 : float, optional
+    eta0 : float
         The first rate. By default it comes from the data.
-    power_t : float, default=0.5
-    momentum : float, default=0.0
-    average : bool, default=False
+    power_t : float
+        The exponent of "invscaling".
+    momentum : float
+        The share of each step that carries over to the next.
+    average : bool
         At a rate of your own, whether to return the mean of all iterates.
-    rescale : bool, default=True
+    rescale : bool
         Whether to step as if the columns were standardised. The objective does not change.
-    shuffle : bool, default=True
+    shuffle : bool
         If False, one thread takes the rows in order.
-    tol : float or None, default=1e-3
+    tol : float or None
         Stop when the later half of the epochs has lowered the loss by under this share of it.
-    max_iter : int, default=10000
-    n_iter_no_change : int, optional
+    max_iter : int
+        The most epochs.
+    n_iter_no_change : int
         The fewest epochs to judge that by: 1 at the automatic rate, and otherwise 5.
-    early_stopping : bool, default=False
+    early_stopping : bool
         Whether to judge by a held-out `validation_fraction`, and keep the epoch best on it.
-    validation_fraction : float, default=0.1
-    warm_start : bool, default=False
-    random_state : int, Generator or RandomState, optional
-        A seed gives the same bits at any `n_jobs`.
-    verbose : bool, optional
-        Whether to show progress. By default it appears after three seconds.
-    formula : str, optional
-        Such as "log(y) ~ x + group", for a data frame as X. It is code, and is evaluated.
-    missing : {"raise", "drop"}, default="raise"
-    n_jobs : int, optional
+    validation_fraction : float
+        The share of the rows that `early_stopping` holds out.
 
     Attributes
     ----------
     coef_ : ndarray of shape (columns,)
+        A coefficient for each of `terms_`.
     intercept_ : ndarray of shape (1,)
+        Zero if there is none.
     n_iter_ : int
+        The epochs of the last call.
     loss_curve_ : ndarray
         The objective after each epoch.
     validation_curve_ : ndarray or None
         The held-out loss after each epoch.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fastreg as fr
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(200, 3))
+    >>> y = X @ [2, 0, -1] + rng.normal(size=200)
+    >>> fr.SGDRegressor(random_state=0).fit(X, y).coef_.round(1)
     """
 
     loss: str
@@ -194,7 +205,7 @@ class SGDRegressor(DescentModel, LinearRegressor):
         early_stopping: bool = False,
         validation_fraction: float = 0.1,
         warm_start: bool = False,
-        random_state: Any = None,
+        random_state: Seed | None = None,
         verbose: bool | None = None,
         formula: str | None = None,
         missing: Missing = "raise",
@@ -203,11 +214,15 @@ class SGDRegressor(DescentModel, LinearRegressor):
         self._keep(locals())
 
     @fits_partitions
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: Matrix, y: Target | None = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
         """Fit y, of shape (rows,), on X."""
         return self._learn(self._read(X, y, sample_weight), partial=False)
 
-    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    def partial_fit(
+        self, X: Matrix, y: Target | None = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
         """Take one epoch over these rows, going on from the last call."""
         like = self._begin_partial_fit()
         data = self._read(X, y, sample_weight, like, reach=Reach.OWN)
@@ -234,12 +249,33 @@ class SGDRegressor(DescentModel, LinearRegressor):
         return tags
 
 
+@documented(like=SGDRegressor)
 @public
 class SGDClassifier(LinearClassifier, DescentModel):
     """Logistic regression by mini-batch gradient descent, for two classes, many, or many labels.
 
-    `class_weight`, `multi_class` and the predictions are those of `LogisticRegression`, and all
-    else is as for `SGDRegressor`. The only `loss` is "log_loss".
+    Its predictions are those of `LogisticRegression`.
+
+    Parameters
+    ----------
+    loss : {"log_loss"}
+        The only one.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The sorted labels of the rows that count, or the column numbers of a multi-label y.
+    coef_ : ndarray of shape (1, terms) for two classes, else (classes, terms)
+        The coefficients of the scores.
+    intercept_ : ndarray of shape (1,) or (classes,)
+        Zero if there is none.
+
+    Examples
+    --------
+    >>> import fastreg as fr
+    >>> X = [[0], [1], [2], [3], [4], [5]]
+    >>> y = ["no", "no", "yes", "no", "yes", "yes"]
+    >>> fr.SGDClassifier(random_state=0).fit(X, y).predict([[0], [5]]).tolist()
     """
 
     loss: str
@@ -249,7 +285,7 @@ class SGDClassifier(LinearClassifier, DescentModel):
         self,
         loss: Literal["log_loss"] = "log_loss",
         *,
-        class_weight: Any = None,
+        class_weight: ClassWeight | None = None,
         multi_class: Literal["multinomial", "ovr"] = "multinomial",
         penalty: Literal["l2", "l1", "elasticnet"] | None = "l2",
         alpha: float = 1e-4,
@@ -269,7 +305,7 @@ class SGDClassifier(LinearClassifier, DescentModel):
         early_stopping: bool = False,
         validation_fraction: float = 0.1,
         warm_start: bool = False,
-        random_state: Any = None,
+        random_state: Seed | None = None,
         verbose: bool | None = None,
         formula: str | None = None,
         missing: Missing = "raise",
@@ -278,7 +314,9 @@ class SGDClassifier(LinearClassifier, DescentModel):
         self._keep(locals())
 
     @fits_partitions
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    def fit(
+        self, X: Matrix, y: Target | None = None, sample_weight: ArrayLike | None = None
+    ) -> Self:
         """Fit labels of any type, or a matrix of 0 and 1."""
         check_choice(self.loss, "loss", "log_loss")
         data, labels = self._read_labels(X, y, sample_weight)
@@ -290,9 +328,19 @@ class SGDClassifier(LinearClassifier, DescentModel):
         return self._descend(data, responses, partial=False)
 
     def partial_fit(
-        self, X: Any, y: Any = None, classes: Any = None, sample_weight: Any = None
+        self,
+        X: Matrix,
+        y: Target | None = None,
+        classes: LabelsLike | None = None,
+        sample_weight: ArrayLike | None = None,
     ) -> Self:
-        """Take one epoch over these rows. A first call with labels needs all `classes`."""
+        """Take one epoch over these rows.
+
+        Parameters
+        ----------
+        classes : labels
+            All of them, which a first call with labels needs.
+        """
         check_choice(self.loss, "loss", "log_loss")
         like = self._begin_partial_fit()
         fitted = like is not None

@@ -91,7 +91,8 @@ class Basis:
 
     def fitted(self, predictor: Predictor) -> Array:
         """The components of any linear functions, in the system's units: (targets, rank)."""
-        system, d = self.system, self.system.d
+        system = self.system
+        d = self.system.d
         offset = ((system.shift[1:d] - predictor.centre) * predictor.coef).sum(axis=1)
         beta = np.column_stack([predictor.level - system.shift[d:] + offset, predictor.coef])
         beta = np.ldexp(beta, system.exponent[:d] - system.exponent[d:, None])
@@ -103,7 +104,8 @@ class Basis:
         return self.residual_squares + (gap * gap).sum(axis=1)
 
     def _in_user_units(self, combinations: Array) -> Predictor:
-        system, (_, m, d) = self.system, combinations.shape
+        system = self.system
+        _, m, d = combinations.shape
         shift, exponent = (
             np.concatenate([own[:d], np.zeros(m, own.dtype)])
             for own in (system.shift, system.exponent)
@@ -114,7 +116,8 @@ class Basis:
 
     def shortest(self, predictor: Predictor) -> Predictor:
         """Functions with the same values on every row, and the least norm in the user's units."""
-        system, d = self.system, self.system.d
+        system = self.system
+        d = self.system.d
         level = predictor.recentred(system.shift[1:d]).level
         beta = np.ldexp(np.column_stack([level, predictor.coef]), system.exponent[:d])
         components = product(beta, self.components[:d])
@@ -139,7 +142,8 @@ class Basis:
     @cached
     def _null(self) -> tuple[Predictor, Array, Array]:
         """Functions that vanish on every row, with the noise in their fit and in one row."""
-        system, factor = self.system, self.factor
+        system = self.system
+        factor = self.factor
         dependent = np.setdiff1d(np.arange(1, system.d), factor.order)
         relations = np.zeros((2, len(dependent), system.d))
         if len(dependent) and isinstance(factor, ExtendedFactor):

@@ -28,8 +28,11 @@ class Covariance:
     def __init__(
         self, basis: Basis, predictor: Predictor, sigma: Array, df: float, sandwich: Sandwich | None
     ) -> None:
-        self.basis, self.estimate = basis, basis.terms_of(predictor)
-        self.sigma, self.df, self.sandwich = sigma, df, sandwich
+        self.basis = basis
+        self.estimate = basis.terms_of(predictor)
+        self.sigma = sigma
+        self.df = df
+        self.sandwich = sandwich
         self.exact = sigma == 0
 
     def multiplier(self, level: float) -> float:
@@ -44,7 +47,8 @@ class Covariance:
 
     def stderr(self, loadings: Array) -> Array:
         """The standard errors, (targets, combinations). The caller keeps BLAS quiet."""
-        lengths, sandwich = norms(loadings), self.sandwich
+        lengths = norms(loadings)
+        sandwich = self.sandwich
         if sandwich is None:
             return self.sigma[:, None] * lengths
         unit = directions(loadings)
@@ -59,7 +63,8 @@ class Covariance:
 
     def term_errors(self) -> tuple[Array, Array]:
         """The terms' standard errors and covariances, for each target."""
-        loadings, (k, terms) = self.basis.root.T, self.estimate.shape
+        loadings = self.basis.root.T
+        k, terms = self.estimate.shape
         require_memory(8 * k * terms * terms, f"The covariances of {k:,} targets")
         unit = directions(loadings)
         with quiet_blas(terms), np.errstate(all="ignore"):
@@ -72,7 +77,9 @@ class Covariance:
 
     def f_statistic(self, axes: Array, distance: Array) -> Array:
         """F for each target's `distance` from a hypothesis along orthonormal `axes` (rows)."""
-        result, sandwich, m = np.full(len(distance), np.nan), self.sandwich, len(axes)
+        result = np.full(len(distance), np.nan)
+        sandwich = self.sandwich
+        m = len(axes)
         if not m or not self.df > 0:
             return result
         with quiet_blas(self.basis.rank), np.errstate(over="ignore"):
@@ -96,7 +103,8 @@ class Covariance:
         """The arguments of `f_statistic` for R @ terms = q."""
         basis = self.basis
         loadings = product(R, basis.root.T)
-        lengths, null = norms(loadings), basis.terms_of(basis.null)
+        lengths = norms(loadings)
+        null = basis.terms_of(basis.null)
         gaps = product(R, null.T)
         gaps[np.abs(gaps) < 1e-12 * product(np.abs(R), np.abs(null).T)] = 0.0
         if len(R) > basis.rank or not basis.identifies(gaps, lengths, rows=False).all():
@@ -118,7 +126,8 @@ class Covariance:
 
     def sample(self, size: int, rng: np.random.Generator) -> Array:
         """Multivariate t draws of the terms, (size, targets, terms)."""
-        (k, terms), rank = self.estimate.shape, self.basis.rank
+        k, terms = self.estimate.shape
+        rank = self.basis.rank
         require_memory(24 * size * k * terms, f"Drawing {size:,} sets of coefficients")
         draws = np.full((size, k, terms), np.nan)
         if not self.df > 0:
@@ -135,13 +144,15 @@ class Covariance:
 
     def mean_errors(self, X: Table, threads: int) -> Array:
         """The standard errors of the fitted function at new rows, (rows, targets)."""
-        basis, result = self.basis, np.empty((X.n_rows, len(self.estimate)))
+        basis = self.basis
+        result = np.empty((X.n_rows, len(self.estimate)))
         both = Predictor(
             *(np.concatenate(p) for p in zip(basis.functions, basis.null, strict=True))
         )
 
         def errors(rows: slice, values: Array) -> None:
-            loadings, gaps = values[:, : basis.rank], values[:, basis.rank :]
+            loadings = values[:, : basis.rank]
+            gaps = values[:, basis.rank :]
             result[rows] = self.stderr(loadings).T
             if gaps.size:
                 result[rows][~basis.identifies(gaps, norms(loadings))] = np.nan
@@ -160,7 +171,9 @@ class LeastSquaresCovariance(Covariance):
         sandwich: Sandwich | None,
     ) -> None:
         basis = Basis(sums, fit_intercept)
-        self.sums, self.frequencies, self.n = sums, frequencies, observations(sums, frequencies)
+        self.sums = sums
+        self.frequencies = frequencies
+        self.n = observations(sums, frequencies)
         self.df_resid = float(self.n - basis.rank)
         sigma = basis.residual_norm / np.sqrt(self.df_resid or np.nan)
         super().__init__(

@@ -10,6 +10,7 @@ from scipy import special
 
 from .._data.dataset import Dataset
 from .._data.table import Table
+from .._docstrings import documented
 from .._kernels.whiten import SATURATED
 from .._machine import quiet_blas, require_memory
 from .._records import Grid, counted, number, public
@@ -32,6 +33,7 @@ _TESTS = {
 }
 
 
+@documented()
 @public
 @dataclass(frozen=True, repr=False, eq=False)
 class Diagnostics(RowTable):
@@ -39,14 +41,27 @@ class Diagnostics(RowTable):
 
     Attributes
     ----------
-    residuals, leverage, standardized, studentized, cooks_distance
+    residuals, leverage, standardized, studentized, cooks_distance : ndarray
         For each row. `studentized` uses the sigma of a fit without that row.
+    columns : list of str
+        The terms but the intercept.
     vif : ndarray
         The variance inflation factor of each of `columns`; infinite if it is aliased.
     condition_number, scaled_condition_number : float
         Of the weighted design, as it is and with its columns at unit length.
-    breusch_pagan, jarque_bera, skew, kurtosis, durbin_watson
-        Floats for a flat y, else one for each target. The first two have a `_pvalue`.
+    breusch_pagan, breusch_pagan_pvalue : float, or ndarray of shape (targets,)
+        The test for unequal variances.
+    jarque_bera, jarque_bera_pvalue, skew, kurtosis : float, or ndarray of shape (targets,)
+        The test for normal residuals, and the moments that it rests on.
+    durbin_watson : float, or ndarray of shape (targets,)
+        Near 2 if neighbouring residuals are uncorrelated.
+
+    Examples
+    --------
+    >>> import fastreg as fr
+    >>> X = [[0], [1], [2], [3]]
+    >>> y = [1.0, 3.1, 4.9, 7.0]
+    >>> fr.LinearRegression().fit(X, y).diagnostics(X, y).leverage.round(2)
     """
 
     residuals: Array
@@ -99,7 +114,8 @@ class Diagnostics(RowTable):
 
 
 def _collinearity(basis: Basis) -> dict[str, Any]:
-    system, first = basis.system, int(basis.fit_intercept)
+    system = basis.system
+    first = int(basis.fit_intercept)
     own = slice(1, system.d)
     squares = system.centred_squares if first else system.squares
     vif = squares[own] * (basis.inverse[0, :, own] ** 2).sum(axis=0)
@@ -129,12 +145,14 @@ def _residual_tests(
     centred = residuals - mean(residuals)[:, None]
     squares = centred * centred
     variance = mean(squares)
-    skew, kurtosis = mean(squares * centred) / variance**1.5, mean(squares * squares) / variance**2
+    skew = mean(squares * centred) / variance**1.5
+    kurtosis = mean(squares * squares) / variance**2
     jarque_bera = n / 6 * (skew**2 + (kurtosis - 3) ** 2 / 4)
     squares = residuals * residuals
 
     # Koenker's form: n R² from a regression of the squared residuals on X and a constant.
-    y, weights = _in_place(rows, data, squares.T, 0.0), None
+    y = _in_place(rows, data, squares.T, 0.0)
+    weights = None
     if data.weights is not None:
         weights = np.sign(data.weights) if copies is None else data.weights
     auxiliary = Basis(gather(replace(data, y=Table([y], len(y)), weights=weights))[0], True)
@@ -161,7 +179,9 @@ def _in_place(rows: WhiteRows, data: Dataset, values: Array, blank: float = np.n
 
 
 def diagnose(fit: LeastSquaresCovariance, data: Dataset) -> Diagnostics:
-    basis, schema, k = fit.basis, data.schema, data.y.width
+    basis = fit.basis
+    schema = data.schema
+    k = data.y.width
     require_memory(80 * k * data.X.n_rows, f"Diagnosing {k:,} targets")
     rows = WhiteRows.of_fit(data, basis, np.arange(k), fit.frequencies)
     residuals, leverage = rows.residuals_and_leverage()

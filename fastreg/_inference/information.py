@@ -52,11 +52,13 @@ class Identification:
     """Which terms a fit leaves open: for want of independent columns, or through separation."""
 
     def __init__(self, rows: Rows, predictor: Predictor, expected: bool = False) -> None:
-        self.rows, self.beta = rows, rows.frame.to_solver(predictor)
+        self.rows = rows
+        self.beta = rows.frame.to_solver(predictor)
         self._expected = expected
         self.complete = False
         self._known: Derivatives | None = None
-        data, centred = rows.data, bool(rows.frame.scale[0])
+        data = rows.data
+        centred = bool(rows.frame.scale[0])
         self._mean = rows.fold(lambda part: self._curvature(part).sum()) / data.count
         self.complete = rows.family.classifies and self._mean < _FLAT
         design = design_of(data)
@@ -79,7 +81,8 @@ class Identification:
         if basis.rank < len(self.aliased):
             full = basis if self.sums.count == data.count else Basis(gather(design)[0], centred)
             if full.rank < len(self.aliased):
-                self.full, self.aliased = full, ~full.identified
+                self.full = full
+                self.aliased = ~full.identified
             if basis.rank < full.rank:
                 own = ~basis.identified & ~self.aliased
                 self.separated = own if own.any() else ~basis.identified
@@ -91,7 +94,8 @@ class Identification:
         ):  # their curvature counts too
             self.sums = gather(self._weighted(informative=False))[0]
             basis = self.basis = Basis(self.sums, centred)
-        self.inverse, self.flat = np.eye(basis.rank), np.empty((0, basis.rank))
+        self.inverse = np.eye(basis.rank)
+        self.flat = np.empty((0, basis.rank))
         if rows.m > 1 and basis.rank:
             self._couple_classes(basis)
 
@@ -111,7 +115,7 @@ class Identification:
         return rows.weights * np.where(rows.weights > 0, curvature, 0.0)
 
     def weights(self, rows: Rows, informative: bool) -> Array:
-        """Each row's curvature, in the user's weights. Only an `informative` one is not all but zero."""
+        """Each row's curvature, in the user's weights. If `informative`, a tiny one is zero."""
         curvature = self._curvature(rows)
         if informative:
             curvature = np.where(curvature > _PERFECT * self._mean * rows.weights, curvature, 0.0)
@@ -132,7 +136,8 @@ class Identification:
             return self.basis.inverse[0] @ rows.design.read(start, stop, system.shift, scale)[0]
 
     def _couple_classes(self, basis: Basis) -> None:
-        rows, size = self.rows, (self.rows.m - 1) * basis.rank
+        rows = self.rows
+        size = (self.rows.m - 1) * basis.rank
         self.inverse = np.eye(size)
         if self.complete:
             return
@@ -182,17 +187,22 @@ class _Scores(RowBlocks):
     def __init__(
         self, identification: Identification, copies: Array | None, by_copy: bool, data: Dataset
     ) -> None:
-        rows, size = identification.rows.on(data), len(identification.inverse)
+        rows = identification.rows.on(data)
+        size = len(identification.inverse)
         super().__init__(rows.data, size, size)
-        self._functions, self.unit = functools.partial(identification.functions, rows), np.ones(1)
+        self._functions = functools.partial(identification.functions, rows)
+        self.unit = np.ones(1)
         copies = data.frequencies(copies)
         self._copies = copies if by_copy else None
         self._curvature = identification.weights(rows, identification.omits_perfect_rows)
         self._slopes = identification.derivatives(rows).slopes[rows.m > 1 :] / rows.unit
 
     def _read(self, start: int, stop: int, power: int) -> Array:
-        own, out, single = slice(start, stop), self._room(stop - start), len(self._slopes) == 1
-        functions, curvature = self._functions(start, stop), self._curvature[own]
+        own = slice(start, stop)
+        out = self._room(stop - start)
+        single = len(self._slopes) == 1
+        functions = self._functions(start, stop)
+        curvature = self._curvature[own]
         share = 1.0 if self._copies is None else 1 / np.maximum(self._copies[own], 1.0)
         leverage = np.einsum("ji,ji->i", functions, functions) * curvature * share * single
         if power < 0:
@@ -225,10 +235,12 @@ def _null_deviance(data: Dataset, settings: LikelihoodSettings) -> float:
     family, m = settings[:2]
     if not data.n_offsets:
         frame = Frame(np.zeros(1), np.ones(1))
-        rows, beta = rows_in(data, family, m, frame), null_model(data, family, m, True)
+        rows = rows_in(data, family, m, frame)
+        beta = null_model(data, family, m, True)
     else:
         fitting = Fitting(data, settings := settings._replace(fit_intercept=True))
-        predictor, rows = fitting.fit(data, settings).predictor, fitting.rows(data)
+        predictor = fitting.fit(data, settings).predictor
+        rows = fitting.rows(data)
         beta = rows.frame.to_solver(predictor)
     return rows.fold(lambda part: _measures(part, beta)[0])
 
@@ -249,7 +261,8 @@ def _loglik(rows: Rows, deviance: float, dispersion: float, frequencies: bool) -
 
     def perfect(part: Rows) -> float:
         counted = part.weights > 0
-        y, weights = part.response[counted], part.weights[counted] / part.unit
+        y = part.response[counted]
+        weights = part.weights[counted] / part.unit
         if part.family.has_dispersion and not frequencies:
             return part.family.saturated_loglik(y, dispersion / weights).sum()
         return (weights * part.family.saturated_loglik(y, dispersion)).sum()
@@ -265,8 +278,11 @@ def inform(
     copies: Array | None,
 ) -> Information:
     """`n` counts the observations, and `copies` are any frequency weights."""
-    rows, inverse, beta = identification.rows, identification.inverse, identification.beta
-    size, df = len(inverse), np.inf
+    rows = identification.rows
+    inverse = identification.inverse
+    beta = identification.beta
+    size = len(inverse)
+    df = np.inf
     deviance, pearson = rows.fold(lambda part: _measures(part, beta))
     dispersion = 1.0
     if rows.family.has_dispersion:

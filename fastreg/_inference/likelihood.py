@@ -30,7 +30,8 @@ class LikelihoodCovariance(Covariance):
         predictor: Predictor,
         contrasts: Array | None = None,
     ) -> None:
-        basis, whole = Basis(information.sums, fit_intercept), information.covariance
+        basis = Basis(information.sums, fit_intercept)
+        whole = information.covariance
         self._contrasts = contrasts
         if contrasts is not None:
             coef, intercept, centre, level = predictor
@@ -47,7 +48,8 @@ class LikelihoodCovariance(Covariance):
 
     def figures(self, level: float, n: int) -> dict[str, Any]:
         """The fields of a summary that have one entry for each target, or for the whole fit."""
-        info, tested = self.information, tested_terms(self, level)
+        info = self.information
+        tested = tested_terms(self, level)
         size = len(self.estimate) * self.basis.rank
         with np.errstate(all="ignore"):
             share = 1 - np.divide(info.deviance, info.null_deviance or np.nan)
@@ -95,8 +97,10 @@ class LikelihoodCovariance(Covariance):
 
     def logit_errors(self, X: Table, probabilities: Array, threads: int) -> Array:
         """For softmax, the standard errors of the log odds of each class against all others."""
-        basis, result = self.basis, np.empty(probabilities.shape)
-        (m, rank), others = self.joint.shape[:2], 1 - np.eye(probabilities.shape[1])
+        basis = self.basis
+        result = np.empty(probabilities.shape)
+        m, rank = self.joint.shape[:2]
+        others = 1 - np.eye(probabilities.shape[1])
         assert self._contrasts is not None
         compared = self._contrasts.argmax(axis=1)
 
@@ -113,7 +117,8 @@ class LikelihoodCovariance(Covariance):
     def sample(self, size: int, rng: np.random.Generator) -> Array:
         if np.isnan(self.joint).any():
             return np.full((size, *self.estimate.shape), np.nan)
-        whole, (m, rank) = self.information.covariance, self.joint.shape[:2]
+        whole = self.information.covariance
+        m, rank = self.joint.shape[:2]
         with quiet_blas(m * rank):
             known = self.basis.identified & ~np.isnan(self.stderr(self.basis.root.T))
         noise = self.noise(whole.meat[0], size, rng).reshape(-1, rank)
@@ -167,7 +172,8 @@ def summarise_likelihoods(
 def _of_contrasts(covariance: Array, contrasts: Array) -> Array:
     """From that of the components of one score, or of each class's score less the first's."""
     m = len(contrasts)
-    change, blocks = contrasts[:, -m:], covariance.reshape(m, len(covariance) // m, m, -1)
+    change = contrasts[:, -m:]
+    blocks = covariance.reshape(m, len(covariance) // m, m, -1)
     if m == 1 or (change == np.eye(m)).all():
         return covariance
     with quiet_blas(len(covariance)):

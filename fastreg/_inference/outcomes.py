@@ -40,7 +40,8 @@ class Outcomes(NamedTuple):
         if coupling != "binary" and (coupling != "softmax" or penalised):
             return cls(_MODELLED[coupling])
         base, *others = declared_order(classes, declared).tolist()
-        labels, scores = classes.tolist(), np.eye(len(classes))[:, coupling == "binary" :]
+        labels = classes.tolist()
+        scores = np.eye(len(classes))[:, coupling == "binary" :]
         description = f"log odds against the base class {labels[base]!r}"
         if coupling == "binary":
             description = f"log odds of {labels[others[0]]!r} against {labels[base]!r}"

@@ -20,7 +20,8 @@ def read_restrictions(R: Any, q: Any, terms: list[str]) -> tuple[Array, Array]:
             )
         R = names[:, None] == np.array(terms, object)
     try:
-        R, q = np.array(R, np.float64, ndmin=2), np.array(q, np.float64, ndmin=1)
+        R = np.array(R, np.float64, ndmin=2)
+        q = np.array(q, np.float64, ndmin=1)
     except (TypeError, ValueError):
         raise ValueError("R must be a matrix of numbers or term names, and q numbers.") from None
     if R.ndim != 2 or not len(R) or R.shape[1] != len(terms):

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._data.dataset import Schema
+from .._docstrings import documented
 from .._records import Grid, Printed, counted, number, public
 from .._typing import Array
 
@@ -124,23 +125,30 @@ class TestedTerms(TermTable):
         )
 
 
+@documented()
 @public
 @dataclass(frozen=True, repr=False, eq=False)
 class Summary(TestedTerms):
     """A fit's coefficients with their uncertainty, and measures of the fit.
 
+    Whatever the data do not determine is NaN.
+
     Attributes
     ----------
-    terms, estimate, stderr, statistic, pvalue, lower, upper, cov
-        The intercept comes first. Whatever the data do not determine is NaN.
-    n, dropped : int
-        Observations, and rows left out as missing or for a weight of zero.
-    df_model, df_resid, df : float
-        Degrees of freedom: of the slopes, of the residuals, and of the t distribution.
-    sigma, sigma2, r2, adj_r2, fvalue, f_pvalue, loglik, aic, bic
-        Floats for a flat y, else one for each target.
-    notes : list of str
-        What a reader should know about these figures.
+    sigma : float, or ndarray of shape (targets,)
+        The standard deviation of the noise.
+    r2, adj_r2 : float, or ndarray of shape (targets,)
+        R², as it is and adjusted for the number of terms. It is uncentred without an intercept.
+    fvalue, f_pvalue : float, or ndarray of shape (targets,)
+        The test that all slopes are zero.
+
+    Examples
+    --------
+    >>> import fastreg as fr
+    >>> X = [[0], [1], [2], [3]]
+    >>> y = [1.0, 3.1, 4.9, 7.0]
+    >>> summary = fr.LinearRegression().fit(X, y).summary()
+    >>> summary.terms, round(summary.r2, 3)
     """
 
     sigma: Any
@@ -160,20 +168,35 @@ class Summary(TestedTerms):
         return self._line(target, *shares, *test) + self._likelihood_line(target)
 
 
+@documented()
 @public
 @dataclass(frozen=True, repr=False, eq=False)
 class GLMSummary(TestedTerms):
-    """The summary of a logistic, Poisson or Gamma model; see `Summary` for the shared fields.
+    """The summary of a logistic, Poisson or Gamma model.
 
     Softmax has one target for each class but the first, which is the base.
 
     Attributes
     ----------
-    ratio, ratio_lower, ratio_upper
+    deviance, null_deviance : float, or ndarray with one for each separate likelihood
+        That of the fit, and that of an intercept and the offset.
+    pseudo_r2 : float or ndarray
+        The share of the null deviance that the fit removes. For classes it is McFadden's measure.
+    dispersion : float or ndarray
+        Pearson's estimate for Gamma, and otherwise 1.
+    ratio, ratio_lower, ratio_upper : ndarray
         The exponentials of the estimates and bounds: odds ratios, or ratios of means.
-    deviance, null_deviance, pseudo_r2, dispersion
-        The null model has an intercept and the offset. `pseudo_r2` is the share of its deviance
-        that the fit removes, which for classes is McFadden's measure.
+    ratio_name : str
+        Their heading in tables.
+    joint : bool
+        Whether the targets share one likelihood.
+
+    Examples
+    --------
+    >>> import fastreg as fr
+    >>> X = [[0], [1], [2], [3], [4], [5]]
+    >>> y = ["no", "no", "yes", "no", "yes", "yes"]
+    >>> fr.LogisticRegression(C=float("inf")).fit(X, y).summary().odds_ratio.round(2)
     """
 
     deviance: Any
@@ -203,12 +226,27 @@ class GLMSummary(TestedTerms):
         return line + self._likelihood_line(target)
 
 
+@documented()
 @public
 @dataclass(frozen=True, repr=False, eq=False)
 class BootstrapSummary(TermTable):
     """Bootstrap errors and intervals, each from the resamples that identify its term.
 
-    `bias` is the resamples' mean less the estimate, and `unidentified` counts the others.
+    Attributes
+    ----------
+    bias : ndarray
+        The resamples' mean less the estimate.
+    unidentified : ndarray
+        How many resamples did not identify each term.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fastreg as fr
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(200, 3))
+    >>> y = X @ [2, 0, -1] + rng.normal(size=200)
+    >>> fr.bootstrap(fr.Ridge(), X, y, random_state=0).summary().stderr.round(1)
     """
 
     bias: Array
@@ -245,10 +283,27 @@ class RowTable(Printed):
         return pd.DataFrame(self._flat_columns())
 
 
+@documented()
 @public
 @dataclass(frozen=True, repr=False, eq=False)
 class Interval(RowTable):
-    """Predictions with their standard errors and bounds; NaN where the data cannot tell."""
+    """Predictions with their standard errors and bounds; NaN where the data cannot tell.
+
+    Attributes
+    ----------
+    mean : ndarray of shape (rows,) or (rows, targets)
+        The predictions.
+    kind : {"prediction", "mean"}
+        Whether the bounds are for a new observation, or for its mean.
+
+    Examples
+    --------
+    >>> import fastreg as fr
+    >>> X = [[0], [1], [2], [3]]
+    >>> y = [1.0, 3.1, 4.9, 7.0]
+    >>> interval = fr.LinearRegression().fit(X, y).predict_interval([[4]])
+    >>> interval.lower.round(1), interval.upper.round(1)
+    """
 
     mean: Array
     stderr: Array
@@ -261,7 +316,8 @@ class Interval(RowTable):
         return {name: getattr(self, name) for name in ("mean", "stderr", "lower", "upper")}
 
     def _parts(self) -> list[str | Grid]:
-        n, columns = len(self.mean), list(self._flat_columns().items())[:8]
+        n = len(self.mean)
+        columns = list(self._flat_columns().items())[:8]
         head = ["row", *(name if isinstance(name, str) else " ".join(name) for name, _ in columns)]
         rows = [[str(i), *(number(x[i]) for _, x in columns)] for i in range(min(n, 10))]
         subject = "the mean" if self.kind == "mean" else "a new observation"
@@ -270,12 +326,29 @@ class Interval(RowTable):
         return [title, Grid([head, *rows, *([["..."] * len(head)] if n > 10 else [])])]
 
 
+@documented()
 @public
 @dataclass(frozen=True, repr=False, eq=False)
 class WaldTest(Printed):
-    """A test of linear restrictions: floats for a flat y, else one for each target.
+    """A test of linear restrictions.
 
-    The statistic is F, or chi-squared where `df_denom` is infinite.
+    Attributes
+    ----------
+    statistic : float, or ndarray of shape (targets,)
+        F, or chi-squared where `df_denom` is infinite.
+    pvalue : float, or ndarray of shape (targets,)
+        Its upper tail.
+    df_num : int
+        The number of restrictions.
+    df_denom : float
+        The degrees of freedom of the covariance.
+
+    Examples
+    --------
+    >>> import fastreg as fr
+    >>> X = [[0], [1], [2], [3]]
+    >>> y = [1.0, 3.1, 4.9, 7.0]
+    >>> round(fr.LinearRegression().fit(X, y).wald_test([0, 1], 2).pvalue, 2)
     """
 
     statistic: Any

@@ -22,7 +22,10 @@ class RowBlocks:
     unit: Array  # of each target's residuals
 
     def __init__(self, data: Dataset, rank: int, height: int) -> None:
-        self.rank, self.count, self.threads, self.kept = rank, data.count, data.threads, data.kept
+        self.rank = rank
+        self.count = data.count
+        self.threads = data.threads
+        self.kept = data.kept
         self.height = height + LINE  # of a block: whole vectors of components can be read
         self.block_rows = max(1, BLOCK_SIZE // (2 * height * whiten.DEPTH)) * whiten.DEPTH
 
@@ -36,7 +39,8 @@ class RowBlocks:
         """
         if self.kept is None:
             return self._read(start, stop, power)
-        kept, out = self.kept[start:stop], self._room(stop - start)
+        kept = self.kept[start:stop]
+        out = self._room(stop - start)
         done = 0
         while done < len(kept):
             end = int(kept.searchsorted(kept[done] + 2 * self.block_rows))
@@ -70,8 +74,12 @@ class WhiteRows(RowBlocks):
         targets: Array,
         frequencies: bool = False,
     ) -> None:
-        system, rank, k = basis.system, basis.rank, len(targets)
-        self._table, self._weights, self._frequencies = data.table(), data.weights, frequencies
+        system = basis.system
+        rank = basis.rank
+        k = len(targets)
+        self._table = data.table()
+        self._weights = data.weights
+        self._frequencies = frequencies
         self._unit = 2.0 ** -int(system.exponent[0])
         self._scale = np.ldexp(1.0, (system.exponent[0] - system.exponent).clip(-1022, 1022))
         self._shift = system.shift * self._scale
@@ -100,7 +108,8 @@ class WhiteRows(RowBlocks):
         return cls(data, basis, basis.beta, np.sqrt(basis.residual_squares), targets, frequencies)
 
     def _read(self, start: int, stop: int, power: int) -> Array:
-        rows, out = stop - start, self._room(stop - start)
+        rows = stop - start
+        out = self._room(stop - start)
         roots, shares = factors = np.ones((2, rows + whiten.DEPTH))
         if self._weights is not None:
             weights = self._weights[start:stop]
@@ -130,7 +139,8 @@ class WhiteRows(RowBlocks):
 
     def residuals_and_leverage(self) -> tuple[Array, Array]:
         """Of shapes (targets, rows), in `unit`s, and (rows,)."""
-        residuals, leverage = np.empty((len(self.unit), self.count)), np.empty(self.count)
+        residuals = np.empty((len(self.unit), self.count))
+        leverage = np.empty(self.count)
 
         def task(span: tuple[int, int]) -> None:
             block = self.block(*span)[:, : span[1] - span[0]]

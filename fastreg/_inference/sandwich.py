@@ -57,7 +57,8 @@ def cluster_totals(rows: RowBlocks, scores: Scores, labels: Labels) -> Iterator[
 def _totals(
     rows: RowBlocks, scores: Scores, codes: Array, first: int, last: int, width: int
 ) -> Array:
-    size, totals = last - first, np.zeros((last - first, width))
+    size = last - first
+    totals = np.zeros((last - first, width))
     few = size <= rows.block_rows
 
     def task(span: tuple[int, int]) -> tuple[Array, Array] | None:
@@ -68,7 +69,8 @@ def _totals(
         # A task has a slot for every cluster if they are few, and else for each run of rows.
         opens = wanted if few else wanted & (np.diff(own, prepend=-1) != 0)
         slots = np.where(wanted, own if few else opens.cumsum() - 1, -1)
-        slots, places = np.append(slots, [-1] * LINE), np.arange(size) if few else own[opens]
+        slots = np.append(slots, [-1] * LINE)
+        places = np.arange(size) if few else own[opens]
         out = aligned((len(places), width))
         out.fill(0.0)
         for start, stop in spans(len(own), rows.block_rows):
@@ -99,7 +101,8 @@ def _newey_west_meat(rows: RowBlocks, scores: Scores, lags: int) -> Array:
     """Two rows at distance j share lags + 1 - j windows, which gives Bartlett's weights."""
 
     def windows(start: int, stop: int) -> Array:
-        first, last = max(0, start - lags), min(stop, rows.count)
+        first = max(0, start - lags)
+        last = min(stop, rows.count)
         out = np.empty((rows.rank, stop - start))
         kernels.window_sums(scores(first, last), last - first, lags + 1, start - first, out)
         return out
@@ -148,7 +151,8 @@ class _Meat(NamedTuple):
     unit: float
 
     def __add__(self, other: _Meat) -> _Meat:  # type: ignore[override]
-        lags, squares = self.lags, self.squares + other.squares
+        lags = self.lags
+        squares = self.squares + other.squares
         if lags:  # a window that holds s rows of the left also holds lags + 1 - s of the right
             taken = np.arange(lags)
             left = self.tail[::-1].cumsum(axis=0).take(taken, axis=0, mode="clip")
@@ -165,7 +169,9 @@ class _Meat(NamedTuple):
 
 
 def _meat(data: Dataset, rows: RowBlocks, request: Request, lags: int) -> _Meat:
-    rank, n, power = rows.rank, rows.count, _POWERS.get(request.cov_type, 0)
+    rank = rows.rank
+    n = rows.count
+    power = _POWERS.get(request.cov_type, 0)
     saturated: set[int] = set()
 
     def scores(start: int, stop: int) -> Array:
@@ -177,7 +183,9 @@ def _meat(data: Dataset, rows: RowBlocks, request: Request, lags: int) -> _Meat:
     own = data.clusters
     ways = own.numbered(data.kept) if own else request.clusters
     ways = [*ways, ways[0].crossed(ways[1])] if len(ways) == 2 else ways
-    squares, totals, ends = [], [], [np.empty((0, rank))] * 2
+    squares = []
+    totals = []
+    ends = [np.empty((0, rank))] * 2
     if own:
         for labels, columns in zip(ways, ([0], [1], [0, 1]), strict=False):
             sums = np.vstack(list(cluster_totals(rows, scores, labels)))
@@ -185,7 +193,8 @@ def _meat(data: Dataset, rows: RowBlocks, request: Request, lags: int) -> _Meat:
     elif ways:
         squares = [_cluster_squares(rows, scores, labels) for labels in ways]
     elif lags:
-        squares, reach = [_newey_west_meat(rows, scores, lags)], min(lags, n)
+        squares = [_newey_west_meat(rows, scores, lags)]
+        reach = min(lags, n)
         ends = [scores(start, start + reach)[:rank, :reach].T for start in (0, n - reach)]
     else:
         squares = [outer_sum(scores, n, rank, rows.threads)]
@@ -248,7 +257,9 @@ def _sandwich(
     lags = min(default_lags(data.count), data.count - 1) if lags is None else int(lags)
     reach = lags * (cov_type == "HAC")
     found = data.fold(lambda part: meats(part, reach))
-    label, df, sizes = f"{cov_type} errors", n - found[0].saturated.shape[1], [0]
+    label = f"{cov_type} errors"
+    df = n - found[0].saturated.shape[1]
+    sizes = [0]
     if clusters:
         own, (sizes, *_) = zip(*(_clustered(x, data.threads) for x in found), strict=True)
         meat = np.array(own) * ((n - 1) / df)
@@ -260,7 +271,8 @@ def _sandwich(
     if cov_type == "HAC":
         label = f"HAC errors (Newey-West, {counted(lags, 'lag')})"
     clipped = len(clusters) == 2 and any([_clip(own) for own in meat])  # noqa: C419
-    unit, undefined = np.array([x.unit for x in found]), cov_type in _POWERS
+    unit = np.array([x.unit for x in found])
+    undefined = cov_type in _POWERS
     return Sandwich(
         label, meat, unit, float(df), min(sizes), found[0].saturated, undefined, clipped
     )

@@ -72,12 +72,16 @@ def tested_terms(fit: Covariance, level: float) -> dict[str, Array]:
 
 
 def summarise(fit: LeastSquaresCovariance, schema: Schema, name: str, level: float) -> Summary:
-    basis, sums, n = fit.basis, fit.sums, fit.n
-    terms, first = term_names(schema, basis.fit_intercept), int(basis.fit_intercept)
+    basis = fit.basis
+    sums = fit.sums
+    n = fit.n
+    terms = term_names(schema, basis.fit_intercept)
+    first = int(basis.fit_intercept)
     tested = tested_terms(fit, level)
     r2, unexplained = _shares(basis, basis.residual_squares)
     slopes = np.ldexp(basis.explained, basis.system.exponent[sums.d :, None])
-    fvalue, df_model = fit.f_statistic(np.eye(basis.rank)[first:], slopes), basis.rank - first
+    fvalue = fit.f_statistic(np.eye(basis.rank)[first:], slopes)
+    df_model = basis.rank - first
     with np.errstate(all="ignore"):
         spread = np.where(fit.sigma > 0, basis.residual_norm, np.nan)
         loglik = -n * (np.log(spread) + (np.log(2 * np.pi / n) + 1) / 2)
@@ -115,7 +119,8 @@ def summarise(fit: LeastSquaresCovariance, schema: Schema, name: str, level: flo
 def _notes(
     fit: LeastSquaresCovariance, terms: list[str], targets: list[str], stderr: Array
 ) -> list[str]:
-    basis, sandwich = fit.basis, fit.sandwich
+    basis = fit.basis
+    sandwich = fit.sandwich
     notes = [] if basis.fit_intercept else [_UNCENTRED]
     if not basis.identified.all():
         notes.append(aliased_note(terms, ~basis.identified))
@@ -132,7 +137,8 @@ def _notes(
 def sandwich_notes(
     fit: Covariance, sandwich: Sandwich, terms: list[str], stderr: Array
 ) -> list[str]:
-    basis, notes = fit.basis, []
+    basis = fit.basis
+    notes = []
     unknown = np.isnan(stderr).any(axis=0) & basis.identified
     if len(sandwich.saturated):
         with quiet_blas(basis.rank):
@@ -171,11 +177,15 @@ def estimates_only(
 ) -> Summary:
     """A summary for a fit that classical inference does not apply to."""
     estimate = np.column_stack([predictor.intercept, predictor.coef])[:, 1 - fit_intercept :]
-    details, targets = [], target_names(schema)
+    details = []
+    targets = target_names(schema)
     if outcomes is not None:
-        details, estimate = [outcomes.description], outcomes.of_scores(estimate)
-        schema, targets = outcomes.shape(schema), outcomes.names or targets
-    (k, terms), notes = estimate.shape, [reason]
+        details = [outcomes.description]
+        estimate = outcomes.of_scores(estimate)
+        schema = outcomes.shape(schema)
+        targets = outcomes.names or targets
+    k, terms = estimate.shape
+    notes = [reason]
     blank = ("stderr", "statistic", "pvalue", "lower", "upper")
     figures: dict[str, Array] = {field: np.full((k, terms), np.nan) for field in blank}
     figures |= {field.name: np.full(k, np.nan) for field in fields(Summary) if field.type == "Any"}

@@ -16,17 +16,21 @@ def eliminate(
     stops early when none does. lower[:, i, s] is column i's component along step s. `remaining`
     is what is left of each column's square, and -1 once it has been a pivot.
     """
-    q, d = values.shape[1], values.shape[2] - 1
+    q = values.shape[1]
+    d = values.shape[2] - 1
     stride = lower.shape[2]
     low = q * stride
     for i in range(q if first == 0 else 0):
         own = i if i < d else d
-        remaining[0, i], remaining[1, i] = values[0, i, own], values[1, i, own]
+        remaining[0, i] = values[0, i, own]
+        remaining[1, i] = values[1, i, own]
     for step in range(first, last):
-        pivot, height = -1, 1.0
+        pivot = -1
+        height = 1.0
         for j in range(d):
             if remaining[0, j] > height * floor[j]:
-                pivot, height = j, remaining[0, j] / floor[j]
+                pivot = j
+                height = remaining[0, j] / floor[j]
                 if j == 0:
                     break
         if pivot < 0:
@@ -41,11 +45,13 @@ def eliminate(
                 a, b = (i, pivot) if i > pivot else (pivot, i)
                 x, x_low = add(values[0, a, b], values[1, a, b], -known, -known_low)
                 x, x_low = multiply(x, x_low, inverse, inverse_low)
-                lower[0, i, step], lower[1, i, step] = x, x_low
+                lower[0, i, step] = x
+                lower[1, i, step] = x_low
                 remaining[0, i], remaining[1, i] = add_product(
                     remaining[0, i], remaining[1, i], x, x_low, -x, -x_low
                 )
-        lower[0, pivot, step], lower[1, pivot, step] = length, length_low
+        lower[0, pivot, step] = length
+        lower[1, pivot, step] = length_low
     return last
 
 
@@ -56,12 +62,15 @@ def back_substitute(lower: Any, order: Any, components: Any, noise: Any, out: An
     `components` is used up. A component within its row's `noise` takes no part.
     """
     for t in range(components.shape[1]):
-        high, low = components[0, t], components[1, t]
+        high = components[0, t]
+        low = components[1, t]
         for step in range(len(order) - 1, -1, -1):
             if abs(high[step]) > noise[t]:
                 pivot = order[step]
-                row, row_low = lower[0, pivot], lower[1, pivot]
+                row = lower[0, pivot]
+                row_low = lower[1, pivot]
                 x, x_low = divide(high[step], low[step], row[step], row_low[step])
-                out[0, t, pivot], out[1, t, pivot] = x, x_low
+                out[0, t, pivot] = x
+                out[1, t, pivot] = x_low
                 for s in range(step):
                     high[s], low[s] = add_product(high[s], low[s], row[s], row_low[s], -x, -x_low)

@@ -18,7 +18,8 @@ def number_keys(keys: Any, slots: Any, seen: Any, codes: Any) -> int:
     `slots` is a hash table of zeros, whose length is a power of two and at least twice that of
     `seen`.
     """
-    count, mask = 0, len(slots) - 1
+    count = 0
+    mask = len(slots) - 1
     for i in range(len(keys)):
         key = keys[i]
         if i and key == keys[i - 1]:
@@ -49,7 +50,9 @@ def number_range(keys: Any, least: int, places: Any, firsts: Any, codes: Any) ->
     count = 0
     for k in range(len(places)):
         if places[k]:
-            firsts[count], places[k], count = places[k] - 1, count, count + 1
+            firsts[count] = places[k] - 1
+            places[k] = count
+            count = count + 1
     for i in range(len(keys)):
         codes[i] = places[np.uint64(keys[i] - least)]
     return count
@@ -114,7 +117,8 @@ def add_to_slots(block: Any, rows: int, slots: Any, out: Any) -> None:
 def add_rows(source: Any, places: Any, out: Any) -> None:
     """out[places[i]] += source[i]."""
     for i in range(len(places)):
-        row, target = source[i], out[places[i]]
+        row = source[i]
+        target = out[places[i]]
         for j in range(len(row)):
             target[j] += row[j]
 
@@ -123,7 +127,9 @@ def add_rows(source: Any, places: Any, out: Any) -> None:
 def window_sums(block: Any, rows: int, window: int, skip: int, out: Any) -> None:
     """out[t, i] = the sum of the `window` entries of block[t, :rows] that end at skip + i."""
     for t in range(len(out)):
-        run, target, total = block[t], out[t], 0.0
+        run = block[t]
+        target = out[t]
+        total = 0.0
         for i in range(skip + len(target)):
             entering = run[i] if i < rows else 0.0
             total += entering - (run[i - window] if 0 <= i - window < rows else 0.0)

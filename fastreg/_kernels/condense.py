@@ -14,7 +14,8 @@ def _orthogonalise(values: Any, roots: Any, n: int, work: Any, j: int, parts: An
 
     `parts` takes its mean and then its components, both in the unit that is returned.
     """
-    z, peak = work[j], 0.0
+    z = work[j]
+    peak = 0.0
     for i in range(n):
         z[i] = (0.5 * values[0, i] - 0.5 * values[0, 0]) + 0.5 * (values[1, i] - values[1, 0])
         peak = max(peak, abs(z[i]))
@@ -48,20 +49,21 @@ def condense(
 
     They are its mean plus its triangular factor times the `corners` of a simplex, (q, q + 1).
     """
-    q, at = rows.shape[1], 0
+    q = rows.shape[1]
+    at = 0
     for group in range(len(bounds) - 1):
-        first, n = bounds[group], bounds[group + 1] - bounds[group]
+        first = bounds[group]
+        n = bounds[group + 1] - bounds[group]
         if n <= q + 1:
             for i in range(n):
                 out_weights[at + i] = weights[first + i]
                 for j in range(q):
-                    out[0, j, at + i], out[1, j, at + i] = (
-                        rows[0, j, first + i],
-                        rows[1, j, first + i],
-                    )
+                    out[0, j, at + i] = rows[0, j, first + i]
+                    out[1, j, at + i] = rows[1, j, first + i]
             at += n
             continue
-        total, roots = 0.0, work[q]
+        total = 0.0
+        roots = work[q]
         for i in range(n):
             total += weights[first + i]
         for i in range(n):

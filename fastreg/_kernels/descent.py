@@ -34,10 +34,18 @@ def descend(
     So neither method can cost much more than the better one. state[WANTED] asks for a larger
     `lower`.
     """
-    m, size, correlation = len(theta), int(state[SIZE]), work[3]
-    spent, current, polished = 0.0, False, False
+    m = len(theta)
+    size = int(state[SIZE])
+    correlation = work[3]
+    spent = 0.0
+    current = False
+    polished = False
     while True:
-        active, missing, norm, stale, unsafe = 0, 0, 1.0, False, False
+        active = 0
+        missing = 0
+        norm = 1.0
+        stale = False
+        unsafe = False
         for j in range(m):
             active += theta[j] != 0.0
             missing += theta[j] != 0.0 and ridge[j] < 0.0
@@ -80,7 +88,8 @@ def descend(
         state[CREDIT] += active * m
         afresh = unsafe or (stale and state[CREDIT] >= refactoring)
         updating = (active**3 - (0 if afresh else size) ** 3) / 24.0
-        current, polished = True, False
+        current = True
+        polished = False
         if not newton or updating > 2 * state[CREDIT] + 16.0 * active * m:
             continue
         if active + face.SPARE_ROWS > len(lower):
@@ -95,7 +104,8 @@ def descend(
         stop = size
         for j in range(m):
             if theta[j] != 0.0 and ridge[j] < 0.0:
-                members[stop], ridge[j] = j, l2[j]
+                members[stop] = j
+                ridge[j] = l2[j]
                 stop += 1
         face.append(gram, lower, members, ridge, size, stop)
         size = face.minimise(
@@ -103,13 +113,15 @@ def descend(
         )
         spent += 4 * updating + (1 + stop - size) * stop * stop
         state[CREDIT] = 0.0 if afresh else state[CREDIT]
-        current, polished = False, True
+        current = False
+        polished = True
 
 
 @kernel
 def guess(thetas: Any, alphas: Any, i: int) -> None:
     """A Lasso path is linear in alpha between the points where a coefficient meets zero."""
-    step, before = alphas[i - 1] - alphas[i], alphas[i - 2] - alphas[i - 1]
+    step = alphas[i - 1] - alphas[i]
+    before = alphas[i - 2] - alphas[i - 1]
     reach = step / before if i >= 2 and 0 < step <= 2 * before else 0.0
     for j in range(thetas.shape[1]):
         last = thetas[i - 1, j]
@@ -140,11 +152,14 @@ def follow(
 
     `units` holds l1 and l2 for an alpha of one, and `results` takes each gap and count of steps.
     """
-    m, spent = thetas.shape[1], 0.0
+    m = thetas.shape[1]
+    spent = 0.0
     for i in range(first, len(alphas)):
         for j in range(m):
-            l1, l2 = alphas[i] * units[0, j], alphas[i] * units[1, j]
-            penalty[0, j], penalty[1, j] = l1 if l1 < HUGE else HUGE, l2 if l2 < HUGE else HUGE
+            l1 = alphas[i] * units[0, j]
+            l2 = alphas[i] * units[1, j]
+            penalty[0, j] = l1 if l1 < HUGE else HUGE
+            penalty[1, j] = l2 if l2 < HUGE else HUGE
         if spent > _CALL_WORK or not descend(
             gram,
             target,
@@ -161,8 +176,10 @@ def follow(
             state,
         ):
             return i
-        results[0, i], results[1, i] = state[GAP], state[STEPS]
-        spent, state[STEPS] = spent + (1 + state[STEPS]) * m * m, 0
+        results[0, i] = state[GAP]
+        results[1, i] = state[STEPS]
+        spent = spent + (1 + state[STEPS]) * m * m
+        state[STEPS] = 0
         if i + 1 < len(alphas):
             guess(thetas, alphas, i + 1)
     return len(alphas)

@@ -13,10 +13,12 @@ from .jit import kernel
 SPAN = 2048  # units that one binomial share of a resample's draws is spread over
 
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
-_FIRST, _SECOND = np.uint64(0xBF58476D1CE4E5B9), np.uint64(0x94D049BB133111EB)
+_FIRST = np.uint64(0xBF58476D1CE4E5B9)
+_SECOND = np.uint64(0x94D049BB133111EB)
 # The distribution function at mean one, up to a count whose chance is below 1e-13.
 _POISSON_STEPS = np.cumsum([math.exp(-1) / math.factorial(k) for k in range(15)])
-_HALF, _LOWER = np.uint64(32), np.uint64(2**32 - 1)
+_HALF = np.uint64(32)
+_LOWER = np.uint64(2**32 - 1)
 
 
 @kernel
@@ -38,7 +40,9 @@ def binomial(n: float, p: float, u: float) -> float:
     """A binomial draw from the uniform `u`, by inversion outwards from the mode."""
     if p >= 1.0:
         return n
-    odds, start, log_pmf = p / (1.0 - p), 0.0, n * math.log1p(-p)
+    odds = p / (1.0 - p)
+    start = 0.0
+    log_pmf = n * math.log1p(-p)
     if log_pmf < -16.0:  # otherwise zero is near enough to the mode
         start = np.floor((n + 1.0) * p)
         log_pmf += start * math.log(odds) + math.lgamma(n + 1.0)
@@ -84,7 +88,8 @@ def poisson(mean: float, u: float) -> float:
 def draw_poisson(keys: Any, units: Any, copies: Any, out: Any) -> None:
     """A Poisson count of mean one for each row's unit, or the mean of those of its `copies`."""
     for tile in range(len(keys)):
-        own, target = keys[tile], out[tile]
+        own = keys[tile]
+        target = out[tile]
         for i in range(len(units)):
             unit = units[i]
             if len(copies) and copies[i] > 1.0:
@@ -93,7 +98,8 @@ def draw_poisson(keys: Any, units: Any, copies: Any, out: Any) -> None:
                     target[i, lane] = poisson(copies[i], u) / copies[i]
             else:
                 for lane in range(len(own)):
-                    u, count = _uniform(random_bits(own[lane], unit)), 0.0
+                    u = _uniform(random_bits(own[lane], unit))
+                    count = 0.0
                     for step in _POISSON_STEPS:
                         count += 1.0 if u > step else 0.0
                     target[i, lane] = count
@@ -106,13 +112,15 @@ def count_draws(keys: Any, first: int, length: int, units: int, left: Any, out: 
     `left` holds the draws that earlier spans have not taken. A count above 255 has a chance of
     1e-500.
     """
-    size, lanes = np.uint64(length), np.uint64(keys.shape[1])
+    size = np.uint64(length)
+    lanes = np.uint64(keys.shape[1])
     for tile in range(len(keys)):
         counts = out[tile].reshape(-1)
         for i in range(length * keys.shape[1]):
             counts[i] = 0
         for lane in range(keys.shape[1]):
-            key, own = random_bits(keys[tile, lane], first), np.uint64(lane)
+            key = random_bits(keys[tile, lane], first)
+            own = np.uint64(lane)
             draws = binomial(left[tile, lane], length / (units - first), _uniform(key))
             left[tile, lane] -= draws
             for pair in range(int(draws) >> 1):
@@ -127,7 +135,8 @@ def count_draws(keys: Any, first: int, length: int, units: int, left: Any, out: 
 def spread_counts(counts: Any, units: Any, out: Any) -> None:
     """Give each row the count of its unit."""
     for tile in range(len(out)):
-        source, target = counts[tile], out[tile]
+        source = counts[tile]
+        target = out[tile]
         for i in range(len(units)):
             unit = np.uint64(units[i])
             for lane in range(out.shape[2]):
@@ -136,7 +145,7 @@ def spread_counts(counts: Any, units: Any, out: Any) -> None:
 
 @kernel
 def share_draws(keys: Any, first: int, copies: Any, remaining: float, left: Any, out: Any) -> None:
-    """Draws for each copy of rows that stand for several, `remaining` copies being still to come."""
+    """Draws for each copy of rows that stand for several, of `remaining` copies in all."""
     for i in range(len(copies)):
         for tile in range(len(keys)):
             for lane in range(keys.shape[1]):
@@ -151,7 +160,8 @@ def share_draws(keys: Any, first: int, copies: Any, remaining: float, left: Any,
 def draw_signs(keys: Any, units: Any, copies: Any, out: Any) -> None:
     """A random sign for each row's unit, or the mean of one for each of its `copies`."""
     for tile in range(len(keys)):
-        own, target = keys[tile], out[tile]
+        own = keys[tile]
+        target = out[tile]
         for i in range(len(units)):
             unit = units[i]
             if len(copies) and copies[i] > 1.0:
@@ -167,9 +177,11 @@ def draw_signs(keys: Any, units: Any, copies: Any, out: Any) -> None:
 def draw_residuals(keys: Any, units: Any, places: Any, pool: Any, out: Any) -> None:
     """For each row, the entry at its place in a row of `pool` that its unit draws."""
     for tile in range(len(keys)):
-        own, target = keys[tile], out[tile]
+        own = keys[tile]
+        target = out[tile]
         for i in range(len(units)):
-            unit, place = units[i], places[i]
+            unit = units[i]
+            place = places[i]
             for lane in range(len(own)):
                 pick = np.uint64(_uniform(random_bits(own[lane], unit)) * len(pool))
                 target[i, lane] = pool[pick, place]

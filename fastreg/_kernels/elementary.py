@@ -6,9 +6,11 @@ from typing import Any
 
 from .simd import Value, maximum, minimum, multiply_add
 
-_LOG_TWO, _LOG_TWO_LOW = 0.6931471803691238, 1.9082149292705877e-10  # the first has spare bits
+_LOG_TWO = 0.6931471803691238  # with spare bits
+_LOG_TWO_LOW = 1.9082149292705877e-10
 _ROUNDER = 1.5 * 2.0**52  # adding it leaves the nearest integer in the low bits
-_ROUNDER_BITS, _ROOT_HALF_BITS = 0x4338 << 48, 0x3FE6A09E667F3BCD
+_ROUNDER_BITS = 0x4338 << 48
+_ROOT_HALF_BITS = 0x3FE6A09E667F3BCD
 LARGEST_POWER = 700.0
 
 
@@ -17,7 +19,8 @@ def _polynomial(x: Any, coefficients: Sequence[Any]) -> Any:
     while len(coefficients) > 1:
         pairs = zip(coefficients[::2], coefficients[1::2], strict=False)
         odd = coefficients[-1:] if len(coefficients) % 2 else []
-        coefficients, x = [*(multiply_add(x, high, low) for low, high in pairs), *odd], x * x
+        coefficients = [*(multiply_add(x, high, low) for low, high in pairs), *odd]
+        x = x * x
     return coefficients[0]
 
 

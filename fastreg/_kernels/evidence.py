@@ -28,8 +28,12 @@ def climb(
     """Update `state` until it settles or `scores` is full. Returns how many scores there are."""
     alpha_1, alpha_2, lambda_1, lambda_2 = priors
     for step in range(len(scores)):
-        alpha, lambda_ = state[ALPHA], state[LAMBDA]
-        effective, misfit, size, volume = 0.0, residual, 0.0, 0.0
+        alpha = state[ALPHA]
+        lambda_ = state[LAMBDA]
+        effective = 0.0
+        misfit = residual
+        size = 0.0
+        volume = 0.0
         for j in range(len(eigenvalues)):
             ratio = eigenvalues[j] * (alpha / lambda_)
             left = 1 / (1 + ratio)

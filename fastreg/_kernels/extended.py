@@ -65,12 +65,14 @@ def dot(array: Any, low: Any, a: Any, b: Any, length: Any) -> Pair:
 
     It reads whole vectors, so one run must be padded with zeros.
     """
-    total, rest = Variable(splat(0.0)), Variable(splat(0.0))
+    total = Variable(splat(0.0))
+    rest = Variable(splat(0.0))
     for i in loop(0, length, LANES):
         product, lost = _product(*(array.load(i + at) for at in (a, a + low, b, b + low)))
         total.value, carry = two_sum(total.value, product)
         rest.value += carry + lost
-    high, rests = total.value, rest.value
+    high = total.value
+    rests = rest.value
     while high.lanes > 1:
         high, carry = two_sum(*halves(high))
         first, second = halves(rests)
@@ -86,8 +88,10 @@ def add_block(total: Any, top: int, left: int, block: Any, height: int, width: i
     """
     lows = float(len(block) - 1)
     for i in range(height):
-        high, low = total[0, top + i, left:], total[1, top + i, left:]
-        more, more_low = block[0, i], block[-1, i]
+        high = total[0, top + i, left:]
+        low = total[1, top + i, left:]
+        more = block[0, i]
+        more_low = block[-1, i]
         for j in range(width):
             high[j], low[j] = add(high[j], low[j], more[j], lows * more_low[j])
         high[-1], low[-1] = add(high[-1], low[-1], more[-1], lows * more_low[-1])

@@ -22,7 +22,8 @@ def append(gram: Any, lower: Any, members: Any, ridge: Any, size: int, stop: int
     for top in range(size, stop, 4):
         count = 4 if top + 4 < stop else stop - top
         for k in range(count):
-            source, row = gram[members[top + k]], lower[top + k]
+            source = gram[members[top + k]]
+            row = lower[top + k]
             for i in range(top + k + 1):
                 row[i] = source[members[i]]
         for i in range(top + count):
@@ -41,16 +42,21 @@ def append(gram: Any, lower: Any, members: Any, ridge: Any, size: int, stop: int
 def remove(lower: Any, members: Any, size: int, place: int, cosines: Any, sines: Any) -> None:
     """Take out the member at `place`: later rows move up, and rotations absorb its column."""
     for i in range(place, size - 1):
-        source, target = lower[i + 1], lower[i]
+        source = lower[i + 1]
+        target = lower[i]
         for k in range(place):
             target[k] = source[k]
         x = source[place]
-        later, moved, c, s = source[place + 1 :], target[place:], cosines, sines
+        later = source[place + 1 :]
+        moved = target[place:]
+        c = cosines
+        s = sines
         for k in range(i - place):
             moved[k] = c[k] * later[k] + s[k] * x
             x = c[k] * x - s[k] * later[k]
         target[i] = (source[i + 1] ** 2 + x * x) ** 0.5
-        c[i - place], s[i - place] = source[i + 1] / target[i], x / target[i]
+        c[i - place] = source[i + 1] / target[i]
+        s[i - place] = x / target[i]
         members[i] = members[i + 1]
 
 
@@ -72,7 +78,9 @@ def minimise(
 
     Returns the new size. `correlation` is left out of date.
     """
-    slope, step, overshoot = work[0], work[1], work[2]
+    slope = work[0]
+    step = work[1]
+    overshoot = work[2]
     for i in range(size):
         j = members[i]
         slope[j] = correlation[j] - l2[j] * theta[j] - (l1[j] if theta[j] > 0.0 else -l1[j])
@@ -85,13 +93,15 @@ def minimise(
             step[i] /= lower[i, i]
             add_multiple(step, -step[i], lower[i], i)
 
-        reach, blocker = 1.0, -1
+        reach = 1.0
+        blocker = -1
         for i in range(size):
             j = members[i]
             crosses = (theta[j] + step[i]) * theta[j] <= 0.0 and (positive or l1[j] > 0.0)
             overshoot[i] = theta[j] + step[i] if crosses else 0.0
             if crosses and -theta[j] / step[i] <= reach:
-                reach, blocker = -theta[j] / step[i], i
+                reach = -theta[j] / step[i]
+                blocker = i
         # Either stop at the first zero, or go all the way and clip: whichever ends lower.
         loss = 0.0
         for i in range(size):

@@ -109,9 +109,12 @@ def add_gradient(
     the results are `padded`, and `work` starts as zeros. Unless they are empty, the lower triangle
     of a single score's `hessian` is added, and kept[:, first:] takes the scores.
     """
-    width, d = len(shift), beta.shape[1]
+    width = len(shift)
+    d = beta.shape[1]
     work = work[int(misalignment(work)) :]
-    weights, y, offsets = work[d * STRIDE :], work[(d + 1) * STRIDE :], work[(d + 2) * STRIDE :]
+    weights = work[d * STRIDE :]
+    y = work[(d + 1) * STRIDE :]
+    offsets = work[(d + 2) * STRIDE :]
     scores = work[(width + ACROSS) * STRIDE :]
     curvature = scores[len(beta) * STRIDE :]
     weighted = curvature[(m + 1) * STRIDE :]
@@ -125,7 +128,8 @@ def add_gradient(
         if len(kept):
             _copy_runs(scores, m, count, kept[0, first + top :], kept.shape[1])
         own_loss, own_curvature = respond(family, scores, STRIDE, m, count, y, weights, curvature)
-        loss, total_curvature = loss + own_loss, total_curvature + own_curvature
+        loss = loss + own_loss
+        total_curvature = total_curvature + own_curvature
         add_dots(scores, m, work, d, count, False, gradient, gradient.shape[1])
         if len(hessian):
             scale_runs(work, d, count, curvature, weighted)
@@ -150,14 +154,18 @@ def add_sparse_gradient(
     first: int,
 ) -> tuple[float, float]:
     """`add_gradient` for X as the CSR `matrix`. The layout holds only the design's column 0."""
-    (starts, columns, values), width = matrix, len(shift)
+    starts, columns, values = matrix
+    width = len(shift)
     work = work[int(misalignment(work)) :]
-    weights, y, offsets = work[STRIDE:], work[2 * STRIDE :], work[3 * STRIDE :]
+    weights = work[STRIDE:]
+    y = work[2 * STRIDE :]
+    offsets = work[3 * STRIDE :]
     scores = work[(width + ACROSS) * STRIDE :]
     curvature = scores[len(beta) * STRIDE :]
     loss = total_curvature = 0.0
     for top in range(0, rows, DEPTH):
-        count, bounds = DEPTH if top + DEPTH < rows else rows - top, starts[start + top :]
+        count = DEPTH if top + DEPTH < rows else rows - top
+        bounds = starts[start + top :]
         pack(layout, len(layout), start + top, count, shift, scale, work, STRIDE, 0)
         for t in range(m):
             coef = beta[t, 1:]
@@ -170,9 +178,11 @@ def add_sparse_gradient(
         if len(kept):
             _copy_runs(scores, m, count, kept[0, first + top :], kept.shape[1])
         own_loss, own_curvature = respond(family, scores, STRIDE, m, count, y, weights, curvature)
-        loss, total_curvature = loss + own_loss, total_curvature + own_curvature
+        loss = loss + own_loss
+        total_curvature = total_curvature + own_curvature
         for t in range(m):
-            out, total = gradient[t, 1:], 0.0
+            out = gradient[t, 1:]
+            total = 0.0
             for i in range(count):
                 slope = scores[t * STRIDE + i]
                 total += slope

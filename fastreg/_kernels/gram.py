@@ -30,8 +30,10 @@ from .simd import (
 )
 
 # The largest tiles whose sums stay in registers. A compensated cell takes two.
-PLAIN_HEIGHT, TILE_WIDTH = 3 * REGISTERS // 16, 4
-COMPENSATED_HEIGHT, COMPENSATED_WIDTH = REGISTERS // 8, 2
+PLAIN_HEIGHT = 3 * REGISTERS // 16
+TILE_WIDTH = 4
+COMPENSATED_HEIGHT = REGISTERS // 8
+COMPENSATED_WIDTH = 2
 OVERHANG = 8  # tiles read and write at most this many columns past the last
 GROUP = 12  # columns that stay in the first-level cache while the others stream past
 
@@ -50,7 +52,8 @@ def _cells(
     Meanwhile the input at address `ahead` is fetched, `pace` bytes for each row, so that reading
     overlaps arithmetic.
     """
-    height, width = len(grid), len(grid[0])
+    height = len(grid)
+    width = len(grid[0])
     for top in loop(0, rows, LINE):
         Pointer.at(ahead + top * pace).prefetch()
         for down in range(0, LINE, LANES):
@@ -99,9 +102,11 @@ def compensated_tile(
     changes by less than a factor of two, so `old - new` is exact, and a second FMA recovers what
     the first rounded away.
     """
-    height, width = COMPENSATED_HEIGHT, COMPENSATED_WIDTH
+    height = COMPENSATED_HEIGHT
+    width = COMPENSATED_WIDTH
     for part in loop(0, TILE_WIDTH, width):
-        sums, rests = _grid(height, width), _grid(height, width)
+        sums = _grid(height, width)
+        rests = _grid(height, width)
         offsets = [
             [4.0 * norms[top + i] * norms[left + part + j] for j in range(width)]
             for i in range(height)
@@ -184,8 +189,11 @@ def accumulate(
     `weights` is an address, or 0. A NaN or infinity in a row that has weight reaches its column's
     square, which is the finite check.
     """
-    width, exact, stride = len(shift), len(out) - 1, out.shape[2]
-    low, out_low = (width + OVERHANG) * STRIDE * exact, out.shape[1] * stride * exact
+    width = len(shift)
+    exact = len(out) - 1
+    stride = out.shape[2]
+    low = (width + OVERHANG) * STRIDE * exact
+    out_low = out.shape[1] * stride * exact
     work = work[int(misalignment(work)) :]
     roots = work[(width + OVERHANG) * STRIDE + low :]
     norms = roots[2 * DEPTH :]
@@ -208,16 +216,20 @@ def accumulate(
         for term in range(3 if _measure(work, width * exact, count, low, norms) > 0.0 else 1):
             tiles = compensated if exact and term == 0 else plain
             for tile in range(len(tiles)):
-                i, j, done = tiles[tile, 0], tiles[tile, 1], tile * pace
+                i = tiles[tile, 0]
+                j = tiles[tile, 1]
+                done = tile * pace
                 run = ahead[done >> 3 if done >> 3 < width else width - 1] + (done & 7) * DEPTH
                 at = (i - first) * stride + j
                 if exact and term == 0:
                     compensated_tile(work, norms, i, j, count, run, pace, out, at, stride, out_low)
                 else:
-                    a, b = i * STRIDE + low * (term == 1), j * STRIDE + low * (term == 2)
+                    a = i * STRIDE + low * (term == 1)
+                    b = j * STRIDE + low * (term == 2)
                     plain_tile(work, a, b, count, run, pace, out, at + out_low, stride)
         for i in range(squared, width):
-            square, at = out[:, i - first, -1], i * STRIDE
+            square = out[:, i - first, -1]
+            at = i * STRIDE
             if exact:
                 high, rest = extended.dot(work, low, at, at, count)
                 square[0], square[1] = extended.add(square[0], square[1], high, rest)

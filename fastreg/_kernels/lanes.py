@@ -48,7 +48,8 @@ class _Arithmetic:
     """On numbers whose low parts, if they have any, lie `low` doubles further on."""
 
     def __init__(self, exact: bool, low: Any) -> None:
-        self.exact, self.offsets = exact, (0, low) if exact else (0,)
+        self.exact = exact
+        self.offsets = (0, low) if exact else (0,)
 
     def lift(self, value: Any) -> Number:
         return (splat(value), splat(0.0))[: len(self.offsets)]
@@ -279,27 +280,33 @@ def _emit_solve(
     the solution, and for a dependent column it shows which terms are aliased.
     """
     _emit_transpose(math, q, side, slots, layers, work)
-    d, row = q - 1, side * LANES
-    sums, shifts, inverse = work, work + side * row, work + (side + 1) * row
+    d = q - 1
+    row = side * LANES
+    sums = work
+    shifts = work + side * row
+    inverse = work + (side + 1) * row
     along, relation, origin, variance, aliased, penalty, squares, origin_components = (
         inverse + (side + k) * row for k in range(_VECTORS)
     )
-    centred_fit, penalised = model[INTERCEPT] > 0.0, model[PENALISED] > 0.0
-    first, zero = select(centred_fit, d * 0, 1), splat(0.0)
-    weight, count = sums.load(), counts.load()
+    centred_fit = model[INTERCEPT] > 0.0
+    penalised = model[PENALISED] > 0.0
+    first = select(centred_fit, d * 0, 1)
+    zero = splat(0.0)
+    weight = sums.load()
+    count = counts.load()
     rank, worst, origin_variance, origin_aliased, total, biggest = (
         Variable(zero) for _ in range(6)
     )
 
     def left_of(j: Any) -> tuple[Number, Value, Value, Value, Number]:
         """What is left of column j, its size and floor, its centred square, its value at X = 0."""
-        own, here = sums + j * row, j * LANES
-        square, mean = (
-            math.load(own + here),
-            math.times(math.load(own), math.inverse_root(math.load(sums))),
-        )
+        own = sums + j * row
+        here = j * LANES
+        square = math.load(own + here)
+        mean = math.times(math.load(own), math.inverse_root(math.load(sums)))
         centred = math.add_product(square, _negative(mean), mean)[0]
-        rounding, noise = columns[3 * j + ROUNDING], NOISE * (1.0 + d.to_double() / 16.0)
+        rounding = columns[3 * j + ROUNDING]
+        noise = NOISE * (1.0 + d.to_double() / 16.0)
         floor = noise_floor(
             square[0], centred, shifts.load(here) * rounding, weight, splat(rounding), noise
         )
@@ -307,7 +314,8 @@ def _emit_solve(
         penalty[here] = ridge = columns[3 * j + L2] * spread
         square = math.add_product(square, math.lift(ridge), math.lift(1.0))
         floor = select(penalised & (j < d), noise * square[0], floor)
-        squares[here], biggest.value = square[0], biggest.value + square[0]
+        squares[here] = square[0]
+        biggest.value = biggest.value + square[0]
         if not math.exact:
             lost = select(model[STANDARDIZE] > 0.0, square[0] / maximum(centred, 1e-300), 0.0)
             worst.value = maximum(select(ridge > 0.0, lost, 0.0), worst.value)
@@ -356,9 +364,11 @@ def _emit_solve(
         math.store(origin_components + j * LANES, step)
         origin_variance.value = multiply_add(step[0], step[0], origin_variance.value)
         math.store(inverse + (j * row + j * LANES), scale)
-        variance[j * LANES], aliased[j * LANES] = scale[0] * scale[0], select(free, zero, 1.0)
+        variance[j * LANES] = scale[0] * scale[0]
+        aliased[j * LANES] = select(free, zero, 1.0)
         for k in loop(first * LANES, j * LANES, LANES):
-            x, known = math.load(relation + k), variance.load(k)
+            x = math.load(relation + k)
+            known = variance.load(k)
             involved = free.equals(0) & (x[0] * x[0] > floor * known)
             aliased[k] = select(involved, 1.0, aliased.load(k))
             if math.exact:
@@ -371,7 +381,8 @@ def _emit_solve(
     unresolved = penalised & (worst.value > _RIDGE_LIMIT)
     left, size, floor, centred, gap = left_of(d)
     worst.value = maximum(select(left[0] > 16.0 * floor, size / left[0], 1e300), worst.value)
-    residual, nan = select(left[0] > floor, left[0], 0.0), splat(float("nan"))
+    residual = select(left[0] > floor, left[0], 0.0)
+    nan = splat(float("nan"))
     freedom = select(model[FREQUENCIES] > 0.0, weight, count) - rank.value
     divisor = Variable(freedom)
     with when(layers > 2):
@@ -386,7 +397,8 @@ def _emit_solve(
         divisor.value = select(divisor.value > NOISE * decays, divisor.value, nan)
     noise = select((freedom > 0.5) & penalised.equals(0), residual / divisor.value, nan)
     for j in loop(LANES, d * LANES, LANES):
-        beta, known = relation.load(j), aliased.load(j).equals(0.0)
+        beta = relation.load(j)
+        known = aliased.load(j).equals(0.0)
         out[j] = select(known, beta, nan)
         if math.exact:
             solution[j] = beta

@@ -23,14 +23,16 @@ def _square(panel: Any, width: Any, weights: Any) -> None:
 @traced()
 def _score(errors: Any, leverage: Any, constant: Any, weights: Any, sums: Any) -> None:
     """Divide a run of residuals by 1 - leverage; add their squares and fourth powers by lane."""
-    second, fourth = sums.load(0), sums.load(LANES)
+    second = sums.load(0)
+    fourth = sums.load(LANES)
     for i in range(0, DEPTH, LANES):
         weight = weights.load(i)
         error = select(weight > 0.0, errors.load(i) / (constant - leverage.load(i)), 0.0)
         errors[i] = square = error * error
         second += weight * square
         fourth = multiply_add(weight * square, square, fourth)
-    sums[0], sums[LANES] = second, fourth
+    sums[0] = second
+    sums[LANES] = fourth
 
 
 @kernel
@@ -57,9 +59,12 @@ def add_errors(
     `least` for the last alpha has lost its digits: it is marked `doubtful` and left out. The
     matrices have spare rows to fill a tile. `kept`, unless empty, takes every squared error.
     """
-    width, rank, alphas = len(shift), to_leverage.shape[1], len(to_leverage) - TARGETS
+    width = len(shift)
+    rank = to_leverage.shape[1]
+    alphas = len(to_leverage) - TARGETS
     work = work[int(misalignment(work)) :]
-    w, q = work[width * STRIDE :], work[(width + 1) * STRIDE :]
+    w = work[width * STRIDE :]
+    q = work[(width + 1) * STRIDE :]
     errors = q[(rank + TARGETS) * STRIDE :]
     leverage = errors[(len(sums) + TARGETS) * STRIDE :]
     for start in range(0, rows, DEPTH):
@@ -74,7 +79,8 @@ def add_errors(
         last = leverage[(alphas - 1) * STRIDE :]
         for i in range(count):
             if w[i] > 0.0 and constant - last[i] < least:
-                doubtful[start + i], w[i] = True, 0.0
+                doubtful[start + i] = True
+                w[i] = 0.0
         for k in range(len(sums)):
             _score(errors[k * STRIDE :], leverage[k % alphas * STRIDE :], constant, w, sums[k])
             for i in range(count if len(kept) else 0):

@@ -104,7 +104,9 @@ def respond_to_rows(
 @traced()
 def _normalise(scores: Any, m: Any) -> None:
     for i in loop(0, PROBABILITY_ROWS, LANES):
-        column, top, total = scores + i, Variable(scores.load(i)), Variable(splat(0.0))
+        column = scores + i
+        top = Variable(scores.load(i))
+        total = Variable(splat(0.0))
         for k in loop(0, m * PROBABILITY_ROWS, PROBABILITY_ROWS):
             top.value = maximum(column.load(k), top.value)
         for k in loop(0, m * PROBABILITY_ROWS, PROBABILITY_ROWS):
@@ -118,9 +120,11 @@ def _normalise(scores: Any, m: Any) -> None:
 @kernel
 def to_probabilities(scores: Any, work: Any, out: Any) -> None:
     """The softmax of each row. If `out` has one more column, the first score is zero."""
-    m, first = out.shape[1], out.shape[1] - scores.shape[1]
+    m = out.shape[1]
+    first = out.shape[1] - scores.shape[1]
     for top in range(0, len(out), PROBABILITY_ROWS):
-        source, target = scores[top : top + PROBABILITY_ROWS], out[top:]
+        source = scores[top : top + PROBABILITY_ROWS]
+        target = out[top:]
         for i in range(len(source)):
             work[0, i] = 0.0
             for k in range(first, m):

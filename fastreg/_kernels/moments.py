@@ -14,7 +14,8 @@ from .simd import maximum, minimum, traced
 SQUARE, CENTRED, FLOOR = range(3)
 
 # Squares in this range leave room for their low parts, and for ratios of columns.
-SMALLEST_SQUARE, LARGEST_SQUARE = 2.0**-400, 2.0**400
+SMALLEST_SQUARE = 2.0**-400
+LARGEST_SQUARE = 2.0**400
 # A square this many times its centred part wastes digits on a poor shift.
 OFF_CENTRE = 2.0**12
 # The error of compensated sums, relative to a column's square, with room for its growth.
@@ -31,13 +32,19 @@ def choose_shift(sample: Any, weights: Any, exact: bool, shift: Any) -> None:
     subtraction leaves no low part to slow the tiles.
     """
     for j in range(1, len(shift)):
-        count, total, first, least, most = 0, 0.0, 0.0, math.inf, -math.inf
+        count = 0
+        total = 0.0
+        first = 0.0
+        least = math.inf
+        most = -math.inf
         for i in range(sample.shape[2]):
             if len(weights) == 0 or weights[i] > 0.0:
                 x = sample[0, j, i]
                 first = x if count == 0 else first
-                least, most = x if x < least else least, x if x > most else most
-                count, total = count + 1, total + (x - first)
+                least = x if x < least else least
+                most = x if x > most else most
+                count = count + 1
+                total = total + (x - first)
         mean = first + total / count
         narrow = most - least < abs(least) and most - least < abs(most)
         shift[j] = mean if abs(mean) < math.inf and (narrow or not exact) else 0.0
@@ -62,8 +69,10 @@ def describe(values: Any, shift: Any, exponent: Any, rounding: Any, out: Any) ->
 
     Returns whether all are finite, in range, well centred and above their floor.
     """
-    q, d = values.shape[1], values.shape[2] - 1
-    weight, weight_low = values[0, 0, 0], values[1, 0, 0]
+    q = values.shape[1]
+    d = values.shape[2] - 1
+    weight = values[0, 0, 0]
+    weight_low = values[1, 0, 0]
     noise = NOISE * (1.0 + d / 16)
     sound = True
     for j in range(q):
@@ -75,7 +84,8 @@ def describe(values: Any, shift: Any, exponent: Any, rounding: Any, out: Any) ->
                 square, values[1, j, own], mean, mean_low, values[0, j, 0], values[1, j, 0]
             )
         offset = math.ldexp(rounding[j] * shift[j], exponent[0] - exponent[j])
-        out[SQUARE, j], out[CENTRED, j] = square, centred
+        out[SQUARE, j] = square
+        out[CENTRED, j] = centred
         out[FLOOR, j] = noise_floor(square, centred, offset, weight, rounding[j], noise)
         sound &= SMALLEST_SQUARE < square < LARGEST_SQUARE and square < OFF_CENTRE * centred
         sound &= centred > noise_floor(square, centred, offset, weight, rounding[j], 0.0)
@@ -88,8 +98,10 @@ def add_transformed(values: Any, factor: Any, move: Any, out: Any) -> None:
 
     `factor` holds powers of two, and `move` double-double numbers.
     """
-    q, d = values.shape[1], values.shape[2] - 1
-    weight, weight_low = values[0, 0, 0], values[1, 0, 0]
+    q = values.shape[1]
+    d = values.shape[2] - 1
+    weight = values[0, 0, 0]
+    weight_low = values[1, 0, 0]
     for i in range(q):
         # The new column i times the old column 0.
         mixed, mixed_low = add_product(
@@ -130,16 +142,21 @@ def to_user_units(
     `centre` takes the shift of each column that lies far from zero, and `level` the fitted value
     there. Returns whether all results are finite.
     """
-    k, d = beta.shape[1], beta.shape[2]
+    k = beta.shape[1]
+    d = beta.shape[2]
     for j in range(1, d):
         offset = math.ldexp(shift[j], exponent[0] - exponent[j])
         centre[j - 1] = shift[j] if offset * offset * squares[0] > 16.0 * squares[j] else 0.0
     finite = True
     for t in range(k):
-        at_centre, at_centre_low, rest, rest_low = shift[d + t], 0.0, 0.0, 0.0
+        at_centre = shift[d + t]
+        at_centre_low = 0.0
+        rest = 0.0
+        rest_low = 0.0
         for j in range(d):
             power = exponent[d + t] - exponent[j]
-            high, low = math.ldexp(beta[0, t, j], power), math.ldexp(beta[1, t, j], power)
+            high = math.ldexp(beta[0, t, j], power)
+            low = math.ldexp(beta[1, t, j], power)
             term, term_low = multiply(high, low, -shift[j] if j else 1.0, 0.0)
             if j and centre[j - 1] != 0.0:
                 rest, rest_low = add(rest, rest_low, term, term_low)
@@ -160,13 +177,18 @@ def correlations(values: Any, scale: Any, lift: Any, out: Any) -> None:
     `scale`, `lift` and the rows and columns of `out` leave out column 0. The design's part is
     symmetric.
     """
-    q, d = values.shape[1], values.shape[2] - 1
-    weight, weight_low = values[0, 0, 0], values[1, 0, 0]
-    totals, totals_low = values[0, 1:, 0].copy(), values[1, 1:, 0].copy()
+    q = values.shape[1]
+    d = values.shape[2] - 1
+    weight = values[0, 0, 0]
+    weight_low = values[1, 0, 0]
+    totals = values[0, 1:, 0].copy()
+    totals_low = values[1, 1:, 0].copy()
     for i in range(q - 1):
         mean, mean_low = divide(-totals[i], -totals_low[i], weight, weight_low)
         mean, mean_low = (mean, mean_low) if weight > 0.0 else (0.0, 0.0)
-        high, low, row = values[0, i + 1, 1:], values[1, i + 1, 1:], out[i]
+        high = values[0, i + 1, 1:]
+        low = values[1, i + 1, 1:]
+        row = out[i]
         for j in range(i + 1 if i < d - 1 else d - 1):
             centred, _ = add_product(high[j], low[j], mean, mean_low, totals[j], totals_low[j])
             row[j] = centred * scale[i] * scale[j] + lift[i] * lift[j]
@@ -182,11 +204,14 @@ def residual_squares(values: Any, target: int, beta: Any, out: Any) -> None:
     d = values.shape[2] - 1
     for t in range(len(beta)):
         b = beta[t]
-        total, total_low = values[0, target, d], values[1, target, d]
+        total = values[0, target, d]
+        total_low = values[1, target, d]
         for i in range(d):
             if b[i] != 0.0:
-                x, x_low = -values[0, target, i], -values[1, target, i]
-                high, low = values[0, i], values[1, i]
+                x = -values[0, target, i]
+                x_low = -values[1, target, i]
+                high = values[0, i]
+                low = values[1, i]
                 for j in range(i):
                     if b[j] != 0.0:
                         x, x_low = add_product(x, x_low, high[j], low[j], b[j], 0.0)

@@ -24,10 +24,12 @@ FEW_ROWS = 50_000  # with fewer, each row has a larger share of `tol`, so the go
 def solve_in_place(matrix: Any, first: int, least: float, vector: Any) -> bool:
     """Solve by Cholesky on the lower triangle from `first`, unless a pivot is under `least`."""
     for i in range(first, len(vector)):
-        row, rest = matrix[i], vector[i]
+        row = matrix[i]
+        rest = vector[i]
         square = row[i]
         for j in range(first, i):
-            above, x = matrix[j], row[j]
+            above = matrix[j]
+            x = row[j]
             if j > 16:
                 x -= dot(row[first:], above[first:], j - first)
             for s in range(first, 0 if j > 16 else j):
@@ -55,23 +57,27 @@ def _soft_step(
 
     `slope` comes as the gradient. The intercept is taken out first, which centres the columns.
     """
-    d, level = len(b), slope[0]
+    d = len(b)
+    level = slope[0]
     for i in range(1, d):
         mean = 0.0 if first else hessian[i, 0] / hessian[0, 0]
         if not hessian[i, i] - mean * hessian[i, 0] >= _LEAST_PIVOT * hessian[i, i]:
             return False
-        slope[i], step[i] = slope[i] - mean * level, 0.0
+        slope[i] = slope[i] - mean * level
+        step[i] = 0.0
         for j in range(1, i + 1):
             hessian[j, i] = hessian[i, j] = hessian[i, j] - mean * hessian[j, 0]
     for _ in range(_MOST_SWEEPS):
         gain = 0.0
         for j in range(1, d):
-            square, old = hessian[j, j], b[j] - step[j]
+            square = hessian[j, j]
+            old = b[j] - step[j]
             free = square * old - slope[j]
             new = math.copysign(abs(free) - l1[j], free) / square if abs(free) > l1[j] else 0.0
             if new != old:
                 add_multiple(slope, new - old, hessian[j], d)
-                step[j], gain = b[j] - new, gain + square * (new - old) ** 2
+                step[j] = b[j] - new
+                gain = gain + square * (new - old) ** 2
         if gain <= least:
             for j in range(1, d):
                 level -= hessian[j, 0] * step[j]
@@ -112,8 +118,12 @@ def newton(
     `count` rows have weight, and scale[0] is zero if there is no intercept. `sums` has room for
     the padded Hessian and four more rows. `l1` is empty if there is no such penalty.
     """
-    d, first = beta.shape[1], int(scale[0] == 0.0)
-    b, step, gradient, hessian = beta[0], sums[0, :d], sums[2:3], sums[4:]
+    d = beta.shape[1]
+    first = int(scale[0] == 0.0)
+    b = beta[0]
+    step = sums[0, :d]
+    gradient = sums[2:3]
+    hessian = sums[4:]
     best = last = math.inf
     last_log_diagonal = math.inf
     one = len(gradient)  # a literal would make Numba compile `add_gradient` again
@@ -153,7 +163,8 @@ def newton(
             hessian[j, j] += l2[j]
             log_diagonal += math.log(hessian[j, j] + 1e-300)
             step[j] = sums[3, j] = gradient[0, j] = gradient[0, j] + l2[j] * b[j]
-        goal, decrement = tol * tol * total_curvature / max(count, FEW_ROWS), 0.0
+        goal = tol * tol * total_curvature / max(count, FEW_ROWS)
+        decrement = 0.0
         if len(l1):
             # Early steps need not be exact; the last one's sweeps end far below the goal.
             least = 1e-8 * goal if last < 1e5 * goal else 1e-4 * min(last, 1.0) ** 2
@@ -170,6 +181,7 @@ def newton(
         steady = most_steps == 1 or abs(log_diagonal - last_log_diagonal) < _STEADY
         if steady and goal and decrement <= goal and decrement <= FAST * last + rounding:
             return 0 if len(l1) and _may_have_stalled(hessian, l1, sums[3, :d]) else steps
-        best, last = value, decrement
+        best = value
+        last = decrement
         last_log_diagonal = log_diagonal
     return 0

@@ -80,7 +80,8 @@ def _emit_reader(dtype: np.dtype[Any], paired: bool, exact: bool, *arguments: An
 
     def by_column(load: Callable[[Any], Any], start: Any, stop: Any, step: int) -> None:
         for j in loop(0, width):
-            factor, centre = scale[j], shift[j]
+            factor = scale[j]
+            centre = shift[j]
             for i in loop(start, stop, step):
                 if load is contiguous:
                     prefetch(i + rows, j)
@@ -169,7 +170,8 @@ def pack(
 def locate(layout: Any, groups: Any, start: Any, addresses: Any) -> None:
     """Where the panel from row `start` lies: one run of DEPTH doubles for each column."""
     for line, first in _groups(layout, groups):
-        across, down = line[COLUMN_STRIDE], line[ROW_STRIDE]
+        across = line[COLUMN_STRIDE]
+        down = line[ROW_STRIDE]
         step = select(down.equals(across * line[WIDTH]), across * DEPTH, across)
         for j in loop(0, line[WIDTH]):
             addresses[first + j] = line[ADDRESS] + start * down + j * step
@@ -183,7 +185,8 @@ def weigh(
 
     Rows of weight zero become zero, whatever they held. `roots` is room for 2 * DEPTH doubles.
     """
-    source, whole = Pointer.at(weights), rows & -LINE
+    source = Pointer.at(weights)
+    whole = rows & -LINE
     for i in loop(0, whole, LANES):
         roots[i] = source.load(i)
     with when(whole < rows):
@@ -226,6 +229,7 @@ def read_rows(layout: Any, rows: int, shift: Any, scale: Any, out: Any, start: i
 def pick_rows(columns: Any, rows: Any, out: Any) -> None:
     """columns.take(rows, axis=1), with twice as many cache misses under way as NumPy has."""
     for j in range(len(out)):
-        source, target = columns[j], out[j]
+        source = columns[j]
+        target = out[j]
         for i in range(len(rows)):
             target[i] = source[np.uint64(rows[i])]

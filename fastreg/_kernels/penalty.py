@@ -1,7 +1,7 @@
 """The elastic net on columns and a target of unit norm.
 
-The objective is |y - Z theta|^2 / 2 + sum(l1 * |theta| + l2 * theta^2 / 2). A column's `correlation` is
-its product with the residual.
+The objective is |y - Z theta|^2 / 2 + sum(l1 * |theta| + l2 * theta^2 / 2). A column's
+`correlation` is its product with the residual.
 """
 
 import math
@@ -19,8 +19,9 @@ HUGE = 1e100  # a penalty that holds any coefficient at zero, and keeps products
 
 @traced(1)
 def minimiser(theta: Any, correlation: Any, l1: Any, l2: Any, positive: Any, noise: Any) -> Any:
-    """The best value of one coordinate. A correlation within `noise` of its threshold leaves a zero."""
-    free, slack = theta + correlation, select(theta.equals(0.0), noise, 0.0)
+    """The best value of one coordinate. Within `noise` of the threshold, a zero stays zero."""
+    free = theta + correlation
+    slack = select(theta.equals(0.0), noise, 0.0)
     below = select((free < -(l1 + slack)) & positive.equals(0), free + l1, 0.0)
     return select(free > l1 + slack, free - l1, below) / (1.0 + l2)
 
@@ -31,13 +32,17 @@ def duality_gap(
 ) -> float:
     """A bound on the objective's excess over its minimum; `residual` is the sum of squares.
 
-    One dual point is the residual, shrunk until no correlation exceeds its threshold by more than its
-    rounding error. If every column has an l2 penalty, the residual itself is another.
+    One dual point is the residual, shrunk until no correlation exceeds its threshold by more than
+    its rounding error. If every column has an l2 penalty, the residual itself is another.
     """
     size = 1.0
     for j in range(len(theta)):
         size += abs(theta[j])
-    shrink, absolute, square, aligned, direct = 1.0, 0.0, 0.0, 0.0, 0.0
+    shrink = 1.0
+    absolute = 0.0
+    square = 0.0
+    aligned = 0.0
+    direct = 0.0
     for j in range(len(theta)):
         absolute += l1[j] * abs(theta[j])
         square += l2[j] * theta[j] * theta[j]

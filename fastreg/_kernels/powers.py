@@ -14,9 +14,14 @@ def expand(columns: Any, parents: Any, out: Any) -> None:
     """
     rows = out.shape[2]
     for k in range(len(parents)):
-        parent, j = parents[k, 0], parents[k, 1]
-        x, x_low, high, low = columns[0, j], columns[-1, j], out[0, k], out[-1, k]
-        earlier, earlier_low = out[0, parent], out[-1, parent]
+        parent = parents[k, 0]
+        j = parents[k, 1]
+        x = columns[0, j]
+        x_low = columns[-1, j]
+        high = out[0, k]
+        low = out[-1, k]
+        earlier = out[0, parent]
+        earlier_low = out[-1, parent]
         if parent < 0:
             for i in range(rows):
                 low[i], high[i] = x_low[i], x[i]
@@ -36,7 +41,9 @@ def to_raw(splits: Any, counts: Any, powers: Any, coef: Any, out: Any) -> None:
     numbers are double-double.
     """
     for i in range(len(splits)):
-        whole, own, rest = splits[i, 0], splits[i, 1], splits[i, 2]
+        whole = splits[i, 0]
+        own = splits[i, 1]
+        rest = splits[i, 2]
         x, x_low = multiply(powers[0, rest], powers[1, rest], counts[i], 0.0)
         for t in range(coef.shape[1]):
             out[0, t, own], out[1, t, own] = add_product(
@@ -52,4 +59,5 @@ def add_constants(shift: Any, coef: Any) -> None:
         total, low = add_product(coef[0, t, 0], coef[1, t, 0], shift[d + t], 0.0, 1.0, 0.0)
         for j in range(1, d):
             total, low = add_product(total, low, -shift[j], 0.0, coef[0, t, j], coef[1, t, j])
-        coef[0, t, 0], coef[1, t, 0] = total, low
+        coef[0, t, 0] = total
+        coef[1, t, 0] = low

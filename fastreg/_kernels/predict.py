@@ -53,11 +53,16 @@ def add_predictions(
 
     `window` has the shape of `layout`, and takes the part of it that is in a panel.
     """
-    width, k = len(shift), out.shape[1]
+    width = len(shift)
+    k = out.shape[1]
     work = work[int(misalignment(work)) :]
-    products, group, taken = work[(width if width < ACROSS else ACROSS) * STRIDE :], 0, 0
+    products = work[(width if width < ACROSS else ACROSS) * STRIDE :]
+    group = 0
+    taken = 0
     for left in range(0, width, ACROSS):
-        across, lines, filled = ACROSS if left + ACROSS < width else width - left, 0, 0
+        across = ACROSS if left + ACROSS < width else width - left
+        lines = 0
+        filled = 0
         while filled < across:
             for field in range(layout.shape[1]):
                 window[lines, field] = layout[group, field]
@@ -65,15 +70,18 @@ def add_predictions(
             own = rest if rest < across - filled else across - filled
             window[lines, WIDTH] = own
             window[lines, ADDRESS] += taken * layout[group, COLUMN_STRIDE]
-            lines, filled = lines + 1, filled + own
+            lines = lines + 1
+            filled = filled + own
             group, taken = (group + 1, 0) if own == rest else (group, taken + own)
         for start in range(0, rows, DEPTH):
             count = DEPTH if start + DEPTH < rows else rows - start
             pack(window, lines, start, count, shift[left:], scale[left:], work, STRIDE, 0)
-            block, targets = out[start:], TARGETS if k > 1 else 1
+            block = out[start:]
+            targets = TARGETS if k > 1 else 1
             for first in range(0, k, TARGETS):
                 multiply_panel(work, across, count, coef[first, left:], width, targets, products)
                 for t in range(TARGETS if first + TARGETS < k else k - first):
-                    column, source = block[:, first + t], products[t * STRIDE :]
+                    column = block[:, first + t]
+                    source = products[t * STRIDE :]
                     for i in range(count):
                         column[i] += source[i]

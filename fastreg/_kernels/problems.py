@@ -41,7 +41,9 @@ def _begin(
 
     In double-double a shift only helps a column far from zero, and a spike would be a poor one.
     """
-    count, first, second = 0 if len(weights) else stop - start, start, start + (start + 1 < stop)
+    count = 0 if len(weights) else stop - start
+    first = start
+    second = start + (start + 1 < stop)
     for i in range(stop - 1, start - 1 if len(weights) else stop, -1):
         if weights[i] > 0.0:
             count, first, second = count + 1, i, first if count else i
@@ -70,7 +72,9 @@ def _sum_rows(
     slot: Any,
 ) -> int:
     """Fill a slot, and return the rows that count."""
-    q, side, flat = len(scale) - 1, slot.shape[2], slot.reshape(-1)
+    q = len(scale) - 1
+    side = slot.shape[2]
+    flat = slot.reshape(-1)
     count = _begin(layout, start, stop, weights, scale, q * centred, exact, work, shift)
     for i in range(len(flat) if exact else q * side):
         flat[i] = 0.0
@@ -127,7 +131,8 @@ def least_squares(
     """Least squares or ridge, for the problems `which`."""
     work, shift, lane_room = room
     slots, counts, places = lane_room[:3]
-    work, filled = work[int(misalignment(work)) :], 0
+    work = work[int(misalignment(work)) :]
+    filled = 0
     for at in range(len(which)):
         k = which[at]
         counts[filled] = sizes[k] = _sum_rows(
@@ -142,7 +147,8 @@ def least_squares(
             shift,
             slots[filled],
         )
-        status[k], places[filled] = TOO_FEW_ROWS, k
+        status[k] = TOO_FEW_ROWS
+        places[filled] = k
         filled += sizes[k] > 0
         if filled == LANES or at == len(which) - 1:
             lanes.solve_slots(exact, lane_room, filled, columns, model, results, status, general)
@@ -175,14 +181,21 @@ def elastic_net(
 ) -> None:
     """As `_solvers.elastic_net` does it: on columns and a target of unit norm."""
     work, shift, slot, gram, lower, members, ridge, vectors, correlations, state = room
-    work, d, centred = work[int(misalignment(work)) :], len(columns) - 1, model[INTERCEPT] > 0.0
-    sums, norms, mean = slot[0], vectors[0], vectors[1]
-    theta, l1, l2 = vectors[2, : d - 1], vectors[3, : d - 1], vectors[4, : d - 1]
+    work = work[int(misalignment(work)) :]
+    d = len(columns) - 1
+    centred = model[INTERCEPT] > 0.0
+    sums = slot[0]
+    norms = vectors[0]
+    mean = vectors[1]
+    theta = vectors[2, : d - 1]
+    l1 = vectors[3, : d - 1]
+    l2 = vectors[4, : d - 1]
     for k in range(len(bounds) - 1):
         sizes[k] = _sum_rows(
             layout, bounds[k], bounds[k + 1], weights, scale, centred, 0, work, shift, slot
         )
-        weight, status[k] = sums[0, 0], DEFERRED if sizes[k] else TOO_FEW_ROWS
+        weight = sums[0, 0]
+        status[k] = DEFERRED if sizes[k] else TOO_FEW_ROWS
         sound = 1 / LARGEST_SQUARE < weight < LARGEST_SQUARE
         for j in range(d, 0, -1):
             spread = _deviation(sums[j, j], sums[j, 0], weight, shift[j], columns[j, ROUNDING])
@@ -195,11 +208,10 @@ def elastic_net(
                 unit = (spread if model[STANDARDIZE] > 0.0 and spread > 0.0 else 1.0) / (
                     norms[j] or 1.0
                 )
-                l1[j - 1], l2[j - 1] = (
-                    columns[j, L1] * unit / (norms[d] or 1.0),
-                    columns[j, L2] * unit * unit,
-                )
-                theta[j - 1], ridge[j - 1] = 0.0, -1.0
+                l1[j - 1] = columns[j, L1] * unit / (norms[d] or 1.0)
+                l2[j - 1] = columns[j, L2] * unit * unit
+                theta[j - 1] = 0.0
+                ridge[j - 1] = -1.0
         if not sound:
             continue
         for i in range(1, d + 1):
@@ -226,12 +238,15 @@ def elastic_net(
             state,
         ):
             pass
-        out, level, explained = results[k], shift[d] + mean[d], 0.0
+        out = results[k]
+        level = shift[d] + mean[d]
+        explained = 0.0
         for j in range(1, d):
             out[j] = theta[j - 1] * norms[d] / (norms[j] or 1.0)
             level -= out[j] * (shift[j] + mean[j])
             explained += theta[j - 1] * (target[j - 1] + correlations[3, j - 1])
-        out[0], out[2 * d] = level, explained if norms[d] else math.nan
+        out[0] = level
+        out[2 * d] = explained if norms[d] else math.nan
         status[k] = OK if 2 * state[descent.GAP] <= tol else lanes.NOT_CONVERGED
         for i in range(d - 1):  # by the rules of `path.in_doubt`
             if abs(theta[i]) > CANCELLING:
@@ -272,14 +287,17 @@ def logistic(
     """Binary. `families` are the logistic one and squared error. R² is McFadden's."""
     family, squared_error = families
     work, shift, beta, l1, l2, sums, vector = room
-    d, first, nothing = len(l2), int(model[INTERCEPT] == 0.0), sums[:0]
-    gradient, hessian, most_steps = (
-        sums[2:3],
-        sums[4:],
-        most_steps if most_steps < MOST_STEPS else MOST_STEPS,
-    )
+    d = len(l2)
+    first = int(model[INTERCEPT] == 0.0)
+    nothing = sums[:0]
+    gradient = sums[2:3]
+    hessian = sums[4:]
+    most_steps = most_steps if most_steps < MOST_STEPS else MOST_STEPS
     for k in range(len(bounds) - 1):
-        start, rows, out, flat = bounds[k], bounds[k + 1] - bounds[k], results[k], sums.reshape(-1)
+        start = bounds[k]
+        rows = bounds[k + 1] - bounds[k]
+        out = results[k]
+        flat = sums.reshape(-1)
         sizes[k] = _begin(
             layout, start, start + rows, weights, scale, d * (1 - first), 0, work, shift
         )
@@ -303,7 +321,8 @@ def logistic(
             nothing,
             0,
         )
-        scale[0], share = 1.0 - first, -gradient[0, 0] / weight
+        scale[0] = 1.0 - first
+        share = -gradient[0, 0] / weight
         status[k] = DEFERRED if sizes[k] else TOO_FEW_ROWS
         if share == 0.0 or abs(share - 1.0) < 1e-14:
             status[k] = lanes.SEPARATED
@@ -368,7 +387,8 @@ def logistic(
             if model[PENALISED] == 0.0 and loss < 1e-6 * weight / sizes[k]:
                 status[k] = lanes.SEPARATED
             continue
-        status[k], out[0] = OK, beta[0, 0]
+        status[k] = OK
+        out[0] = beta[0, 0]
         for j in range(1, d):
             out[j] = beta[0, j]
             out[0] -= beta[0, j] * shift[j]

@@ -82,15 +82,27 @@ def roll(
     marks, near, prefix, work, lane_room = room
     slots, counts, places = lane_room[:3]
     layers, width, stride = block.shape
-    q, side, low = width - 1, prefix.shape[2], (layers - 1) * width * stride
-    flat, weights, shift = block.reshape(-1), block[0, q], prefix[0, side]
-    anchor, base, ready, reached, filled = -1, 0, 0, 0, 0
+    q = width - 1
+    side = prefix.shape[2]
+    low = (layers - 1) * width * stride
+    flat = block.reshape(-1)
+    weights = block[0, q]
+    shift = prefix[0, side]
+    anchor = -1
+    base = 0
+    ready = 0
+    reached = 0
+    filled = 0
     depth = len(prefix)
     for at in range(len(which)):
         k = which[at]
-        start, end, fresh = starts[k], offset + k, starts[k] > anchor
+        start = starts[k]
+        end = offset + k
+        fresh = starts[k] > anchor
         if fresh:
-            anchor, base, ready = end, start, -1
+            anchor = end
+            base = start
+            ready = -1
             while not weights[anchor] > 0.0:
                 anchor -= 1
             reached = anchor
@@ -100,7 +112,8 @@ def roll(
         wanted = (start - base) // BLOCK
         if wanted != ready:
             for own in range((anchor - base) // BLOCK if fresh else wanted, wanted - 1, -1):
-                top, old = base + own * BLOCK, marks[own + 1]
+                top = base + own * BLOCK
+                old = marks[own + 1]
                 for i in range(anchor if anchor < top + BLOCK else top + BLOCK - 1, top - 1, -1):
                     new = near[i - top] if own == wanted else marks[own]
                     decay = _decay(clock, rate, i, anchor)
@@ -140,11 +153,14 @@ def roll(
                 work,
                 prefix,
             )
-        reached, decay = end, _decay(clock, rate, anchor, end)
+        reached = end
+        decay = _decay(clock, rate, anchor, end)
         lanes.merge(
             exact, depth, q, side, near[(start - base) % BLOCK], decay, prefix, slots[filled]
         )
-        counts[filled], places[filled], filled = sizes[k], k, filled + 1
+        counts[filled] = sizes[k]
+        places[filled] = k
+        filled = filled + 1
         if filled == LANES or at == len(which) - 1:
             lanes.solve_slots(exact, lane_room, filled, columns, model, results, status, general)
             filled = 0

@@ -29,16 +29,21 @@ def _step(
     state: Any, m: int, gradient: Any, size: float, columns: Any, plan: Any, steps: float
 ) -> None:
     """Move all columns against the `gradient` times `size`, as if they were centred."""
-    d, rate, momentum, averaged = state.shape[2], plan[0], plan[1], 1.0 * (steps >= plan[3])
-    factor, mean, l1, l2 = columns[FACTOR], columns[MEAN], columns[L1], columns[L2]
+    d = state.shape[2]
+    rate = plan[0]
+    momentum = plan[1]
+    averaged = 1.0 * (steps >= plan[3])
+    factor = columns[FACTOR]
+    mean = columns[MEAN]
+    l1 = columns[L1]
+    l2 = columns[L2]
     for t in range(m):
-        beta, velocity, total, slope = (
-            state[BETA, t],
-            state[VELOCITY, t],
-            state[TOTAL, t],
-            gradient[t],
-        )
-        level, common = dot(mean, beta, d), slope[0]
+        beta = state[BETA, t]
+        velocity = state[VELOCITY, t]
+        total = state[TOTAL, t]
+        slope = gradient[t]
+        level = dot(mean, beta, d)
+        common = slope[0]
         for j in range(d):
             own = rate * factor[j]
             velocity[j] = momentum * velocity[j] - own * size * (slope[j] - mean[j] * common)
@@ -66,7 +71,10 @@ def dense_steps(
     tally: Any,
 ) -> None:
     """Take the runs that start at the rows in `order`, and add to the STEPS, LOSS and CURVATURE."""
-    runs, run, beta, nothing = plan[4], plan[5], state[BETA], gradient[:0]
+    runs = plan[4]
+    run = plan[5]
+    beta = state[BETA]
+    nothing = gradient[:0]
     for first in range(0, len(order), runs):
         seen = 0
         for start in order[first : first + runs]:
@@ -86,11 +94,9 @@ def dense_steps(
                 nothing,
                 len(nothing),  # a literal zero would make Numba compile it again
             )
-            tally[LOSS], tally[CURVATURE], seen = (
-                tally[LOSS] + loss,
-                tally[CURVATURE] + total_curvature,
-                seen + count,
-            )
+            tally[LOSS] = tally[LOSS] + loss
+            tally[CURVATURE] = tally[CURVATURE] + total_curvature
+            seen = seen + count
         _step(state, m, gradient, plan[2] / max(seen, plan[6]), columns, plan, tally[STEPS])
         tally[STEPS] += 1.0
 
@@ -103,7 +109,9 @@ def _catch_up(
 
     That is exact for penalties alone, and for momentum and averaging alone.
     """
-    count, own, momentum = steps - done, plan[0] * columns[FACTOR, j], plan[1]
+    count = steps - done
+    own = plan[0] * columns[FACTOR, j]
+    momentum = plan[1]
     decay = own * columns[L2, j]
     lost = -math.expm1(count * math.log1p(-decay)) if decay < 1.0 else 1.0
     threshold = own * columns[L1, j] * (lost / decay if decay > 0.0 else count)
@@ -141,9 +149,14 @@ def sparse_steps(
     Unless `done` is empty, a step moves only the columns that it `touched`, and their means must
     be zero. done[j] counts the steps that column j has had.
     """
-    runs, run, beta, nothing = plan[4], plan[5], state[BETA], gradient[:0]
+    runs = plan[4]
+    run = plan[5]
+    beta = state[BETA]
+    nothing = gradient[:0]
     for first in range(0, len(order), runs):
-        seen, used, steps = 0, 1, tally[STEPS]
+        seen = 0
+        used = 1
+        steps = tally[STEPS]
         for start in order[first : first + runs]:
             count = run if start + run < rows else rows - start
             if len(done):
@@ -152,7 +165,9 @@ def sparse_steps(
                     if done[j] <= steps:
                         if done[j] < steps:
                             _catch_up(state, m, j, done[j], steps, columns, plan)
-                        done[j], touched[used], used = steps + 1.0, j, used + 1
+                        done[j] = steps + 1.0
+                        touched[used] = j
+                        used = used + 1
             loss, total_curvature = add_sparse_gradient(
                 layout,
                 start,
@@ -168,12 +183,11 @@ def sparse_steps(
                 nothing,
                 0,
             )
-            tally[LOSS], tally[CURVATURE], seen = (
-                tally[LOSS] + loss,
-                tally[CURVATURE] + total_curvature,
-                seen + count,
-            )
-        size, tally[STEPS] = plan[2] / max(seen, plan[6]), steps + 1.0
+            tally[LOSS] = tally[LOSS] + loss
+            tally[CURVATURE] = tally[CURVATURE] + total_curvature
+            seen = seen + count
+        size = plan[2] / max(seen, plan[6])
+        tally[STEPS] = steps + 1.0
         if not len(done):
             _step(state, m, gradient, size, columns, plan, steps)
             continue

@@ -23,7 +23,9 @@ _FLAGS = _FEATURES.split(",")
 LANES = 8 if "+avx512f" in _FLAGS else 4 if "+avx" in _FLAGS else 2
 REGISTERS = 32 if LANES == 8 or _TRIPLE.startswith(("aarch64", "arm64")) else 16
 
-_DOUBLE, _INDEX, _INT32 = ir.DoubleType(), ir.IntType(64), ir.IntType(32)
+_DOUBLE = ir.DoubleType()
+_INDEX = ir.IntType(64)
+_INT32 = ir.IntType(32)
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 # The function being emitted. Numba compiles under one lock, so one slot is enough.
@@ -55,13 +57,20 @@ class Value:
         self.element = getattr(code.type, "element", code.type)
         self.is_float = not isinstance(self.element, ir.IntType)
 
-    __add__, __radd__ = _operator("fadd", "add"), _operator("fadd", "add", swapped=True)
-    __sub__, __rsub__ = _operator("fsub", "sub"), _operator("fsub", "sub", swapped=True)
-    __mul__, __rmul__ = _operator("fmul", "mul"), _operator("fmul", "mul", swapped=True)
-    __truediv__, __and__ = _operator("fdiv", "sdiv"), _operator("", "and_")
+    __add__ = _operator("fadd", "add")
+    __radd__ = _operator("fadd", "add", swapped=True)
+    __sub__ = _operator("fsub", "sub")
+    __rsub__ = _operator("fsub", "sub", swapped=True)
+    __mul__ = _operator("fmul", "mul")
+    __rmul__ = _operator("fmul", "mul", swapped=True)
+    __truediv__ = _operator("fdiv", "sdiv")
+    __and__ = _operator("", "and_")
     __rtruediv__ = _operator("fdiv", "sdiv", swapped=True)
-    __lshift__, __rshift__ = _operator("", "shl"), _operator("", "ashr")
-    __lt__, __gt__, __ge__ = _comparison("<"), _comparison(">"), _comparison(">=")
+    __lshift__ = _operator("", "shl")
+    __rshift__ = _operator("", "ashr")
+    __lt__ = _comparison("<")
+    __gt__ = _comparison(">")
+    __ge__ = _comparison(">=")
     equals = _comparison("==")
 
     def __neg__(self) -> Value:
@@ -227,7 +236,8 @@ def _shuffle(a: Value, b: Value, lanes: Sequence[int]) -> Value:
 
 
 def halves(vector: Value) -> tuple[Value, Value]:
-    lanes, half = range(vector.lanes), vector.lanes // 2
+    lanes = range(vector.lanes)
+    half = vector.lanes // 2
     return _shuffle(vector, vector, lanes[:half]), _shuffle(vector, vector, lanes[half:])
 
 
@@ -242,7 +252,8 @@ def _exchange(a: Value, b: Value, run: int) -> tuple[Value, Value]:
 
 
 def transpose(rows: Sequence[Value]) -> list[Value]:
-    rows, run = list(rows), 1
+    rows = list(rows)
+    run = 1
     while run < len(rows):
         for i in range(len(rows)):
             if not i & run:
@@ -253,10 +264,12 @@ def transpose(rows: Sequence[Value]) -> list[Value]:
 
 def sum_lanes(*vectors: Value) -> Value:
     """One lane for each of 1, 2 or 4 vectors, holding the sum of its lanes."""
-    count, run = len(vectors), 1
+    count = len(vectors)
+    run = 1
     while len(vectors) > 1 and run < vectors[0].lanes:
         pairs = (_exchange(a, b, run) for a, b in zip(vectors[::2], vectors[1::2], strict=True))
-        vectors, run = tuple(a + b for a, b in pairs), run * 2
+        vectors = tuple(a + b for a, b in pairs)
+        run = run * 2
     if len(vectors) == 2:
         return join(*vectors)
     total = vectors[0]

@@ -20,9 +20,13 @@ def frame_columns(starts: Any, values: Any, rows: int, shift: Any, exponent: Any
     finite = True
     for j in range(len(shift)):
         column = values[starts[j] : starts[j + 1]]
-        least, most, check = math.inf, -math.inf, 0.0
+        least = math.inf
+        most = -math.inf
+        check = 0.0
         for x in column:
-            least, most, check = x if x < least else least, x if x > most else most, check + x * 0.0
+            least = x if x < least else least
+            most = x if x > most else most
+            check = check + x * 0.0
         finite &= check == 0.0
         if len(column):
             narrow = len(column) == rows and most - least < abs(least) and most - least < abs(most)
@@ -50,9 +54,11 @@ def count_extremes(values: Any, limit: float) -> int:
 def find_ranges(columns: Any, values: Any, out: Any) -> None:
     """out[j] takes the least and the largest finite entry of column j, and their count."""
     for k in range(len(values)):
-        x, own = values[k], out[columns[k]]
+        x = values[k]
+        own = out[columns[k]]
         if abs(x) < math.inf:
-            own[0], own[1] = x if x < own[0] else own[0], x if x > own[1] else own[1]
+            own[0] = x if x < own[0] else own[0]
+            own[1] = x if x > own[1] else own[1]
             own[2] += 1.0
 
 
@@ -72,10 +78,12 @@ def add_row_products(starts: Any, columns: Any, values: Any, weights: Any, out: 
     """Add rows with sorted `columns` to double-double sums laid out as in `moments`."""
     d = out.shape[2] - 1
     for row in range(len(weights)):
-        where, entries = columns[starts[row] : starts[row + 1]], values[starts[row] :]
+        where = columns[starts[row] : starts[row + 1]]
+        entries = values[starts[row] :]
         for a in range(len(where)):
             x, x_low = multiply(entries[a], 0.0, weights[row], 0.0)
-            high, low = out[0, where[a]], out[1, where[a]]
+            high = out[0, where[a]]
+            low = out[1, where[a]]
             for b in range(a + 1):
                 j = where[b]
                 if j >= d:  # among targets only the square is kept
@@ -90,7 +98,8 @@ def weigh_columns(
 ) -> None:
     """Multiply each row by its root weight, and find the columns' moments. Weights sum to one."""
     for j in range(len(mean)):
-        where, column = rows[starts[j] : starts[j + 1]], values[starts[j] :]
+        where = rows[starts[j] : starts[j + 1]]
+        column = values[starts[j] :]
         centre = covered = spread = 0.0
         for k in range(len(where)):
             column[k] *= roots[where[k]]
@@ -99,7 +108,8 @@ def weigh_columns(
         for k in range(len(where)):
             spread += (column[k] - centre * roots[where[k]]) ** 2
         rest = 1.0 - covered if len(where) < len(roots) and covered < 1.0 else 0.0
-        mean[j], variance[j] = centre, spread + rest * centre * centre
+        mean[j] = centre
+        variance[j] = spread + rest * centre * centre
 
 
 @kernel
@@ -109,7 +119,8 @@ def copy_columns(
     at = 0
     for j in columns:
         for k in range(starts[j], starts[j + 1]):
-            rows_out[at], values_out[at] = rows[k], values[k]
+            rows_out[at] = rows[k]
+            values_out[at] = values[k]
             at += 1
 
 
@@ -166,9 +177,11 @@ def sweep(
     residual[:-1] + residual[-1] * roots, so centring costs nothing. Unless it may `move`, the pass
     only measures `correlation`.
     """
-    movement, carried = 0.0, residual[-1]
+    movement = 0.0
+    carried = residual[-1]
     for j in order:
-        first, last = starts[j], starts[j + 1]
+        first = starts[j]
+        last = starts[j + 1]
         total = 0.0
         for k in range(first, last):
             total += values[k] * residual[rows[k]]

@@ -19,7 +19,9 @@ from .simd import (
     traced,
 )
 
-HEIGHT, VECTORS = 6, REGISTERS // 8  # the largest tile whose sums stay in registers
+# The largest tile whose sums stay in registers.
+HEIGHT = 6
+VECTORS = REGISTERS // 8
 DEPTH = 64  # shallow, so that a panel stays in the first-level cache
 STRIDE = DEPTH + LINE
 # 1 - leverage below this is rounding error: plain sums keep about 11 digits.
@@ -139,7 +141,8 @@ def whiten(
     multiplied by the first residual and by sqrt(share / (1 - leverage) ** power).
     Runs are read and written up to DEPTH past their end.
     """
-    width, gap = matrix.shape[2], out.shape[1]
+    width = matrix.shape[2]
+    gap = out.shape[1]
     low = (len(matrix) - 1) * len(shift) * STRIDE
     work = work[int(misalignment(work)) :]
     for top in range(0, rows, DEPTH):

@@ -184,7 +184,8 @@ class GradientDescent(Problem):
 def _recall(descent: Descent, memory: Memory, frame: Frame) -> None:
     descent.iterate = descent.beta + frame.to_solver(memory.lead)
     descent.velocity = frame.to_solver(memory.velocity)
-    descent.epochs, descent.steps = memory.epochs, memory.steps
+    descent.epochs = memory.epochs
+    descent.steps = memory.steps
 
 
 def _column_moments(columns: Sums, frame: Frame) -> tuple[Array, Array]:

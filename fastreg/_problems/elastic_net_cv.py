@@ -70,8 +70,10 @@ class _FoldPaths:
     """The folds of one data set, and its design for the final fit."""
 
     def __init__(self, data: Dataset, splits: list[Split], centred: bool) -> None:
-        self.data, self.centred = data, centred
-        n, p = data.count, data.X.width
+        self.data = data
+        self.centred = centred
+        n = data.count
+        p = data.X.width
         by_sums = suits_moments(data) or (data.X.sparse is None and n >= p * max(1, p / 250))
         self.folds, sums = make_folds(data, splits, by_sums)
         self.design = self._design(sums or data)
@@ -90,7 +92,9 @@ class _FoldPaths:
         def errors_at(alphas: Array) -> Array:
             def task(index: int) -> tuple[list[Array], float]:
                 fold: Fold = self.folds[index]
-                design, errors, worst = self._design(fold.train), [], 0.0
+                design = self._design(fold.train)
+                errors = []
+                worst = 0.0
                 for target in targets:
                     path = solve_path(design, settings, target, alphas, last.get((index, target)))
                     last[index, target] = path.predictor.coef[-1].copy()

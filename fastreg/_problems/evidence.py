@@ -79,7 +79,8 @@ class Evidence(Problem):
 
 
 def _spectrum(sums: Sums, fit_intercept: bool) -> EvidenceSpectrum:
-    basis, first = Basis(sums, fit_intercept), int(fit_intercept)
+    basis = Basis(sums, fit_intercept)
+    first = int(fit_intercept)
     system = basis.system
     if (system.magnitude(system.shift) > _LARGEST_EXPONENT).any():
         raise ValueError(

@@ -72,7 +72,9 @@ class Likelihood(Problem):
         require_memory(40 * responses.width * data.X.width, f"Keeping {shape} coefficients")
         identified = np.ones(self.fit_intercept + data.X.width, bool)
         separated = False
-        predictors, maxima, information = [], [], []
+        predictors = []
+        maxima = []
+        information = []
         warnings: list[Warning] = []
         fitting = None
         for k, own in enumerate(responses.separate(data)):

@@ -59,7 +59,8 @@ class Draws(NamedTuple):
 
     def pools(self, residuals: Array) -> tuple[Array, Array]:
         """The centred residuals as (target, unit, place), and each row's place."""
-        centred, places = residuals - residuals.mean(axis=1, keepdims=True), self.places()
+        centred = residuals - residuals.mean(axis=1, keepdims=True)
+        places = self.places()
         if self.clusters is None:
             return centred[:, :, None].copy(), places
         pools = np.empty((len(centred), self.clusters.size, self.count // self.clusters.size))
@@ -74,7 +75,9 @@ class Draws(NamedTuple):
         `keys` has shape (tiles, lanes), and the multipliers (tiles, rows, lanes). The residual
         method needs one target's `pool`, with the places.
         """
-        (tiles, lanes), clusters, copies = keys.shape, self.clusters, self.copies
+        tiles, lanes = keys.shape
+        clusters = self.clusters
+        copies = self.copies
         out = aligned((tiles, min(self.count, kernels.SPAN), lanes))
         units = self.count if clusters is None else clusters.size
         remaining = float(units if copies is None else copies.sum())

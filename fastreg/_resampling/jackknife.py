@@ -17,7 +17,8 @@ from .._typing import Array
 from .resampler import Resampler
 from .restore import Restorer
 
-_FEWEST_GROUPS, _MOST_GROUPS = 8, 100
+_FEWEST_GROUPS = 8
+_MOST_GROUPS = 100
 
 
 def _sensitivity(resampler: Resampler, basis: Basis) -> Array:
@@ -33,7 +34,8 @@ def _sensitivity(resampler: Resampler, basis: Basis) -> Array:
         return np.array([of_terms(basis.root.T)] * basis.system.n_targets)
     # Differences over about one standard error, which also smooths a Lasso's kinks.
     step = np.sqrt(basis.squares_about(basis.fitted(resampler.full.predictor)) / basis.system.count)
-    changes, restorer = [], Restorer(basis)
+    changes = []
+    restorer = Restorer(basis)
     for axis in np.eye(basis.rank):
         ends = (basis.components[d:] + sign * step[:, None] * axis for sign in (1, -1))
         fits = (resampler.fit_moments(restorer.of_targets(y)).predictor for y in ends)
@@ -56,13 +58,17 @@ def acceleration(resampler: Resampler, outcomes: Outcomes | None) -> Array | Non
 
     For rows under least squares this is the exact jackknife, and otherwise the infinitesimal one.
     """
-    basis, draws, data = resampler.basis, resampler.draws, resampler.data
+    basis = resampler.basis
+    draws = resampler.draws
+    data = resampler.data
     if basis is None:
         return _by_groups(resampler, outcomes)
     if not basis.rank:
         return None
     power = 2 if resampler.problem.is_projection and draws.clusters is None else 0
-    copies, sensitivity, moments = draws.copies, _sensitivity(resampler, basis), []
+    copies = draws.copies
+    sensitivity = _sensitivity(resampler, basis)
+    moments = []
     for target in range(data.y.width):
         rows = resampler.rows_about_fit(basis, np.array([target]), copies is not None)[0]
 

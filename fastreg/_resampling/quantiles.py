@@ -30,7 +30,8 @@ def _quantiles(values: Array, shares: Array) -> Array:
 def bounds(
     values: Array, estimate: Array, level: float, interval: str, acceleration: Array | float = 0.0
 ) -> tuple[Array, Array]:
-    shares, centre = np.array([1 - level, 1 + level]) / 2, estimate[..., None]
+    shares = np.array([1 - level, 1 + level]) / 2
+    centre = estimate[..., None]
     if interval == "bca":
         with np.errstate(all="ignore"):
             # Ties count half, since a Lasso's resamples often equal its estimate of zero.

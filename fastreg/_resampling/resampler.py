@@ -98,7 +98,8 @@ class Resampler:
 
     def inflation(self, clusters: Labels | None = None) -> float:
         """Makes up for the shrinking of residuals, as classical, HC1 and clustered errors do."""
-        n, size = self._n, clusters.size if clusters else self._n
+        n = self._n
+        size = clusters.size if clusters else self._n
         if self.problem.is_penalised or self.basis is None or n <= self.basis.rank:
             return 1.0
         return ((n - 1) / (n - self.basis.rank) * size / (size - 1)) ** 0.5
@@ -120,7 +121,8 @@ class Resampler:
         return WhiteRows(self.data, basis, beta, norm, targets, frequencies), fitted
 
     def run(self, progress: Progress, residuals: Array) -> None:
-        basis, method = self.basis, self.draws.method
+        basis = self.basis
+        method = self.draws.method
         self._inflation = self.inflation(self.draws.clusters)
         self._residuals = residuals * self._inflation
         self._pools = self.draws.pools(self._residuals) if method == "residual" else None
@@ -139,23 +141,25 @@ class Resampler:
             run_tasks(task, range(self.size), self.data.threads)
 
     def _run_in_basis(self, basis: Basis, progress: Progress) -> None:
-        k, rank, pairs = self.data.y.width, basis.rank, self.draws.are_pairs
+        k = self.data.y.width
+        rank = basis.rank
+        pairs = self.draws.are_pairs
         if pairs:  # least-squares residuals, whatever the model, keep the sums near the identity
             rows = WhiteRows.of_fit(self.data, basis, np.arange(k))
             fitted = basis.components[basis.system.d :]
         else:
             rows, fitted = self.rows_about_fit(basis, np.arange(k))
         unit = np.ldexp(rows.unit, -basis.system.exponent[basis.system.d :])
-        tiles, restorer = -(-self.size // TILE), Restorer(basis)
+        tiles = -(-self.size // TILE)
+        restorer = Restorer(basis)
         steps = np.zeros((tiles, k, rank, TILE))
         solving = 0.0 if self.problem.is_projection else 0.5  # of the progress
 
         def task(span: tuple[int, int]) -> None:
-            first, stop = span[0] * TILE, min(span[1] * TILE, self.size)
-            keys, out = (
-                self.draws.keys[first : span[1] * TILE].reshape(-1, TILE),
-                steps[slice(*span)],
-            )
+            first = span[0] * TILE
+            stop = min(span[1] * TILE, self.size)
+            keys = self.draws.keys[first : span[1] * TILE].reshape(-1, TILE)
+            out = steps[slice(*span)]
             share = (stop - first) / self.draws.count
 
             def advance(count: float) -> None:
@@ -187,9 +191,11 @@ class Resampler:
 
         # Results do not depend on how resamples are grouped, so this may follow the threads.
         held = 4 * (rank + k) ** 2 + (self.draws.clusters.size if self.draws.clusters else 0)
-        most, threads = max(1, _TASK_BYTES // (TILE * held)), 1
+        most = max(1, _TASK_BYTES // (TILE * held))
+        threads = 1
         if self.data.in_memory:  # otherwise each task is a pass, so few are better
-            most, threads = min(most, _MOST_TILES), self.data.threads
+            most = min(most, _MOST_TILES)
+            threads = self.data.threads
         tasks = min(tiles, -(-tiles // (most * threads)) * threads)
         edges = (np.arange(tasks + 1) * tiles // tasks).tolist()
         run_tasks(task, list(itertools.pairwise(edges)), threads)
@@ -217,7 +223,9 @@ class Resampler:
 
     def _store_steps(self, basis: Basis, steps: Array) -> None:
         """Store the least-squares fits that lie `steps` along the basis from the full one."""
-        full, functions, own = self.full.predictor, basis.functions, ~self._refitted
+        full = self.full.predictor
+        functions = basis.functions
+        own = ~self._refitted
         levels = functions.recentred(full.centre).level
         both = np.column_stack([functions.intercept, levels, functions.coef])
         moves = product(steps.reshape(-1, basis.rank), both).reshape(*steps.shape[:2], -1)[own]
@@ -227,14 +235,17 @@ class Resampler:
 
     def _store(self, resample: int, refit: Fit) -> None:
         predictor = refit.predictor
-        self.coef[resample], self.intercept[resample] = predictor.coef, predictor.intercept
+        self.coef[resample] = predictor.coef
+        self.intercept[resample] = predictor.intercept
         self.level[resample] = predictor.recentred(self.full.predictor.centre).level
-        self.converged[resample], self.separated[resample] = refit.converged, refit.separated
+        self.converged[resample] = refit.converged
+        self.separated[resample] = refit.separated
         if refit.identified is not None:
             self.identified[resample] &= refit.identified
 
     def _refit(self, resample: int) -> None:
-        data, draws = replace(self.data, threads=1), self.draws
+        data = replace(self.data, threads=1)
+        draws = self.draws
         rows = slice(None) if self.kept is None else self.kept
         if draws.are_pairs:
             data = data.reweigh(functools.partial(_resampled, draws, resample))
@@ -276,7 +287,8 @@ def _sums(
 ) -> Array:
     """Each resample's sums of products of the `pairs`, (tiles, pairs and padding, TILE)."""
     pairs = np.vstack([pairs, np.zeros((-len(pairs) % HEIGHT, 2), np.int64)]).copy()
-    sums, work = aligned((len(keys), len(pairs), TILE)), aligned((HEIGHT * kernels.STRIDE,))
+    sums = aligned((len(keys), len(pairs), TILE))
+    work = aligned((HEIGHT * kernels.STRIDE,))
     sums.fill(0.0)
     for start, stop, multipliers in draws.multipliers(keys, pool):
         block = rows.block(start, stop)
@@ -292,7 +304,8 @@ def _chunk_sums(data: Dataset, basis: Basis, draws: Draws, keys: Array) -> Array
     k = data.y.width
 
     def task(part: Dataset) -> Array:
-        rows, own = WhiteRows.of_fit(part, basis, np.arange(k)), draws.on(part)
+        rows = WhiteRows.of_fit(part, basis, np.arange(k))
+        own = draws.on(part)
         tiles = np.split(keys, range(_MOST_TILES, len(keys), _MOST_TILES))
         pairs = _gram_pairs(basis.rank, k)
         return np.vstack([_sums(rows, own, x, pairs, None, lambda _: None) for x in tiles])

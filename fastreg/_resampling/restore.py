@@ -19,11 +19,15 @@ class Restorer:
     """
 
     def __init__(self, basis: Basis) -> None:
-        system, rank, k = basis.system, basis.rank, basis.system.n_targets
-        self._basis, self._frame = basis, (np.zeros(system.d + k), np.ones(system.d + k))
+        system = basis.system
+        rank = basis.rank
+        k = basis.system.n_targets
+        self._basis = basis
+        self._frame = (np.zeros(system.d + k), np.ones(system.d + k))
         # Each column as a combination of the basis and of the targets' residuals.
         axes = np.zeros((2, rank + k, system.d + k))
-        axes[0, :rank], axes[0, rank:, system.d :] = basis.components.T, np.eye(k)
+        axes[0, :rank] = basis.components.T
+        axes[0, rank:, system.d :] = np.eye(k)
         if isinstance(basis.factor, ExtendedFactor):
             axes[1, :rank] = basis.factor.lower[1, :, :rank].T
         self._axes = Table([axes], rank + k)
@@ -31,7 +35,8 @@ class Restorer:
 
     def _of_root(self, root: Array) -> Sums:
         """`root` holds the basis and the residuals as rank + 1 rows, (rank + targets, rank + 1)."""
-        system, rows = self._basis.system, cross_products(root, self._axes, None, *self._frame, 1)
+        system = self._basis.system
+        rows = cross_products(root, self._axes, None, *self._frame, 1)
         table = Table([rows.swapaxes(1, 2)], root.shape[1])
         return replace(system, values=sum_products(table, system.d, None, *self._frame, True, 1))
 
@@ -44,7 +49,8 @@ class Restorer:
 
     def of_targets(self, components: Array) -> Sums:
         """The full design, with targets that have other components and the same residual sums."""
-        basis, root = self._basis, np.eye(*self._filled.shape)
+        basis = self._basis
+        root = np.eye(*self._filled.shape)
         root[basis.rank :, :-1] = components - basis.components[basis.system.d :]
         root[basis.rank :, -1] = np.sqrt(basis.residual_squares)
         return self._of_root(root)

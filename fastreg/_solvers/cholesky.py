@@ -70,7 +70,8 @@ class DoubleFactor:
     def worst_condition(self) -> float:
         """The condition with each target included: a near-perfect fit cancels in its residual."""
         d = self.sums.d
-        products, squares = self.sums.values[0, d:, :d], self.sums.squares
+        products = self.sums.values[0, d:, :d]
+        squares = self.sums.squares
         if not squares[d:].any():
             return self.condition
         beta = self.solve(products)
@@ -135,7 +136,9 @@ class ExtendedFactor:
     @classmethod
     def refined(cls, rough: DoubleFactor, threads: int) -> ExtendedFactor:
         """For sums without targets: one Newton step on LAPACK's factor, which squares its error."""
-        sums, order, own = rough.sums, rough.order, rough.components()
+        sums = rough.sums
+        order = rough.order
+        own = rough.components()
         d, rank = own.shape
         fitted = sum_products(Table([own.T], rank), d, None, np.zeros(d), np.ones(d), True, threads)
         left = np.tril((sums.values[:, :, :d] - fitted[:, :, :d]).sum(axis=0))[np.ix_(order, order)]
@@ -151,7 +154,8 @@ class ExtendedFactor:
 
     def _real_steps(self) -> int:
         """The steps before a pivot that is only the error of the columns taken out of it."""
-        order, squares = self.order, self.sums.squares
+        order = self.order
+        squares = self.sums.squares
         pivots = self.lower[0, order, np.arange(len(order))] ** 2
         for step in np.flatnonzero(pivots < _SUSPECT * squares[order]).tolist():
             relation = replace(self, order=order[:step]).combine(self.lower[:, order[step], None])
@@ -164,7 +168,8 @@ class ExtendedFactor:
         q = len(sums.shift)
         require_memory(16 * q * most, "Factoring the moments")
         lower = np.zeros((2, q, most + LINE))
-        remaining, order = np.empty((2, q)), np.empty(most, np.int64)
+        remaining = np.empty((2, q))
+        order = np.empty(most, np.int64)
         rank = 0
         for first, last in spans(most, max(1, _CALL_WORK // (q * most))):
             rank = cholesky.eliminate(sums.values, sums.floor, first, last, lower, remaining, order)

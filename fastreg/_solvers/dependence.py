@@ -39,7 +39,8 @@ class Dependence:
             noise = np.sqrt((sums.unrounded() if spanning else sums).floor[dependent])
             relations = factor.combine(factor.lower[:, dependent], noise)[0]
             related = relations[:, 1:].any(axis=1)  # the others are constant, and stay at zero
-            self._dependent, self._relations = dependent[related], relations[related]
+            self._dependent = dependent[related]
+            self._relations = relations[related]
             aliased |= relations[:, 1:].any(axis=0)
 
     def minimise_norm(self, beta: Array, log_units: Array | float = 0.0) -> None:
@@ -56,7 +57,8 @@ class Dependence:
         relations = self._relations[:, basis].T * unit[len(basis) :] / unit[: len(basis), None]
         with quiet_blas(len(basis)):
             spread = _least_norm(relations, beta[0][:, basis] / unit[: len(basis)]) * unit
-            beta[0][:, columns], beta[1][:, columns] = spread, 0.0
+            beta[0][:, columns] = spread
+            beta[1][:, columns] = 0.0
             beta[0][:, 0] -= spread[:, len(basis) :] @ self._relations[:, 0]
 
 
@@ -67,7 +69,8 @@ def _least_norm(relations: Array, loads: Array) -> Array:
     solve well conditioned, however the columns' units differ.
     """
     r, m = relations.shape
-    tableau, columns = np.hstack([relations, loads.T]), np.arange(r + m)
+    tableau = np.hstack([relations, loads.T])
+    columns = np.arange(r + m)
     relations = tableau[:, :m]
     while True:
         i, j = np.unravel_index(np.abs(relations).argmax(), relations.shape)
@@ -75,7 +78,8 @@ def _least_norm(relations: Array, loads: Array) -> Array:
         if not abs(pivot) > _LARGEST_RELATION:
             break
         entering = tableau[:, j].copy()
-        tableau[:, j], tableau[i, j] = 0.0, 1.0
+        tableau[:, j] = 0.0
+        tableau[i, j] = 1.0
         row = tableau[i] / pivot
         change = np.outer(entering, row)
         tableau -= change

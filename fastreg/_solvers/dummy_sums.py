@@ -40,10 +40,15 @@ def split_dummies(X: Table) -> tuple[Table, list[Deferred], Array] | None:
 
 def with_dummies(others: Dataset, sums: Sums, parts: list[Deferred], marked: Array) -> Sums:
     """From the exact `sums` of the `others`, those of the whole design."""
-    table, weights, k = others.table(), others.weights, sums.n_targets
-    q, levels, unit = table.width, int(marked.sum()), weight_exponent(weights)
+    table = others.table()
+    weights = others.weights
+    k = sums.n_targets
+    q = table.width
+    levels = int(marked.sum())
+    unit = weight_exponent(weights)
     edges = np.cumsum([0, *(len(part.columns) for part in parts)])
-    scale, total = np.ldexp(1.0, unit - sums.exponent), np.zeros((2, levels, q + levels))
+    scale = np.ldexp(1.0, unit - sums.exponent)
+    total = np.zeros((2, levels, q + levels))
 
     def task(span: tuple[int, int]) -> Array:
         out = np.zeros(total.shape)
@@ -63,9 +68,11 @@ def with_dummies(others: Dataset, sums: Sums, parts: list[Deferred], marked: Arr
 
     run_tasks(task, spans(table.n_rows, max(2**16, levels * levels // 4)), others.threads, merge)
     # All products, with the dummies after the other columns; then each is moved to its place.
-    d, size = sums.d + levels, q + levels
+    d = sums.d + levels
+    size = q + levels
     full = np.zeros((2, size, size))
-    full[:, :q, : sums.d], full[:, q:] = sums.values[:, :, :-1], two_sum(*total)
+    full[:, :q, : sums.d] = sums.values[:, :, :-1]
+    full[:, q:] = two_sum(*total)
     place = np.concatenate(
         [[0], 1 + np.flatnonzero(~marked), d + np.arange(k), 1 + np.flatnonzero(marked)]
     )

@@ -53,7 +53,8 @@ class EvidenceSpectrum(NamedTuple):
         self, alpha: float, lambda_: float, priors: Priors, tol: float, max_iter: int
     ) -> Evidence:
         """Update both precisions until neither changes by more than `tol` of itself."""
-        state, scores = np.array([alpha, lambda_, math.inf]), list[float]()
+        state = np.array([alpha, lambda_, math.inf])
+        scores = list[float]()
         while not scores or not (state[kernels.CHANGE] <= tol or len(scores) > max_iter):
             del scores[-1:]  # each call starts by scoring where the last one ended
             out = np.empty(min(1 + max_iter - len(scores), _CALL_STEPS))

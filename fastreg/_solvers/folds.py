@@ -33,7 +33,8 @@ class Fold:
 
     def mean_squares(self, predictor: Predictor, target: int) -> Array:
         """The weighted mean squared error of each of the predictor's functions for `target`."""
-        test, count = self.test, len(predictor.coef)
+        test = self.test
+        count = len(predictor.coef)
         if isinstance(test, Dataset):
             y = test.y.select((target, target + 1))
             column = y.read(0, y.n_rows)[0].T
@@ -46,10 +47,12 @@ class Fold:
             repeated = Table([np.broadcast_to(column, (y.n_rows, count))], y.n_rows)
             errors = error_sums(test.with_columns(test.X, repeated), predictor)
             return errors.residual / errors.weight * errors.unit**2
-        d, column = test.d, test.d + target
+        d = test.d
+        column = test.d + target
         moved = np.einsum("ij,j", predictor.coef, test.shift[1:d] - predictor.centre)
         beta = np.column_stack([predictor.level - test.shift[column] + moved, predictor.coef])
-        beta, out = np.ldexp(beta, test.exponent[:d] - test.exponent[column]), np.empty(count)
+        beta = np.ldexp(beta, test.exponent[:d] - test.exponent[column])
+        out = np.empty(count)
         moments.residual_squares(test.values, column, np.ascontiguousarray(beta), out)
         return np.ldexp(out / test.squares[0], 2 * (test.exponent[column] - test.exponent[0]))
 
@@ -112,7 +115,8 @@ def make_folds(data: Dataset, splits: list[Split], by_sums: bool) -> tuple[list[
             if shared:
                 others, sums = sums_of_others(held)
             else:
-                others, sums = [gather(train)[0] for train in trains if train], gather(data)[0]
+                others = [gather(train)[0] for train in trains if train]
+                sums = gather(data)[0]
             folds = list(map(Fold, others, held))
     except ValueError:
         data.require_finite()  # names the row by its place in the whole

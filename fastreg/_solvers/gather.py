@@ -29,7 +29,8 @@ def gather(data: Dataset, exact: bool = False) -> tuple[Sums, DoubleFactor | Non
     """The sums of [1, X, y], and their factor if checking a plain pass produced one."""
     if not data.in_memory:
         return _of_chunks(data, lambda part: gather(part, exact)[0].tallied(part)), None
-    table, d = data.table(), 1 + data.X.width
+    table = data.table()
+    d = 1 + data.X.width
     q = table.width
     require_memory(48 * q * d, f"A fit on the moments of {q - 1:,} columns")
     if is_worthwhile(data, d):
@@ -53,7 +54,8 @@ def gather_plainly(data: Dataset, d: int | None = None) -> Sums:
     """Sums that are only right to 15 digits of each column's square, and must not be kept."""
     if not data.in_memory:
         return _of_chunks(data, lambda part: gather_plainly(part, d))
-    d, table = d or 1 + data.X.width, data.table()
+    d = d or 1 + data.X.width
+    table = data.table()
     require_memory(32 * table.width * d, f"A fit on the moments of {table.width - 1:,} columns")
     if d > 1 and (sums := _by_level(data)):
         return sums
@@ -100,7 +102,8 @@ def _pilot_passes(data: Dataset, table: Table) -> bool:
     if rows * _PILOT_SHARE > table.n_rows:
         return True
     sample, weights = _sample(table, data.weights, rows)
-    shift, exponent = _choose_shift(sample, weights, False), np.zeros(table.width, np.int64)
+    shift = _choose_shift(sample, weights, False)
+    exponent = np.zeros(table.width, np.int64)
     values = sum_products(sample, d, weights, shift, np.ones(table.width), False, data.threads)
     sums = Sums(values, shift, exponent, np.zeros(table.width), sample.n_rows)
     return plain_factor(sums) is not None
@@ -108,8 +111,10 @@ def _pilot_passes(data: Dataset, table: Table) -> bool:
 
 def _framed_sums(data: Dataset, table: Table, d: int, exact: bool) -> Sums:
     """One pass, repeated in the rare case that it shows the shift or the scale to be poor."""
-    weights, rounding = data.weights, table.rounding()
-    shift, exponent = _choose_shift(table, weights, exact), np.zeros(table.width, np.int64)
+    weights = data.weights
+    rounding = table.rounding()
+    shift = _choose_shift(table, weights, exact)
+    exponent = np.zeros(table.width, np.int64)
     for _ in range(4):
         scale = np.ldexp(1.0, -exponent)
         values = sum_products(table, d, weights, shift, scale, exact, data.threads)
@@ -159,7 +164,9 @@ def _peak_exponent(table: Table, columns: Array, shift: Array, data: Dataset) ->
     if not len(columns):
         return columns
     if 8 * len(columns) < table.width:
-        table, shift, columns = table.take(columns), shift[columns], np.arange(len(columns))
+        table = table.take(columns)
+        shift = shift[columns]
+        columns = np.arange(len(columns))
     half = np.full(table.width, 0.5)  # so that no difference overflows
     unit = 2.0 ** -weight_exponent(data.weights)
 

@@ -145,15 +145,20 @@ def solve_system(
 
 def _solve_by_svd(factor: ExtendedFactor, threads: int) -> Array:
     """Invert the triangular factor through its SVD, and refine against its low parts."""
-    sums, order = factor.sums, factor.order
-    beta, rank = np.zeros((2, sums.n_targets, sums.d)), len(order)
+    sums = factor.sums
+    order = factor.order
+    beta = np.zeros((2, sums.n_targets, sums.d))
+    rank = len(order)
     if rank == 0:
         return beta
-    triangle, wanted = factor.lower[:, order, :rank], factor.lower[:, sums.d :, :rank]
+    triangle = factor.lower[:, order, :rank]
+    wanted = factor.lower[:, sums.d :, :rank]
     norms = np.sqrt(sums.squares[order])
     unit = np.ldexp(1.0, -np.frexp(norms)[1])
-    table, frame = Table([triangle * unit[:, None]], rank), (np.zeros(rank), np.ones(rank))
-    solved, residual = np.zeros(wanted.shape), wanted[0]
+    table = Table([triangle * unit[:, None]], rank)
+    frame = (np.zeros(rank), np.ones(rank))
+    solved = np.zeros(wanted.shape)
+    residual = wanted[0]
     with quiet_blas(rank):
         left, singular, right = linalg.svd(triangle[0] * unit[:, None])
         for _ in range(int(np.ceil(-20 / np.log10(min(singular[0] / singular[-1] * 1e-16, 0.1))))):
@@ -166,7 +171,8 @@ def _solve_by_svd(factor: ExtendedFactor, threads: int) -> Array:
 
 def _solve_positive(factor: ExtendedFactor, threads: int) -> Array:
     """Find each target's support by NNLS on the triangular factor, then solve on it exactly."""
-    sums, triangle = factor.sums, factor.centred_triangle()
+    sums = factor.sums
+    triangle = factor.centred_triangle()
     norms = np.sqrt(np.maximum(sums.centred_squares[1:], 0.0))
     usable = np.flatnonzero(sums.centred_squares[1 : sums.d] > sums.floor[1 : sums.d])
     design = triangle[:, usable] / norms[usable]
@@ -180,7 +186,7 @@ def _solve_positive(factor: ExtendedFactor, threads: int) -> Array:
                 )
             support = np.concatenate([support, 1 + usable[weights > 0]])
         while True:
-            own = factor_of(sums.take(support, np.array([target]))).coefficients(threads)[:, 0]
+            own = choose_factor(sums.take(support, np.array([target]))).coefficients(threads)[:, 0]
             keep = (own[0] > 0) | (support == 0)
             if keep.all():
                 break
@@ -190,7 +196,8 @@ def _solve_positive(factor: ExtendedFactor, threads: int) -> Array:
 
 
 def to_predictor(sums: Sums, beta: Array) -> Predictor:
-    k, p = sums.n_targets, sums.d - 1
+    k = sums.n_targets
+    p = sums.d - 1
     predictor = Predictor(np.empty((k, p)), np.empty(k), np.empty(p), np.empty(k))
     if not moments.to_user_units(beta, sums.squares, sums.shift, sums.exponent, *predictor):
         raise ValueError("The coefficients are too large for float64. Rescale X or y.")
@@ -198,7 +205,7 @@ def to_predictor(sums: Sums, beta: Array) -> Predictor:
 
 
 def find_rank(sums: Sums, fit_intercept: bool) -> Rank:
-    return Dependence(factor_of(sums if fit_intercept else sums.through_origin())).rank
+    return Dependence(choose_factor(sums if fit_intercept else sums.through_origin())).rank
 
 
 def singular_values(sums: Sums, fit_intercept: bool, count: int) -> Array:

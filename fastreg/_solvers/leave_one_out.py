@@ -13,9 +13,10 @@ from .._kernels.predict import DEPTH, TARGETS
 from .._kernels.simd import LANES
 from .._machine import map_tasks, quiet_blas, require_memory
 from .._typing import Array
+from .cholesky import choose_factor
 from .folds import Fold, sums_of_others
 from .gather import gather
-from .least_squares import LeastSquaresSettings, factor_of, penalty_units
+from .least_squares import LeastSquaresSettings, penalty_units
 from .ridge_folds import ridge_errors
 from .search import require_squarable
 from .sums import Sums
@@ -30,7 +31,9 @@ class Spectrum:
 
     def __init__(self, sums: Sums, settings: LeastSquaresSettings) -> None:
         system = sums if settings.fit_intercept else sums.through_origin()
-        factor, first, d = factor_of(system), int(settings.fit_intercept), sums.d
+        factor = choose_factor(system)
+        first = int(settings.fit_intercept)
+        d = sums.d
         variance, exponent = settings.units or penalty_units(sums, d - 1, settings.standardize)
         components = factor.rounded_components()
         triangle = np.ldexp(components[1:d, first:].T, system.exponent[1:d] - exponent)
@@ -39,7 +42,8 @@ class Spectrum:
             rotation[first:, first:], self.singular = left_vectors(triangle / np.sqrt(variance))
             self.targets = components[d:] @ rotation
         self.from_design = factor.combine(np.stack([rotation.T, np.zeros(rotation.shape)]))[0]
-        self.system, self.factor = system, factor
+        self.system = system
+        self.factor = factor
         self._log_weight = np.log10(sums.squares[0]) + sums.exponent[0] * np.log10(4)
 
     def shrinkage(self, alphas: Array) -> tuple[Array, Array]:
@@ -76,17 +80,20 @@ class LeaveOneOut:
         self, data: Dataset, sums: Sums, settings: LeastSquaresSettings, keep: bool
     ) -> None:
         require_squarable(sums.deviations()[sums.d :], "y")
-        self.data, self.spectrum = data, Spectrum(sums, settings)
+        self.data = data
+        self.spectrum = Spectrum(sums, settings)
         self.settings = settings._replace(
             units=settings.units or penalty_units(sums, sums.d - 1, settings.standardize)
         )
-        self.keep, self._weight = keep, sums.total_weight
+        self.keep = keep
+        self._weight = sums.total_weight
         self.squares: dict[float, Array] = {}  # (rows, targets) for each alpha, if kept
         self.spread: dict[float, Array] = {}  # the standard error of each target's mean
 
     def errors(self, alphas: Array) -> Array:
         """The weighted mean squared errors for decreasing `alphas`, as (alphas, 1, targets)."""
-        system, keep = self.spectrum.system, self.keep
+        system = self.spectrum.system
+        keep = self.keep
         size = 8 * self.data.X.n_rows * self.data.y.width * len(alphas)
         require_memory(size * keep, "Storing every leave-one-out error")
         # In the solver's units until the end, so that fourth powers stay in range.
@@ -101,16 +108,19 @@ class LeaveOneOut:
         second, fourth = sums / np.ldexp(self._weight, -2 * exponent)
         spread = np.sqrt(np.maximum(fourth - second**2, 0) / max(self.data.count - 1, 1)) * unit
         for at, alpha in enumerate(alphas.tolist()):
-            self.spread[alpha], self.squares[alpha] = spread[at], squares[:, :, at] * unit
+            self.spread[alpha] = spread[at]
+            self.squares[alpha] = squares[:, :, at] * unit
         return (second * unit)[:, None]
 
     def _of_part(
         self, data: Dataset, alphas: Array, exponent: int
     ) -> tuple[Array, list[Array], list[_Single]]:
         """The sums of `_closed_form`, any squares to keep, and the rows that it leaves out."""
-        n, k = data.X.n_rows, data.y.width
+        n = data.X.n_rows
+        k = data.y.width
         weights = np.ldexp(np.ones(n) if data.weights is None else data.weights, -2 * exponent)
-        kept, doubtful = np.zeros((n * self.keep, k, len(alphas))), np.zeros(n, bool)
+        kept = np.zeros((n * self.keep, k, len(alphas)))
+        doubtful = np.zeros(n, bool)
         sums = [
             self._closed_form(data, t, alphas, weights, exponent, doubtful, kept[:, t])
             for t in range(k)
@@ -132,8 +142,11 @@ class LeaveOneOut:
         kept: Array,
     ) -> Array:
         """One target's sums of weighted squares and fourth powers, (2, alphas)."""
-        spectrum, system = self.spectrum, self.spectrum.system
-        d, rank, count = system.d, len(spectrum.from_design), len(alphas)
+        spectrum = self.spectrum
+        system = self.spectrum.system
+        d = system.d
+        rank = len(spectrum.from_design)
+        count = len(alphas)
         taken, left = spectrum.shrinkage(alphas)
         # The last coordinate is the unpenalised residual. If the fit passes through every row,
         # that is zero and the leverages are one: leaving them out avoids cancelling.
@@ -142,10 +155,8 @@ class LeaveOneOut:
         rotation[:rank, :d] = spectrum.from_design
         rotation[rank] = np.append(-spectrum.factor.coefficients(1)[0, target], 1.0)
         to_residual, to_leverage = np.zeros((2, count + TARGETS, rank + 1))
-        to_residual[:count, :rank], to_residual[:, rank] = (
-            taken * spectrum.targets[target],
-            not saturated,
-        )
+        to_residual[:count, :rank] = taken * spectrum.targets[target]
+        to_residual[:, rank] = not saturated
         to_leverage[:count, :rank] = -taken if saturated else left
         limits = (0.0, -np.inf) if saturated else (1.0, _LEAST_COMPLEMENT)
         table = data.table().select((0, d), (d + target, d + target + 1))
@@ -185,7 +196,8 @@ class LeaveOneOut:
         if not singles:
             return []
         self.data.require_fixed_order()
-        rows, tests = np.array([x.row for x in singles]), [x.sums for x in singles]
+        rows = np.array([x.row for x in singles])
+        tests = [x.sums for x in singles]
         rest = self.data.reweigh(
             lambda part: part.without(np.isin(part.start + np.arange(part.X.n_rows), rows))
         )

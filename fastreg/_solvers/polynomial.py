@@ -22,9 +22,11 @@ from .sums import Sums, whole_exponent
 
 def choose_frame(data: Dataset, centred: bool) -> tuple[Array, Array, Array]:
     """Each column's centre, a power of two that makes it about one, and whether it varies."""
-    sums, own = gather_columns(data), slice(1, 1 + data.X.width)
+    sums = gather_columns(data)
+    own = slice(1, 1 + data.X.width)
     centre = (sums.shift + sums.mean_about(sums.shift)) * centred
-    magnitude, varies = sums.magnitude(centre), sums.deviations()[own] > 0
+    magnitude = sums.magnitude(centre)
+    varies = sums.deviations()[own] > 0
     exponent = np.where(varies | (not centred), whole_exponent(magnitude[own] - magnitude[0]), 0)
     return centre[own], np.ldexp(1.0, -exponent.clip(-1000, 1000)), varies
 
@@ -36,7 +38,8 @@ def _in_raw_powers(coef: Array, expansion: Expansion) -> Array:
     # A constant column's terms are zero once centred, and must lend nothing to the others.
     offsets = np.where(varies, -centre * scale, 0.0)
     powers = products(Table([offsets[None]], 1), slice(0, 1), parents, (), exact=True)[:, :, 0]
-    out, own = np.zeros(coef.shape), np.frexp(scale)[1].tolist()
+    out = np.zeros(coef.shape)
+    own = np.frexp(scale)[1].tolist()
     splits, counts = binomial_terms(len(centre), degree, interaction_only)
     to_raw(splits, counts, np.hstack([[[1.0], [0.0]], powers]), coef, out)
     exponents = [0]
@@ -70,7 +73,8 @@ def _system(sums: Sums, expansion: Expansion, centred: bool, alpha: float) -> Su
     system = sums if centred else sums.through_origin()
     if not alpha:
         return system
-    rows, d = _parts(expansion)[:, 1:], system.d
+    rows = _parts(expansion)[:, 1:]
+    d = system.d
     # Make room for a penalty that dwarfs the data.
     with np.errstate(divide="ignore"):
         sizes = whole_exponent(np.log2(np.abs(rows[0]).max(axis=0)) + np.log2(alpha) / 2)
@@ -101,7 +105,8 @@ def solve(sums: Sums, expansion: Expansion, centred: bool, alpha: float, threads
             "X lies too far from zero, beside its spread, for a penalty on raw powers of this "
             "degree to be solved accurately. Centre X first, or lower the degree."
         )
-    solution, d = Solution(to_predictor(system, beta), None if alpha else rank), system.d
+    solution = Solution(to_predictor(system, beta), None if alpha else rank)
+    d = system.d
     coef = np.ldexp(beta, system.exponent[d:, None] - system.exponent[:d])
     add_constants(system.shift, coef)
     raw = _in_raw_powers(coef, expansion)[0]

@@ -61,10 +61,8 @@ def _adder(X: Table, coef: Array, centre: Array) -> Callable[[int, Array], None]
     """A function that adds (x - centre) @ coef to `out`, for the rows from `start`."""
     if X.sparse is not None:
         return _sparse_adder(X.sparse.tocsr(), coef, centre)
-    padded, frame = (
-        np.zeros((len(coef) + kernels.TARGETS, X.width)),
-        (np.array(centre), np.ones(X.width)),
-    )
+    padded = np.zeros((len(coef) + kernels.TARGETS, X.width))
+    frame = (np.array(centre), np.ones(X.width))
     padded[: len(coef)] = coef
 
     def add(start: int, out: Array) -> None:
@@ -123,9 +121,11 @@ class ErrorSums(NamedTuple):
 
     def _parts(self, like: "ErrorSums") -> Array:
         """As `_pooled` takes them, in the frame of `like`."""
-        size, share = self.unit / like.unit, self.weight_unit / like.weight_unit
+        size = self.unit / like.unit
+        share = self.weight_unit / like.weight_unit
         mean = self.mean * size + (self.origin / like.unit - like.origin / like.unit)
-        once, twice = size * share, size * size * share
+        once = size * share
+        twice = size * size * share
         return np.array(
             [
                 np.full(len(mean), self.weight * share),
@@ -141,7 +141,8 @@ class ErrorSums(NamedTuple):
 
 def pooled(parts: Sequence[ErrorSums]) -> ErrorSums:
     """Of several sets of rows together."""
-    unit, weight_unit = np.max([x.unit for x in parts], axis=0), max(x.weight_unit for x in parts)
+    unit = np.max([x.unit for x in parts], axis=0)
+    weight_unit = max(x.weight_unit for x in parts)
     like = parts[0]._replace(unit=unit, weight_unit=weight_unit)
     return _pooled(
         np.stack([x._parts(like) for x in parts], axis=1), unit, weight_unit, like.origin
@@ -152,14 +153,16 @@ def _pooled(parts: Array, unit: Array, weight_unit: float, origin: Array) -> Err
     weight, means, squares, fitted, fitted_squares, residual, absolute = parts
     mean = (weight * means).sum(axis=0) / weight.sum(axis=0)
     gap = means - mean
-    total, model = squares + weight * gap**2, fitted_squares + gap * (2 * fitted + weight * gap)
+    total = squares + weight * gap**2
+    model = fitted_squares + gap * (2 * fitted + weight * gap)
     sums = (values.sum(axis=0) for values in (total, model, residual, absolute))
     lean = (fitted + weight * gap).sum(axis=0)
     return ErrorSums(weight[:, 0].sum(), *sums, unit, weight_unit, origin, mean, lean)  # type: ignore[call-arg]
 
 
 def error_sums(data: Dataset, predictor: Predictor) -> ErrorSums:
-    k, weights = data.y.width, data.weights
+    k = data.y.width
+    weights = data.weights
     weight_unit = 1.0 if weights is None else 2.0 ** min(np.frexp(weights.max())[1], 1023)
     # Measured from one observed y, a constant target has no spread at all.
     row = 0 if weights is None else int(weights.argmax())
@@ -175,9 +178,12 @@ def error_sums(data: Dataset, predictor: Predictor) -> ErrorSums:
         fitted = np.empty(y.shape[::-1])
         fitted[:] = (predictor.level - origin) / unit
         add(span[0], fitted)
-        fitted, w = fitted.T, None if weights is None else weights[slice(*span)] / weight_unit
+        fitted = fitted.T
+        w = None if weights is None else weights[slice(*span)] / weight_unit
         if w is not None and not w.all():
-            y, fitted, w = y[:, w > 0], fitted[:, w > 0], w[w > 0]
+            y = y[:, w > 0]
+            fitted = fitted[:, w > 0]
+            w = w[w > 0]
 
         def total(values: Array) -> Array:
             return (values if w is None else values * w).sum(axis=1)
@@ -186,7 +192,8 @@ def error_sums(data: Dataset, predictor: Predictor) -> ErrorSums:
             weight = np.full(k, y.shape[1] if w is None else w.sum())
             mean = total(y) / np.maximum(weight, 1e-300)
             error = np.abs(y - fitted)
-            y, fitted = y - mean[:, None], fitted - mean[:, None]
+            y = y - mean[:, None]
+            fitted = fitted - mean[:, None]
             terms = y * y, fitted, fitted * fitted, error * error, error
             return np.array([weight, mean, *map(total, terms)])
 

@@ -17,7 +17,8 @@ _BLOCK_COLUMNS = 528  # each block is packed once for every other
 _TILE_MULTIPLE = 24  # of every tile's sides
 _TASKS = 64
 # In multiply-adds. Shorter tasks are mostly overhead, and longer ones delay Ctrl-C.
-_LEAST_WORK, _MOST_WORK = 2**23, 2**31
+_LEAST_WORK = 2**23
+_MOST_WORK = 2**31
 _PACKING_WORK = 16  # for each number
 _LEAST_ROWS = 8 * DEPTH
 _MERGE_ROWS = 16  # for each column: makes merging a task's result cheap beside computing it
@@ -53,7 +54,8 @@ def _blocks(table: Table, d: int, shift: Array, scale: Array, skipped: int) -> l
     q = table.width
     if q <= _BLOCK_COLUMNS:
         return [_Block(table, shift, scale, skipped, 0, skipped, d, d)]
-    down, blocks = _even_spans(skipped, q), []
+    down = _even_spans(skipped, q)
+    blocks = []
     for top, bottom in down:
         for left, right in _even_spans(0, skipped) + down:
             if left < min(d, bottom):
@@ -109,7 +111,8 @@ def sum_products(
         out = np.zeros(
             (1 + exact, width - block.first + gram.OVERHANG, block.across + gram.OVERHANG)
         )
-        work, ahead = np.empty(gram.work_size(width, exact)), np.empty(width, np.int64)
+        work = np.empty(gram.work_size(width, exact))
+        ahead = np.empty(width, np.int64)
         tiles = gram.tile_corners(width, block.first, block.across)
         for start, count, layout in block.table.blocks(*span):
             gram.accumulate(

@@ -26,7 +26,8 @@ def fit_rows(data: Dataset, settings: LeastSquaresSettings) -> tuple[Solution, S
     if has_moments(data):
         sums, factor = gather(data, exact=settings.svd)
         return solve(sums, settings, data.threads, factor), sums, True
-    n, p = data.X.n_rows, data.X.width
+    n = data.X.n_rows
+    p = data.X.width
     if data.X.sparse is not None and not (is_wide(data) and n * n * p <= _SPARSE_SIDE**3):
         return solve_sparse(data, settings), None, False
     design = WideDesign(data, settings)

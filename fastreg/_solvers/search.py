@@ -35,7 +35,8 @@ class Curve(NamedTuple):
 
         The error is that of the mean over folds, unless `spread` gives it for each alpha.
         """
-        best, folds = int(np.argmin(self.mean)), self.errors[:, :, :].mean(axis=2)
+        best = int(np.argmin(self.mean))
+        folds = self.errors[:, :, :].mean(axis=2)
         if rule == "min" or (spread is None and folds.shape[1] < 2):
             return best
         error = (

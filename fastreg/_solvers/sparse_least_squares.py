@@ -50,7 +50,8 @@ def rough_grid(data: Dataset, settings: LeastSquaresSettings, count: int | None)
 def solve_sparse(data: Dataset, settings: LeastSquaresSettings) -> Solution:
     """The rank stays unknown: `Rank.rank` is -1."""
     design = SparseDesign(data, settings.fit_intercept)
-    scaling, fits = design.scaling, []
+    scaling = design.scaling
+    fits = []
     root = _root_penalty(scaling, settings.standardize)
     rank = None
     if settings.alpha is None or not settings.alpha.all():
@@ -125,7 +126,8 @@ def _least_squares(
     design: SparseDesign, y: Array, scale: Array, damping: Array | None = None
 ) -> tuple[Array, bool]:
     """LSQR on theta / scale for |Z theta - y|^2 + |damping * theta|^2, and whether it converged."""
-    n, p = len(y), len(scale)
+    n = len(y)
+    p = len(scale)
     extra = np.empty(0) if damping is None else damping * scale
 
     def forward(x: Array) -> Array:

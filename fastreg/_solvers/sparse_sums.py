@@ -37,7 +37,8 @@ class Compressed(NamedTuple):
 
     def products(self, vectors: Array, threads: int) -> Array:
         """Each of the `vectors` times each column."""
-        (count, height), width = vectors.shape, len(self.starts) - 1
+        count, height = vectors.shape
+        width = len(self.starts) - 1
         if count == 1:
             beside = vectors.reshape(height, 1)
         else:
@@ -63,14 +64,18 @@ class FramedColumns(NamedTuple):
 
 
 def frame_columns(data: Dataset) -> FramedColumns:
-    X, y, weights = data.X.sparse, data.y.read(0, data.y.n_rows)[0], data.weights
+    X = data.X.sparse
+    y = data.y.read(0, data.y.n_rows)[0]
+    weights = data.weights
     if weights is None:
         weights = np.ones(data.count)
     else:
         if data.count < len(weights):
-            X, y = X[weights > 0], y[:, weights > 0]
+            X = X[weights > 0]
+            y = y[:, weights > 0]
         weights = np.ldexp(weights[weights > 0], -2 * weight_exponent(weights))
-    X, n = X.tocsc(), data.count
+    X = X.tocsc()
+    n = data.count
     rows = np.arange(n, dtype=np.uint32)
     starts = np.concatenate(
         [[0], n + X.indptr.astype(np.int64), n + X.nnz + n * np.arange(1, 1 + len(y))]
@@ -78,7 +83,8 @@ def frame_columns(data: Dataset) -> FramedColumns:
     pieces = [rows, X.indices[: X.nnz], *[rows] * len(y)]
     indices = np.concatenate(pieces, dtype=np.uint32, casting="unsafe")
     values = np.concatenate([np.ones(n), X.data[: X.nnz], *y], dtype=np.float64)
-    shift, exponent = np.zeros(len(starts) - 1), np.zeros(len(starts) - 1, np.int64)
+    shift = np.zeros(len(starts) - 1)
+    exponent = np.zeros(len(starts) - 1, np.int64)
     if not kernels.frame_columns(starts[1:], values, n, shift[1:], exponent[1:]):
         data.require_finite()
     return FramedColumns(

@@ -89,7 +89,8 @@ class Sums:
             values = self.values.take(kept, axis=1)
         else:
             values = np.zeros((2, len(design) + len(targets), len(design) + 1))
-            below, above = np.maximum.outer(design, design), np.minimum.outer(design, design)
+            below = np.maximum.outer(design, design)
+            above = np.minimum.outer(design, design)
             values[:, : len(design), :-1] = self.values[:, below, above]
             values[:, len(design) :] = self.values[:, self.d + targets[:, None], [*design, -1]]
         frame = self.shift[kept], self.exponent[kept], self.rounding[kept]
@@ -145,7 +146,8 @@ class Sums:
         return moved
 
     def __add__(self, other: Sums) -> Sums:
-        own, others = self.magnitude(self.shift)[0], other.magnitude(other.shift)[0]
+        own = self.magnitude(self.shift)[0]
+        others = other.magnitude(other.shift)[0]
         share = 1 / (1 + 4.0 ** min(own - others, 500))
         mean = (1 - share) * self.mean_about(self.shift) + share * other.mean_about(self.shift)
         shift = self.shift + mean

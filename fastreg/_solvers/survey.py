@@ -58,7 +58,9 @@ def reopened(schema: Schema, sums: Sums) -> tuple[Schema, Sums]:
     """The reverse of `closed`, for terms of one factor: a first dummy is one less the others."""
     if schema.x.terms is None or schema.x.source is None:
         return schema, sums
-    identity, columns, at = np.eye(sums.d), [], 1
+    identity = np.eye(sums.d)
+    columns = []
+    at = 1
     for (factor,) in schema.x.terms:
         own = identity[at : at + len(factor.levels or [""]) - terms.first_dummy(factor)]
         columns += [*[identity[0] - own.sum(axis=0)] * terms.first_dummy(factor), *own]
@@ -94,7 +96,8 @@ class _Survey:
 
     @classmethod
     def of(cls, part: Piece, k: int) -> _Survey:
-        n, number = part.X.n_rows, part.chunk.number
+        n = part.X.n_rows
+        number = part.chunk.number
         survey = cls(n, part.total_weight, [(number, n, part.count)], [None] * k, number)
         if not part.count:
             return survey
@@ -125,7 +128,8 @@ class _Survey:
                 classes=classes,
                 checksums=added(self.checksums, other.checksums),
             )
-        rows, weight = self.rows + other.rows, self.weight + other.weight
+        rows = self.rows + other.rows
+        weight = self.weight + other.weight
         return replace(result, rows=rows, weight=weight, sizes=self.sizes + other.sizes)
 
 
@@ -154,15 +158,18 @@ def survey(
     found = source.fold(lambda chunk: _Survey.of(first(chunk), k), _Survey.__add__)
     require_rows(found.rows if found else 0, 1)
     assert found is not None
-    schema, folds = require_any(found.schema), found.folds
+    schema = require_any(found.schema)
+    folds = found.folds
     if found.classes is None and not source.by_position:  # each chunk numbered its own classes
         source.require_same_rows(found.checksums)
     if like is None:
         schema, folds = closed(schema, folds, intercept, found.rows)
     counts = [count for _, _, count in found.sizes]
     starts = {} if source.in_order else starts_of(size[:2] for size in found.sizes)
-    again, classes = _piece_reader(read, schema, starts), found.classes
-    count, half = sum(counts), max(counts) / 2
+    again = _piece_reader(read, schema, starts)
+    classes = found.classes
+    count = sum(counts)
+    half = max(counts) / 2
 
     def reread(chunk: Chunk) -> Piece:
         part = again(chunk)

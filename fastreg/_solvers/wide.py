@@ -41,7 +41,8 @@ class _Band:
 
     def spans(self, rank: int) -> bool:
         """Whether it has that rank, with digits to spare in every direction."""
-        factor, order = self.factor, self.factor.order
+        factor = self.factor
+        order = self.factor.order
         if len(order) != rank or isinstance(factor, DoubleFactor):
             return len(order) == rank
         pivots = factor.lower[0, order, np.arange(rank)] ** 2
@@ -64,10 +65,13 @@ class WideDesign:
     """A wide X, measured from one of its rows if there is an intercept."""
 
     def __init__(self, data: Dataset, settings: LeastSquaresSettings) -> None:
-        n, p = data.X.n_rows, data.X.width
+        n = data.X.n_rows
+        p = data.X.width
         require_memory(128 * n * n, f"A fit on the products of {n:,} rows")
-        self.data, self.settings = data, settings
-        sums, own = gather_columns(data), slice(1, 1 + p)
+        self.data = data
+        self.settings = settings
+        sums = gather_columns(data)
+        own = slice(1, 1 + p)
         origin = np.zeros(len(sums.shift))
         if settings.fit_intercept:
             row = 0 if data.weights is None else int(data.weights.argmax())
@@ -89,7 +93,8 @@ class WideDesign:
 
     def products(self, a: Array, weights: Array | None, exact: bool = True) -> Array:
         """The scaled columns' products with `a`, (columns, targets)."""
-        X, threads = self.data.X, self.data.threads
+        X = self.data.X
+        threads = self.data.threads
         return cross_products(a, X, weights, self.origin, self.scale, threads, exact)[0]
 
     def solve(self) -> tuple[Solution, Sums]:
@@ -97,7 +102,8 @@ class WideDesign:
 
         A coefficient is identified if the fit recovers it from a target made with random ones.
         """
-        data, k = self.data, self.data.y.width
+        data = self.data
+        k = self.data.y.width
         hidden = np.random.default_rng(0).uniform(1, 2, (_PROBES, data.X.width))
         hidden *= self.scale * self.varies
         zero = np.zeros(_PROBES)
@@ -142,7 +148,8 @@ class WideDesign:
     def expand(self, stand_in: StandIn, small: Predictor) -> Predictor:
         """From a function of the stand-in columns to the same function of X."""
         _, _, direct, bands = stand_in
-        coef, start = np.zeros((len(small.coef), self.data.X.width)), len(direct)
+        coef = np.zeros((len(small.coef), self.data.X.width))
+        start = len(direct)
         level = small.level - np.einsum("ij,j", small.coef[:, start:], small.centre[start:])
         for band in bands:
             stop = start + len(band.factor.order)
@@ -151,7 +158,8 @@ class WideDesign:
         intercept = small.intercept - (coef * self.origin).sum(axis=1)
         level += (coef * (self._centre - self.origin)).sum(axis=1)
         centre = self._centre.copy()
-        coef[:, direct], centre[direct] = small.coef[:, : len(direct)], small.centre[: len(direct)]
+        coef[:, direct] = small.coef[:, : len(direct)]
+        centre[direct] = small.centre[: len(direct)]
         return Predictor(coef, intercept, centre, level)
 
     def _bands(
@@ -188,7 +196,8 @@ class WideDesign:
         return bands, np.flatnonzero(allowed & ~np.isin(number, full))
 
     def _factor(self, weights: Array, rounded: bool) -> Factor:
-        n, members = self.data.X.n_rows, weights > 0
+        n = self.data.X.n_rows
+        members = weights > 0
         # A row's rounding follows its own size and the origin's, not their difference.
         own = np.average(self._rounding**2, weights=weights) * rounded
         origin = (self.origin * self.scale * self._rounding)[members]

@@ -21,7 +21,8 @@ _TOLERANCE = 1e-12  # on a column's product with the residual, relative to its l
 
 
 def solve_positive(design: WideDesign) -> Predictor:
-    alpha, fits = design.settings.alpha, []
+    alpha = design.settings.alpha
+    fits = []
     for target in range(design.data.y.width):
         search = _Search(design, design.data.y.select((target, target + 1)))
         penalised = alpha is not None and alpha[target] > 0
@@ -37,7 +38,8 @@ class _Search:
     """The search for one target's support."""
 
     def __init__(self, design: WideDesign, y: Table) -> None:
-        self.design, self.y = design, y
+        self.design = design
+        self.y = y
         self.nothing = np.zeros(len(design.varies), bool)
         self.start = design.fit(y, None, self.nothing)[0]
         self.first_residual, self.first_correlation = self._residual(self.start)
@@ -55,8 +57,10 @@ class _Search:
 
     def grow(self) -> Predictor:
         """No penalty: the support has at most n columns, so add the most promising until done."""
-        data, settings = self.design.data, self.design.settings._replace(alpha=None)
-        fit, correlation = self.start, self.first_correlation
+        data = self.design.data
+        settings = self.design.settings._replace(alpha=None)
+        fit = self.start
+        correlation = self.first_correlation
         for _ in range(_MOST_STEPS):
             support = np.flatnonzero(fit.coef[0])
             correlation[support] = 0.0
@@ -68,7 +72,8 @@ class _Search:
             sums, _ = gather(data.with_columns(data.X.take(columns), self.y), exact=True)
             small = solve(sums, settings, data.threads).predictor
             fit = small._replace(coef=np.zeros(fit.coef.shape), centre=np.zeros(len(correlation)))
-            fit.coef[:, columns], fit.centre[columns] = small.coef, small.centre
+            fit.coef[:, columns] = small.coef
+            fit.centre[columns] = small.centre
             if np.array_equal(np.flatnonzero(fit.coef[0]), support):
                 return fit
             correlation = self._residual(fit)[1]
@@ -76,27 +81,24 @@ class _Search:
 
     def newton(self, alpha: float) -> Predictor:
         """A penalty: follow it down to `alpha`, or to where the support no longer changes."""
-        design, weights = self.design, self.design.data.weights
+        design = self.design
+        weights = self.design.data.weights
         if not design.varies.any():
             return self.start
         variance, power = design.units
         sizes = np.ldexp(1 / variance, 2 * (design.exponent - power))[design.varies]
         typical = np.median(sizes) * len(sizes) * (1.0 if weights is None else weights.mean())
-        residual, correlation, level = (
-            self.first_residual,
-            self.first_correlation,
-            max(alpha, typical / 100),
-        )
+        residual = self.first_residual
+        correlation = self.first_correlation
+        level = max(alpha, typical / 100)
         while True:
             fit, residual, correlation = self._newton(level, residual, correlation)
             lower = max(alpha, level / 100)
             if lower == level or lower < _LEAST_ALPHA * typical:
                 break
-            residual, correlation, level = (
-                residual * (lower / level),
-                correlation * (lower / level),
-                lower,
-            )
+            residual = residual * (lower / level)
+            correlation = correlation * (lower / level)
+            level = lower
         if level != alpha:
             exact = design.fit(self.y, np.array([alpha]), fit.coef[0] > 0)[0]
             fit = exact if (exact.coef >= 0).all() else fit
@@ -106,7 +108,8 @@ class _Search:
         self, alpha: float, residual: Array, correlation: Array
     ) -> tuple[Predictor, Array, Array]:
         """Newton's method on the dual, whose step is a ridge fit on the support."""
-        design, weights = self.design, self.design.data.weights
+        design = self.design
+        weights = self.design.data.weights
         variance, power = design.units
         unit = 2 * weight_exponent(weights)
         w = 1.0 if weights is None else np.ldexp(weights, -unit)
@@ -122,18 +125,18 @@ class _Search:
                 next_correlation[~support] <= slack
             ).all():
                 return fit, next_residual, next_correlation
-            turn, change = next_residual - residual, next_correlation - correlation
-            base, curvature = (
-                (w * turn * (self.first_residual - residual)).sum(),
-                (w * turn**2).sum(),
-            )
+            turn = next_residual - residual
+            change = next_correlation - correlation
+            base = (w * turn * (self.first_residual - residual)).sum()
+            curvature = (w * turn**2).sum()
 
             def slope(t: float) -> float:
                 coef = reach * np.maximum(correlation + t * change, 0)  # noqa: B023
                 return float(base - t * curvature - (change * coef).sum())  # noqa: B023
 
             step = optimize.brentq(slope, 0, 1, xtol=1e-300) if slope(0) > 0 > slope(1) else 1.0
-            residual, correlation = residual + step * turn, correlation + step * change
+            residual = residual + step * turn
+            correlation = correlation + step * change
         return self._give_up(fit._replace(coef=np.maximum(fit.coef, 0))), residual, correlation
 
     def _give_up(self, fit: Predictor) -> Predictor:

@@ -55,9 +55,11 @@ def _flatten(value: Any) -> Any:
         return type(value)(map(_flatten, value))
     if type(value) in _NAMES:
         names = getattr(value, "_fields", None) or [field.name for field in fields(value)]
-        record, members = _NAMES[type(value)], {name: getattr(value, name) for name in names}
+        record = _NAMES[type(value)]
+        members = {name: getattr(value, name) for name in names}
     elif isinstance(value, Family):
-        record, members = "family", {"name": value.name, **value.parameters}
+        record = "family"
+        members = {"name": value.name, **value.parameters}
     elif (parts := labels.taken_apart(value)) is not None:
         record, members = parts
     else:

@@ -82,14 +82,17 @@ def _factor(factor: Factor) -> Factor:
 
 def _as_it_was_meant(code: str) -> str:
     """exp10 was the tenth power, and a hash was one number. The calls keep their numbers."""
-    tree, changed = parsed(code), False
+    tree = parsed(code)
+    changed = False
     for node in ast.walk(tree):
         match node:
             case ast.Call(ast.Name("exp10") as function):
-                function.id, changed = "pow", True
+                function.id = "pow"
+                changed = True
                 node.args.append(ast.Constant(10))
             case ast.Call(ast.Name("hashed") as function):
-                function.id, changed = "hash_codes", True
+                function.id = "hash_codes"
+                changed = True
     return ast.unparse(tree) if changed else code
 
 

@@ -88,7 +88,9 @@ class Chunked(Dataset):
         self, task: Callable[[Any], Result], weightless: bool = False
     ) -> Callable[[Chunk], tuple[Result | None, Array]]:
         """A task for chunks, which gives the checksums of the rows as they were read too."""
-        read, changes, ordered = self.read, self.changes, self.source.by_position
+        read = self.read
+        changes = self.changes
+        ordered = self.source.by_position
 
         def on_chunk(chunk: Chunk) -> tuple[Result | None, Array]:
             part = read(chunk)

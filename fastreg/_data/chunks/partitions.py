@@ -33,7 +33,8 @@ class Partitions(Source):
     def __init__(self, arguments: dict[str, Any]) -> None:
         arguments = {name: values for name, values in arguments.items() if values is not None}
         self.clustered = "clusters" in arguments
-        self._names, self._parts = list(arguments), _aligned(arguments)
+        self._names = list(arguments)
+        self._parts = _aligned(arguments)
         X = arguments["X"]
         self._lengths = X.chunks[0] if _is_array(X) and not math.isnan(X.shape[0]) else None
 
@@ -108,7 +109,8 @@ def _row_blocks(arguments: dict[str, Any]) -> list[Any]:
     """Each argument as a collection with the partitions of X, or as a number."""
     import dask.array as da
 
-    X, result = arguments["X"], []
+    X = arguments["X"]
+    result = []
     known = _is_array(X) and not math.isnan(X.shape[0])
     for name, values in arguments.items():
         if not (np.isscalar(values) or is_dask(values)):
@@ -169,7 +171,8 @@ def map_rows(function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
     import dask.array as da
 
     arguments = {name: values for name, values in arguments.items() if values is not None}
-    names, X = list(arguments), arguments["X"]
+    names = list(arguments)
+    X = arguments["X"]
     no_rows = np.empty((0, *X.shape[1:]), X.dtype) if _is_array(X) else X._meta
     empty = function(**dict.fromkeys(names, 0) | {"X": no_rows})  # any other is an offset
 

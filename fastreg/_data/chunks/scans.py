@@ -41,7 +41,8 @@ def batches(table: Any, columns: list[str]) -> Iterator[Any]:
 
 def _polars_batches(query: Any, rows: int) -> Iterator[Any]:
     """Asking polars for a size would make it copy them."""
-    concat, held = nw.dependencies.get_polars().concat, []
+    concat = nw.dependencies.get_polars().concat
+    held = []
     for frame in query.collect_batches():
         held.append(frame)
         if sum(map(len, held)) >= rows:

@@ -46,7 +46,8 @@ def checksums(part: Dataset, start: int, ordered: bool) -> Array:
 
     They cover y; and if `ordered`, some columns of X too, with a factor from each row's number.
     """
-    columns, matrix = [part.y.column(0)], part.X.sparse
+    columns = [part.y.column(0)]
+    matrix = part.X.sparse
     if ordered and matrix is not None:
         columns.append(matrix @ np.arange(1.0, 1 + part.X.width))
     elif ordered:

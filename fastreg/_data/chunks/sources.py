@@ -60,7 +60,8 @@ class Source:
     def require_fixed_order(self) -> None:
         """From now on, refuse rows that come in another order than in an earlier pass."""
         if not self.by_position:
-            self.by_position, self._checksums = True, None
+            self.by_position = True
+            self._checksums = None
 
     def require_same_rows(self, checksums: Array) -> None:
         """To rounding, since a query's own parallel sums may differ from pass to pass."""
@@ -83,9 +84,11 @@ class Source:
 
 def starts_of(sizes: Iterable[tuple[int, int]]) -> dict[int, int]:
     """From each chunk's number and rows."""
-    starts, total = {}, 0
+    starts = {}
+    total = 0
     for number, rows in sizes:
-        starts[number], total = total, total + rows
+        starts[number] = total
+        total = total + rows
     return starts
 
 

@@ -51,7 +51,8 @@ class Selection(NamedTuple):
 
     def arguments(self, item: Any) -> dict[str, Any]:
         if (framed := as_frame(item, "X", with_index=True)) is not None and not framed[1]:
-            frame, places = framed[0], {name: at for at, name in enumerate(framed[0].columns)}
+            frame = framed[0]
+            places = {name: at for at, name in enumerate(framed[0].columns)}
             if not len(frame):
                 return {"X": frame.to_native()}
             own = {"X": self.among(frame.columns, index_columns(frame))[0], **self.roles}
@@ -96,8 +97,11 @@ class Stream(Source):
         rereadable: bool = True,
         reads_ahead: bool = False,
     ) -> None:
-        self._items, self._selection, self._verbose = items, selection, verbose
-        self.rereadable, self._reads_ahead = rereadable, reads_ahead
+        self._items = items
+        self._selection = selection
+        self._verbose = verbose
+        self.rereadable = rereadable
+        self._reads_ahead = reads_ahead
         self.clustered = "clusters" in selection.roles
         self._rows: int | None = None  # in a whole pass
         self._passes = 0

@@ -44,7 +44,8 @@ def evaluate(
 
     Unless the model is `fitted`, `learnt` is filled in.
     """
-    tree, n = tree_of(expression), len(columns)
+    tree = tree_of(expression)
+    n = len(columns)
     try:
         with np.errstate(all="ignore"):
             value = _FrameScope(tree, columns, learnt, recipe, fitted).result(tree).value
@@ -79,7 +80,9 @@ class _FrameScope(Scope):
     def __init__(
         self, tree: Node, columns: FrameColumns, learnt: Learnt, recipe: Recipe, fitted: bool
     ) -> None:
-        self.columns, self.recipe, self.fitted = columns, recipe, fitted
+        self.columns = columns
+        self.recipe = recipe
+        self.fitted = fitted
         self.reach = recipe.reach or (Reach.NEIGHBOURS if fitted else Reach.ALL)
         names = [x for x in tree.names if x not in FUNCTIONS or x in columns]
         names = [x for x in names if x not in ("np", "contr")]
@@ -147,7 +150,9 @@ class _FrameScope(Scope):
                 "again."
             )
         self._require_learning()
-        counted, value, inputs = self.recipe.counted, result.value, self._inputs(node)
+        counted = self.recipe.counted
+        value = result.value
+        inputs = self._inputs(node)
         if counted is not None:
             value = self._on(node, taken(inputs, np.flatnonzero(counted)))
         if isinstance(value, float | np.ndarray) and pd.isna(np.ravel(value)).any():
@@ -190,7 +195,8 @@ class _FrameScope(Scope):
 
     def _within_reach(self, node: Node, value: Any) -> Any:
         """The value of a node that might look at other rows."""
-        groups, outermost = self.recipe.groups, not self._enclosing
+        groups = self.recipe.groups
+        outermost = not self._enclosing
         if outermost and self.reach is not Reach.ALL and not self._are_the_fitted_rows:
             whole = self._probe(node, self.variables, value if groups is None else None)
             if not whole.stays_within(self.reach):

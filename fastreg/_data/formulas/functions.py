@@ -115,7 +115,8 @@ class Transform:
         sizes = (self._options.get(name) for name in ("df", "degree"))
         width = max(size if isinstance(size, int) else 1 for size in sizes)
         require_memory(32 * width * len(columns[None]), f"{function.__name__} of {width:,} columns")
-        self._function, self._x = function, columns[None]
+        self._function = function
+        self._x = columns[None]
 
     def learn(self, counted: Array) -> dict[str, Any]:
         return self._state_from(self._x[np.isfinite(self._x) & counted])

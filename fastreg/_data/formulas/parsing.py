@@ -109,7 +109,8 @@ def _arithmetic(formula: str) -> list[tuple[str, list[Factor]]]:
 
 
 def _looks_like_arithmetic(node: Any) -> bool:
-    sign, inside = node.operator.symbol, _signs(node)
+    sign = node.operator.symbol
+    inside = _signs(node)
     names = [{factor.expression for factor in _factors(side)} for side in node.args]
     if "." in inside or not any(names):
         return False

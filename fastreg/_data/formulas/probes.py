@@ -48,7 +48,9 @@ class Probe:
     def __init__(
         self, term: Term, variables: Variables, values: Any, span: int, relevels: bool
     ) -> None:
-        self._term, self._span, self._relevels = term, span, relevels
+        self._term = term
+        self._span = span
+        self._relevels = relevels
         self._given = _Trial(variables, as_rows(values))
         self._verdicts: dict[Reach, bool] = {}
 
@@ -185,7 +187,8 @@ def _same(values: Any, expected: Any, or_gap: bool) -> bool:
     if values.ndim > 1:
         pairs = zip(values.items(), expected.items(), strict=True)
         return all(a == b and _same(x, y, or_gap) for (a, x), (b, y) in pairs)
-    gaps, expected_gaps = values.isna().to_numpy(), expected.isna().to_numpy()
+    gaps = values.isna().to_numpy()
+    expected_gaps = expected.isna().to_numpy()
     if (~gaps & expected_gaps).any() or (not or_gap and (gaps != expected_gaps).any()):
         return False
     if values.array.equals(expected.array):

@@ -33,7 +33,9 @@ class Scope:
     """It learns nothing and checks nothing."""
 
     def __init__(self, variables: Variables, n: int, learnt: Learnt) -> None:
-        self.variables, self.n, self.learnt = variables, n, learnt
+        self.variables = variables
+        self.n = n
+        self.learnt = learnt
 
     def result(self, node: Node) -> Result:
         if node.key in self.learnt.summaries:
@@ -45,7 +47,8 @@ class Scope:
         return self._from_children(node, [self.result(child) for child in node.children])
 
     def _from_children(self, node: Node, children: list[Result]) -> Result:
-        value, live = self._value(node, children), any(child.live for child in children)
+        value = self._value(node, children)
+        live = any(child.live for child in children)
         if node.operation == "list":
             return Result(value, live, any(child.by_row for child in children))
         reads = live or any(name in self.variables for name in node.names)

@@ -39,7 +39,8 @@ def _class_order(classes: Categories) -> list[Any] | None:
     """Any base that the contrasts name comes first."""
     if classes.contrasts is None:
         return classes.order
-    order, base = classes.order or classes.levels, getattr(classes.contrasts, "base", None)
+    order = classes.order or classes.levels
+    base = getattr(classes.contrasts, "base", None)
     if base not in order:
         raise ValueError(f"On the left side, contrasts can only name a base class among {order}.")
     return [base, *(label for label in order if label != base)]

@@ -75,7 +75,8 @@ class _Builder:
     """Keys are part of the stored format: calls, and other nodes, are numbered inner ones first."""
 
     def __init__(self) -> None:
-        self._calls, self._others = itertools.count(1), itertools.count(1)
+        self._calls = itertools.count(1)
+        self._others = itertools.count(1)
 
     def node(self, code: ast.expr) -> Node:
         match code:

@@ -37,7 +37,8 @@ def variable(column: Column) -> pd.Series:
     if kind in TIMES and series.implementation.is_pandas():
         return series.to_native().reset_index(drop=True)
     if kind in TIMES:
-        times, zone = pd.Series(numpy_times(series)), getattr(series.dtype, "time_zone", None)
+        times = pd.Series(numpy_times(series))
+        zone = getattr(series.dtype, "time_zone", None)
         return times.dt.tz_localize("UTC").dt.tz_convert(zone) if zone else times
     values = numbers(column)
     if kind == "booleans":
@@ -70,7 +71,8 @@ def as_fitted(variable: pd.Series, fitted: list[Any], name: str) -> pd.Series:
     if now is not None and is_time(now) + is_time(fitted) and now[0] != kind:
         raise TypeError(f"X holds {now[0]} in column {name!r}, where the fit had {kind}.")
     if kind.endswith("categories") and (now is None or now[0] != "numbers"):
-        labels, known = variable.astype(object), set(details[0])
+        labels = variable.astype(object)
+        known = set(details[0])
         new = [label for label in labels.dropna().unique() if label not in known]
         if new and kind.startswith("ordered"):
             raise TypeError(

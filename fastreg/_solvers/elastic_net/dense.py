@@ -24,7 +24,9 @@ class DenseDesign:
     """The columns of X, read when they are needed."""
 
     def __init__(self, data: Dataset, centred: bool) -> None:
-        self.data, p, k = data, data.X.width, data.y.width
+        self.data = data
+        p = data.X.width
+        k = data.y.width
         try:  # with y as the design, one pass gives each column's moments and first correlations
             rows = replace(data, X=data.y, y=data.X, schema=Schema(data.schema.y, data.schema.x))
             swapped = GramDesign(gather_plainly(rows), centred)
@@ -35,7 +37,8 @@ class DenseDesign:
         self.scaling = Scaling(
             p, *(np.roll(x, -k) for x in (own.shift, own.mean, own.norm, own.deviation))
         )
-        self.first_correlations, self.inverse = swapped.products[k:].T, self.scaling.inverse
+        self.first_correlations = swapped.products[k:].T
+        self.inverse = self.scaling.inverse
         weights = np.ones(data.X.n_rows) if data.weights is None else data.weights
         weights = np.ldexp(weights, -2 * weight_exponent(weights))
         self.roots = np.sqrt(weights / weights.sum())
@@ -46,11 +49,9 @@ class DenseDesign:
 
     def read(self, table: Table, which: Array, out: Array) -> None:
         """Write the columns of `table`, which are `which` of [X, y], in the solver's units."""
-        shift, mean, inverse = (
-            self.scaling.shift[which],
-            self.scaling.mean[which],
-            self.inverse[which],
-        )
+        shift = self.scaling.shift[which]
+        mean = self.scaling.mean[which]
+        inverse = self.inverse[which]
 
         def task(span: tuple[int, int]) -> None:
             roots = self.roots[slice(*span)]
@@ -65,8 +66,12 @@ class DenseDesign:
 
     def correlations(self, residuals: Array) -> Array:
         """Every column's product with each of the `residuals`, in one pass over X."""
-        data, p, weighted = self.data, self.scaling.p, residuals * self.roots
-        shift, mean, inverse = self.scaling.shift[:p], self.scaling.mean[:p], self.inverse[:p]
+        data = self.data
+        p = self.scaling.p
+        weighted = residuals * self.roots
+        shift = self.scaling.shift[:p]
+        mean = self.scaling.mean[:p]
+        inverse = self.inverse[:p]
         totals = weighted.sum(axis=1)[:, None]
         # Twice as fast where X has many columns, but it cannot shift them or skip rows.
         if self._transposed is not None and 10 * p > len(self.roots):
@@ -97,13 +102,15 @@ class DenseSet(WorkingSet):
 
     def __init__(self, design: DenseDesign, target: int, settings: ElasticNetSettings) -> None:
         super().__init__(design.first_correlations[target], design.data.count, settings)
-        self.design, self.target = design, target
+        self.design = design
+        self.target = target
         self.columns = np.empty((0, len(design.roots)))
         self.inner = GramDescent(np.empty((0, 0)), np.empty(0), settings)
 
     @cached
     def _y(self) -> Array:
-        design, out = self.design, np.empty((1, len(self.design.roots)))
+        design = self.design
+        out = np.empty((1, len(self.design.roots)))
         column = design.data.y.select((self.target, self.target + 1))
         design.read(column, np.array([design.scaling.p + self.target]), out)
         return out
@@ -120,19 +127,25 @@ class DenseSet(WorkingSet):
             return
         if len(self.members) + len(new) > len(self.columns):
             self._make_room(needed, len(new))
-        data, gram, Z = self.design.data, self.inner.gram, self.columns
-        old, m = len(self.members), len(self.members) + len(new)
+        data = self.design.data
+        gram = self.inner.gram
+        Z = self.columns
+        old = len(self.members)
+        m = len(self.members) + len(new)
         self.design.read(data.X.take(new), new, Z[old:m])
-        table, frame = Table([Z[:m].T], Z.shape[1]), (np.zeros(m), np.ones(m))
+        table = Table([Z[:m].T], Z.shape[1])
+        frame = (np.zeros(m), np.ones(m))
         rows = sum_products(table, m, None, *frame, False, data.threads, first=old)[0, :, :m]
-        gram[old:m, :old], gram[:old, old:m] = rows[:, :old], rows[:, :old].T
+        gram[old:m, :old] = rows[:, :old]
+        gram[:old, old:m] = rows[:, :old].T
         gram[old:m, old:m] = np.where(np.tri(len(new), dtype=bool), rows[:, old:], rows[:, old:].T)
         self.inner.target[old:m] = self._first_correlation[new]
         self.members = np.concatenate([self.members, new])
 
     def _make_room(self, needed: Array, extra: int) -> None:
         """Move to larger arrays, leaving behind the columns that are far from entering."""
-        old, n = self.inner, self.columns.shape[1]
+        old = self.inner
+        n = self.columns.shape[1]
         kept = np.flatnonzero(needed | (old.ridge[: len(needed)] >= 0))
         room = min(2 * (len(kept) + extra), self.design.scaling.p) | 8  # an odd number of lines
         require_memory(8 * room * (room + n), f"A working set of {room:,} columns")
@@ -142,4 +155,5 @@ class DenseSet(WorkingSet):
         self.inner.take_over(old, kept)
         columns = np.empty((room, n))
         self.columns.take(kept, axis=0, out=columns[: len(kept)], mode="clip")
-        self.columns, self.members = columns, self.members[kept]
+        self.columns = columns
+        self.members = self.members[kept]

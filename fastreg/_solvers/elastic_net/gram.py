@@ -16,9 +16,12 @@ class GramDescent:
     """Solves problems in turn on the leading block of `gram`, keeping the face's factor."""
 
     def __init__(self, gram: Array, target: Array, settings: ElasticNetSettings) -> None:
-        self.gram, self.target, self.settings = gram, target, settings
+        self.gram = gram
+        self.target = target
+        self.settings = settings
         self.work = np.zeros((4, len(gram)))
-        self.members, self.ridge = np.zeros(len(gram), np.int64), np.full(len(gram), -1.0)
+        self.members = np.zeros(len(gram), np.int64)
+        self.ridge = np.full(len(gram), -1.0)
         self.lower = np.zeros((0, 0))
         self.state = np.zeros(len(descent.STATE))
 
@@ -27,7 +30,8 @@ class GramDescent:
         size = int(other.state[descent.SIZE])
         self.members[:size] = np.searchsorted(kept, other.members[:size])
         self.ridge[: len(kept)] = other.ridge[kept]
-        self.lower, self.state = other.lower, other.state
+        self.lower = other.lower
+        self.state = other.state
 
     def solve(self, theta: Array, units: Penalty, alpha: float) -> tuple[float, int]:
         gaps, steps = self.follow(theta[None], units, np.array([alpha]))
@@ -35,11 +39,16 @@ class GramDescent:
 
     def follow(self, thetas: Array, units: Penalty, alphas: Array) -> tuple[Array, Array]:
         """Fill `thetas` from a guess at the first. Returns the gaps and the steps."""
-        settings, state, at, alphas = self.settings, self.state, 0, np.array(alphas, np.float64)
-        sizes, results = np.array(units), np.empty((2, len(alphas)))
+        settings = self.settings
+        state = self.state
+        at = 0
+        alphas = np.array(alphas, np.float64)
+        sizes = np.array(units)
+        results = np.empty((2, len(alphas)))
         state[descent.STEPS] = 0
         while at < len(alphas):
-            wanted, old = int(state[descent.WANTED]) + face.SPARE_ROWS, self.lower
+            wanted = int(state[descent.WANTED]) + face.SPARE_ROWS
+            old = self.lower
             if wanted > len(old):
                 room = min(2 * wanted + 64, len(self.gram) + face.SPARE_ROWS) | 8  # odd in lines
                 require_memory(8 * room * room, f"A fit with {wanted:,} active columns")
@@ -78,7 +87,8 @@ class GramDesign:
         self._centred = centred
         p = sums.d - 1
         self.scaling = Scaling.of_sums(sums, p, centred)
-        scaling, inverse = self.scaling, self.scaling.inverse
+        scaling = self.scaling
+        inverse = self.scaling.inverse
         squares = np.where(scaling.deviation > 0, sums.centred_squares[1:], 0.0)
         scale = scaling.deviation * inverse * reciprocal(np.sqrt(squares))
         lift = np.zeros(len(scale)) if centred else sums.mean_about(0 * sums.shift)[1:] * inverse

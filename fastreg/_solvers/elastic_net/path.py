@@ -38,7 +38,8 @@ class Path(NamedTuple):
 
 
 def suits_moments(data: Dataset) -> bool:
-    n, p = data.count, data.X.width
+    n = data.count
+    p = data.X.width
     return p <= _FEW_COLUMNS or (p <= n and n * p * p <= _SMALL_JOB) or not data.in_memory
 
 
@@ -52,7 +53,8 @@ def choose_design(
     if suits_moments(data):
         sums = gather(data)[0] if keep else gather_plainly(data)
         return GramDesign(sums, centred, plain=not keep), sums
-    X, p = data.X.sparse, data.X.width
+    X = data.X.sparse
+    p = data.X.width
     if X is not None and data.X.n_rows * p <= BLOCK_SIZE:  # sparse sweeps would be mostly Python
         return DenseDesign(data.with_columns(data.X.addressable()), centred), None
     if X is not None and p * p > 4 * X.nnz:
@@ -64,7 +66,8 @@ def choose_design(
 
 def largest_alpha(design: Design, settings: ElasticNetSettings, target: int) -> float:
     """The least alpha at which every penalised coefficient is zero."""
-    descent, units = design.descent(target, settings), design.scaling.penalties(settings, target)
+    descent = design.descent(target, settings)
+    units = design.scaling.penalties(settings, target)
     theta = np.zeros(design.scaling.p)
     if not units.l1.all():
         others = Penalty(
@@ -96,7 +99,8 @@ def solve_path(
     theta = np.zeros(scaling.p) if start is None else scaling.to_solver(start, target)
     if settings.positive:
         theta = np.maximum(theta, 0.0)
-    descent, units = design.descent(target, settings), units or scaling.penalties(settings, target)
+    descent = design.descent(target, settings)
+    units = units or scaling.penalties(settings, target)
     thetas, gaps, steps = _follow(descent, units, alphas, theta)
     for i in in_doubt(design, thetas, units, alphas):
         exact = design.exact_descent(target) if isinstance(design, GramDesign) else None
@@ -132,8 +136,11 @@ def _follow(
     descent: GramDescent | WorkingSet, units: Penalty, alphas: Array, start: Array
 ) -> tuple[Array, Array, Array]:
     count = len(alphas)
-    thetas, gaps, steps = np.zeros((count, len(start))), np.zeros(count), np.zeros(count, np.int64)
-    thetas[0], alphas = start, np.array(alphas, np.float64)
+    thetas = np.zeros((count, len(start)))
+    gaps = np.zeros(count)
+    steps = np.zeros(count, np.int64)
+    thetas[0] = start
+    alphas = np.array(alphas, np.float64)
     if not isinstance(descent, WorkingSet):
         gaps, steps = descent.follow(thetas, units, alphas)
         return thetas, gaps, np.maximum(steps, 1)

@@ -45,7 +45,8 @@ class Scaling:
 
     @classmethod
     def of_sums(cls, sums: Sums, p: int, centred: bool) -> Scaling:
-        mean, deviation = sums.mean_about(sums.shift), sums.deviations()
+        mean = sums.mean_about(sums.shift)
+        deviation = sums.deviations()
         return cls.of(p, sums.shift[1:], mean[1:], deviation[1:], centred)
 
     @property
@@ -54,13 +55,15 @@ class Scaling:
 
     def penalty_units(self, standardize: bool) -> Array:
         """What turns each of the solver's coordinates into the size that is penalised."""
-        deviation, norm = self.deviation[: self.p], self.norm[: self.p]
+        deviation = self.deviation[: self.p]
+        norm = self.norm[: self.p]
         unit = np.where(deviation > 0, deviation, 1.0) if standardize else 1
         with np.errstate(over="ignore"):
             return unit / np.where(norm > 0, norm, 1.0)
 
     def penalties(self, settings: ElasticNetSettings, target: int) -> Penalty:
-        p, factor = self.p, settings.penalty_factor
+        p = self.p
+        factor = settings.penalty_factor
         relative = self.penalty_units(settings.standardize)
         factor = np.ones(p) if factor is None else factor
         with np.errstate(over="ignore"):
@@ -73,8 +76,10 @@ class Scaling:
 
     def to_user(self, theta: Array, target: int) -> Predictor:
         """One function for each row of `theta`, which is used up."""
-        p, coef = self.p, theta
-        shift, mean = self.shift[:p], self.mean[:p]
+        p = self.p
+        coef = theta
+        shift = self.shift[:p]
+        mean = self.mean[:p]
         with np.errstate(over="ignore", invalid="ignore"):
             factor = self.norm[p + target] * self.inverse[:p]
             if np.isfinite(factor).all():

@@ -48,7 +48,8 @@ class SparseColumns:
         return result
 
     def take(self, columns: Array) -> SparseColumns:
-        old, starts = self.matrix.starts, np.zeros(len(columns) + 1, np.uint64)
+        old = self.matrix.starts
+        starts = np.zeros(len(columns) + 1, np.uint64)
         np.cumsum(old[columns + 1] - old[columns], out=starts[1:])
         new = Compressed(starts, np.empty(starts[-1], np.uint32), np.empty(starts[-1]))
         kernels.copy_columns(*self.matrix, columns, new.rows, new.values)
@@ -57,9 +58,12 @@ class SparseColumns:
 
 class SparseDesign:
     def __init__(self, data: Dataset, centred: bool) -> None:
-        framed, p, self.threads = frame_columns(data), data.X.width, data.threads
+        framed = frame_columns(data)
+        p = data.X.width
+        self.threads = data.threads
         starts, rows, values = framed.matrix._replace(starts=framed.matrix.starts[1:])
-        shift, exponent = framed.shift[1:], framed.exponent[1:]
+        shift = framed.shift[1:]
+        exponent = framed.exponent[1:]
         roots = np.sqrt(framed.weights / framed.weights.sum())
         mean, variance = np.empty((2, len(shift)))
         kernels.weigh_columns(starts, rows, values, roots, mean, variance)
@@ -85,14 +89,13 @@ class SparseSet(WorkingSet):
 
     def __init__(self, design: SparseDesign, y: Array, settings: ElasticNetSettings) -> None:
         super().__init__(design.columns.correlations(y[None], design.threads)[0], len(y), settings)
-        self.design, self.y = design, y
+        self.design = design
+        self.y = y
         self.inner = SparseDescent(design.columns.take(self.members), y, settings)
 
     def _include(self, new: Array, needed: Array) -> None:
-        members, starts = (
-            np.concatenate([self.members[needed], new]),
-            self.design.columns.matrix.starts,
-        )
+        members = np.concatenate([self.members[needed], new])
+        starts = self.design.columns.matrix.starts
         # SparseColumns of like length run together, so that their loops' ends are predicted.
         lengths = np.minimum(starts[members + 1] - starts[members], 255).astype(np.uint8)
         self.members = members[np.argsort(lengths, kind="stable")]
@@ -107,16 +110,22 @@ class SparseDescent:
     """Sweeps over the columns at or near their thresholds, with Anderson extrapolation."""
 
     def __init__(self, columns: SparseColumns, y: Array, settings: ElasticNetSettings) -> None:
-        self.columns, self.y, self.settings = columns, np.append(y, 0.0), settings
+        self.columns = columns
+        self.y = np.append(y, 0.0)
+        self.settings = settings
         self._gap_for_movement = 1.0  # as last seen; it says when a check is worth its cost
 
     def correlation(self, theta: Array) -> Array:
         return self.columns.correlations((self.y[:-1] - self.columns.fitted(theta))[None], 1)[0]
 
     def solve(self, theta: Array, units: Penalty, alpha: float) -> tuple[float, int]:
-        settings, z, penalty = self.settings, self.columns, units.times(alpha)
-        residual, correlation = self.y - z.times(theta), np.zeros(len(theta))
-        everything, steps = np.flatnonzero(z.scale), 1
+        settings = self.settings
+        z = self.columns
+        penalty = units.times(alpha)
+        residual = self.y - z.times(theta)
+        correlation = np.zeros(len(theta))
+        everything = np.flatnonzero(z.scale)
+        steps = 1
 
         def sweep(order: Array, move: bool = True) -> float:
             return kernels.sweep(
@@ -140,7 +149,8 @@ class SparseDescent:
             goal = min(0.5 * movement, _AIM * settings.tol / self._gap_for_movement)
             history = []
             for _ in range(min(_MOST_SWEEPS, settings.max_iter - steps)):
-                movement, steps = sweep(order), steps + 1
+                movement = sweep(order)
+                steps = steps + 1
                 if movement <= goal:
                     break
                 history.append((theta[order], residual.copy()))

@@ -1,4 +1,4 @@
-"""CoordinateDescent on a few columns at a time, with a pass over X to find which others belong with them."""
+"""Coordinate descent on a working set, with a pass over X to find which columns should join it."""
 
 from __future__ import annotations
 
@@ -27,7 +27,9 @@ class WorkingSet(ABC):
     batch = 4  # solutions that one pass over X checks
 
     def __init__(self, first_correlation: Array, rows: int, settings: ElasticNetSettings) -> None:
-        self.settings, self._first_correlation, self._rows = settings, first_correlation, rows
+        self.settings = settings
+        self._first_correlation = first_correlation
+        self._rows = rows
         self.members = np.empty(0, np.int64)
         self._correlations = first_correlation[None]  # from the last pass
         self._failed = False

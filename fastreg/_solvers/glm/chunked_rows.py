@@ -22,9 +22,15 @@ class ChunkedRows(Rows):
     """It has no table: all that takes rows goes through `fold`."""
 
     def __init__(self, data: Dataset, family: Family, m: int, frame: Frame) -> None:
-        self.data, self.family, self.m, self.frame = data, family, m, frame
-        self.d, self.n, self.unit = 1 + data.X.width, data.X.n_rows, weight_unit(data)
-        self.entries, self.is_sparse = self.n * self.d, data.is_sparse
+        self.data = data
+        self.family = family
+        self.m = m
+        self.frame = frame
+        self.d = 1 + data.X.width
+        self.n = data.X.n_rows
+        self.unit = weight_unit(data)
+        self.entries = self.n * self.d
+        self.is_sparse = data.is_sparse
         self._fused: tuple[Array, Sums | None] = NOTHING, None
 
     def __getstate__(self) -> dict[str, object]:
@@ -69,7 +75,8 @@ class _InFrame:
         self.sums = sums
 
     def __add__(self, other: _InFrame) -> _InFrame:
-        a, b = self.sums, other.sums
+        a = self.sums
+        b = other.sums
         with np.errstate(all="ignore"):
             values = np.array(add(*a.values, *b.values))
         rounding = np.maximum(a.rounding, b.rounding)

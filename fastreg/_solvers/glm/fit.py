@@ -30,7 +30,8 @@ from .rows import Rows, weight_unit, with_weights
 from .start import centred, null_model, starting_point
 from .working_set import on_few_columns
 
-_SMALL_COLUMNS, _SMALL_JOB = 128, 2**25  # the latter in rows times columns times columns
+_SMALL_COLUMNS = 128
+_SMALL_JOB = 2**25  # in rows times columns times columns
 _WIDE_ROWS = 2048
 _CRAWL_STEPS = 10
 _MANY_STEPS = 30  # beside these, a full search for outliers costs little
@@ -60,7 +61,8 @@ class Fitting:
     """Fits to one design, for any number of responses and penalties."""
 
     def __init__(self, data: Dataset, settings: LikelihoodSettings, narrowed: bool = False) -> None:
-        self.data, self._settings = data, settings
+        self.data = data
+        self._settings = settings
         self._rows: Rows | None = None
         self.units = np.ones(data.X.width)  # of each coefficient in the penalty
         if settings.standardize and settings.alpha:
@@ -95,7 +97,8 @@ class Fitting:
         return self._rows
 
     def _penalty(self, settings: LikelihoodSettings, scale: Array) -> Penalty:
-        strength, sizes = settings.alpha * self.data.count, np.zeros(len(scale))
+        strength = settings.alpha * self.data.count
+        sizes = np.zeros(len(scale))
         if strength:
             sizes[1:] = self.units * scale[1:]
         ratio = settings.l1_ratio
@@ -158,13 +161,17 @@ class Fitting:
     def _small(
         self, data: Dataset, settings: LikelihoodSettings, start: Predictor | None
     ) -> Maximum | None:
-        table, d = with_weights(data), 1 + data.X.width
-        shift, scale = np.zeros(table.width), np.ones(table.width)
+        table = with_weights(data)
+        d = 1 + data.X.width
+        shift = np.zeros(table.width)
+        scale = np.ones(table.width)
         if settings.fit_intercept:
             row = 0 if data.weights is None else int(data.weights.argmax())
             shift[1:d] = table.read(row, row + 1)[0, 1:d, 0]
-        scale[0], scale[d] = settings.fit_intercept, weight_unit(data)
-        frame, side = Frame(shift[:d], scale[:d]), gradient.padded(d)
+        scale[0] = settings.fit_intercept
+        scale[d] = weight_unit(data)
+        frame = Frame(shift[:d], scale[:d])
+        side = gradient.padded(d)
         beta = np.zeros((gradient.padded(1), d))
         if start is not None:
             beta[:1] = frame.to_solver(start)
@@ -193,7 +200,9 @@ class Fitting:
         return Maximum(frame.to_user(beta[:1]), steps, True, regular=True) if steps else None
 
     def _under_l1(self, objective: Objective, settings: LikelihoodSettings, beta: Array) -> Outcome:
-        rows, data, steps = objective.rows, objective.rows.data, 0
+        rows = objective.rows
+        data = objective.rows.data
+        steps = 0
 
         def refit(columns: Array, start: Predictor, most: int) -> tuple[Predictor, int, bool]:
             own = data.with_columns(data.X.take(columns).local(slice(0, rows.n)))
@@ -224,7 +233,8 @@ class Fitting:
 
 def _occupied_columns(data: Dataset) -> Array | None:
     """The columns of a sparse X that have entries, if most have none, as hashing leaves them."""
-    X, p = data.X.sparse, data.X.width
+    X = data.X.sparse
+    p = data.X.width
     if X is None or not 0 < X.nnz < 2 * p:  # with more, the coefficients are not the main cost
         return None
     columns = np.unique(X.tocsr().indices[: X.nnz]).astype(np.int64)

@@ -29,7 +29,8 @@ class Frame(NamedTuple):
     def to_user(self, beta: Array) -> Predictor:
         with np.errstate(over="ignore", invalid="ignore"):
             beta = beta * self.unit
-            coef, level = beta[:, 1:] * self.scale[1:], beta[:, 0] * self.scale[0]
+            coef = beta[:, 1:] * self.scale[1:]
+            level = beta[:, 0] * self.scale[0]
             intercept = level - np.einsum("ij,j", coef, self.shift[1:])
         if not np.isfinite(intercept).all():
             raise ValueError("The coefficients are too large for float64. Rescale X.")
@@ -53,7 +54,8 @@ def _frame(shift: Array, exponent: Array, fit_intercept: bool, penalised: bool) 
 
 
 def _middle_and_reach(data: Dataset, centred: bool) -> tuple[Array, Array]:
-    table, kept = design_of(data).table(), data.kept
+    table = design_of(data).table()
+    kept = data.kept
     if kept is None:
         sample = table.sample(_SAMPLE_ROWS)[0]
         block = sample.read(0, sample.n_rows)[0]

@@ -1,6 +1,6 @@
-"""Quasi-Newton steps on a preconditioner that is improved whenever that is cheaper than going on.
+"""L-BFGS with a preconditioner that is improved whenever that is cheaper than going on.
 
-With a fresh exact preconditioner at every step this is Newton's method, and with a diagonal one L-BFGS.
+With the exact Hessian as a fresh preconditioner at every step, this is Newton's method.
 """
 
 from __future__ import annotations
@@ -31,12 +31,14 @@ class _Memory:
         self.pairs: deque[tuple[Array, Array, float]] = deque(maxlen=_MEMORY)
 
     def add(self, old: Point, new: Point) -> None:
-        move, change = new.beta - old.beta, new.gradient - old.gradient
+        move = new.beta - old.beta
+        change = new.gradient - old.gradient
         if (curvature := inner(move, change)) > 0:
             self.pairs.append((move, change, curvature))
 
     def step(self, gradient: Array, preconditioner: Preconditioner) -> Array:
-        rest, shares = -np.ascontiguousarray(gradient), []
+        rest = -np.ascontiguousarray(gradient)
+        shares = []
         for move, change, curvature in reversed(self.pairs):
             shares.append(inner_product(move, rest) / curvature)
             add_scaled(rest, -shares[-1], change)
@@ -53,16 +55,15 @@ class Newton:
     def __init__(self, objective: Objective, preconditioner: Preconditioner | None = None) -> None:
         objective.rows.require_room(2 * _MEMORY + _WORK_ARRAYS)
         objective.rows.expect_preconditioner()
-        self.objective, self.preconditioner, self._costs = (
-            objective,
-            preconditioner,
-            costs(objective.rows),
-        )
+        self.objective = objective
+        self.preconditioner = preconditioner
+        self._costs = costs(objective.rows)
         self._memory = _Memory()
         self._decrements: list[float] = []  # under this preconditioner
 
     def refresh(self, kind: Hessian, beta: Array) -> Preconditioner:
-        self.preconditioner, self._decrements = make_preconditioner(kind, self.objective, beta), []
+        self.preconditioner = make_preconditioner(kind, self.objective, beta)
+        self._decrements = []
         if kind == Hessian.EXACT:
             self._memory = _Memory()
         return self.preconditioner
@@ -71,7 +72,8 @@ class Newton:
         self, preconditioner: Preconditioner, steps: int, goal: float
     ) -> Hessian | None:
         """A preconditioner is bought once the steps since the last have cost half its price."""
-        age, recent = len(self._decrements) - 1, self._decrements[-6:]
+        age = len(self._decrements) - 1
+        recent = self._decrements[-6:]
         if age and self._costs.get(Hessian.EXACT) == 0:
             return Hessian.EXACT
         if age < 1 or not goal * _CRAWL < min(recent) <= max(recent) < math.inf:
@@ -101,17 +103,22 @@ class Newton:
         return step, self._decrements[-1]
 
     def _is_certain(self, point: Point, goal: float) -> bool:
-        """Whether a diagonal preconditioner, blind to correlations, cannot be hiding a long valley."""
+        """Whether the diagonal, which is blind to correlations, cannot hide a long valley."""
         l2 = self.objective.penalty.l2[1:]
         if len(self._costs) == 1:
             return True
         return bool(l2.all() and (point.gradient[:, 1:] ** 2 / l2).sum() < goal / _DOUBT**2)
 
     def minimise(self, beta: Array, tol: float, max_iter: int) -> Outcome:
-        objective, rows = self.objective, self.objective.rows
-        point, last, best, stalled = objective.start(beta), math.inf, math.inf, 0
+        objective = self.objective
+        rows = self.objective.rows
+        point = objective.start(beta)
+        last = math.inf
+        best = math.inf
+        stalled = 0
         cheap = max(kind for kind, cost in self._costs.items() if cost <= 4)
-        preconditioner, failed = self.preconditioner or self.refresh(cheap, beta), False
+        preconditioner = self.preconditioner or self.refresh(cheap, beta)
+        failed = False
         for steps in range(1, max_iter + 1):
             goal = objective.goal(point, tol) * (
                 1.0 if preconditioner.kind == Hessian.EXACT else _DOUBT
@@ -130,10 +137,8 @@ class Newton:
             if kind is not None:
                 preconditioner = self.refresh(kind, point.beta)
                 step, decrement = self._step(point, preconditioner)
-            exact, sane = (
-                preconditioner.kind == Hessian.EXACT,
-                -1e-3 * point.noise <= decrement < math.inf,
-            )
+            exact = preconditioner.kind == Hessian.EXACT
+            sane = -1e-3 * point.noise <= decrement < math.inf
             settled = decrement <= (FAST * last if exact else goal) or decrement <= goal * _CRAWL
             stalled = 0 if decrement < 0.9 * best or decrement > point.noise else stalled + 1
             if sane and ((decrement <= goal and settled) or stalled > (3 if exact else 30)):
@@ -147,10 +152,13 @@ class Newton:
             if new is None:
                 if failed:
                     return Outcome(point.beta, steps, False)
-                self._memory, failed = _Memory(), True
+                self._memory = _Memory()
+                failed = True
                 preconditioner = self.refresh(max(self._costs), point.beta)
                 continue
             failed = False
             self._memory.add(point, new)
-            point, last, best = new, decrement, min(best, decrement)
+            point = new
+            last = decrement
+            best = min(best, decrement)
         return Outcome(point.beta, max_iter, False)

@@ -42,7 +42,8 @@ class Objective:
     """The summed loss plus sum(l1 * |beta| + l2 * beta ** 2 / 2), in the rows' frame."""
 
     def __init__(self, rows: Rows, penalty: Penalty) -> None:
-        self.rows, self.penalty = rows, penalty
+        self.rows = rows
+        self.penalty = penalty
         self.smooth = not penalty.l1.any()
         self.free = self.smooth and not penalty.l2.any()
         self.last: Point | None = None

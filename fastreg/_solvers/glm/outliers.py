@@ -51,7 +51,7 @@ def escape(objective: Objective, beta: Array) -> Array | None:
     mean = near.total_curvature / rows.data.count
 
     def diagonal(part: Rows, flat: bool) -> Array:
-        """From the flat rows, or the others. A preconditioner may date from before they were flat."""
+        """From the flat rows, or the others. The last Hessian may not show them as flat."""
         curvature = part.derivatives(near.beta).curvature
         typical = mean * part.weights
         weights = (typical if flat else curvature) * ((curvature < _FLAT * typical) == flat)

@@ -40,10 +40,14 @@ class Preconditioner(NamedTuple):
 
 def costs(rows: Rows) -> dict[Hessian, float]:
     """Roughly how many passes over the rows each possible preconditioner is worth."""
-    n, d, m, entries = rows.n, rows.d, rows.m, rows.entries
+    n = rows.n
+    d = rows.d
+    m = rows.m
+    entries = rows.entries
     # In multiply-adds of the Gram kernel, overheads included.
     if rows.data.X.sparse is None:
-        one_pass, gram = entries * (28 + 2.5 * m), entries * (35 + d / 2)
+        one_pass = entries * (28 + 2.5 * m)
+        gram = entries * (35 + d / 2)
     else:
         one_pass = entries * (100 + 25 * m)
         gram = 100 * entries**2 / n if is_worthwhile(rows.data, d) else n * d * (200 + d / 2)
@@ -63,7 +67,8 @@ def costs(rows: Rows) -> dict[Hessian, float]:
 
 
 def make_preconditioner(kind: Hessian, objective: Objective, beta: Array) -> Preconditioner:
-    rows, l2 = objective.rows, objective.penalty.l2
+    rows = objective.rows
+    l2 = objective.penalty.l2
     if kind == Hessian.DIAGONAL:
         sums = rows.fold(lambda part: part.column_sums(part.safe_curvature(beta)))
         return Preconditioner(kind, _diagonal(*sums, l2))
@@ -114,7 +119,8 @@ def softmax_hessian(
     threads: int,
 ) -> Array:
     """(m, width, m, width), for a design whose columns `functions` gives for a span of rows."""
-    (m, n), roots = probabilities.shape, np.sqrt(weights)
+    m, n = probabilities.shape
+    roots = np.sqrt(weights)
 
     def block(start: int, stop: int) -> Array:
         own = slice(start, stop)
@@ -137,7 +143,8 @@ def _joint_solver(
 
     None if no damping makes their Hessian positive definite.
     """
-    m, rank = rows.m, len(root)
+    m = rows.m
+    rank = len(root)
 
     def task(part: Rows) -> Array:
         return softmax_hessian(

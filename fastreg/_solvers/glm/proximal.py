@@ -30,7 +30,9 @@ _DOUBT = 1e-3  # the factor by which a gradient step may understate what is left
 
 def _single_step(objective: Objective, point: Point, tol: float) -> tuple[Array, bool]:
     """The step for a model with one score, and whether its Lasso was solved."""
-    rows, beta, (l1, l2) = objective.rows, point.beta, objective.penalty
+    rows = objective.rows
+    beta = point.beta
+    l1, l2 = objective.penalty
     frame = rows.frame
 
     def working_problem(part: Dataset) -> Dataset:
@@ -68,8 +70,11 @@ def _used_columns(objective: Objective, point: Point) -> Array:
 
 def _joint_step(objective: Objective, point: Point, used: Array, tol: float) -> tuple[Array, bool]:
     """The step for all classes at once, on the `used` columns."""
-    rows, m, (l1, l2) = objective.rows, objective.rows.m, objective.penalty
-    shift, scale = rows.frame.shift[used], rows.frame.scale[used]
+    rows = objective.rows
+    m = objective.rows.m
+    l1, l2 = objective.penalty
+    shift = rows.frame.shift[used]
+    scale = rows.frame.scale[used]
 
     def task(part: Rows) -> Array:
         table = part.design.take(used)
@@ -84,11 +89,10 @@ def _joint_step(objective: Objective, point: Point, used: Array, tol: float) -> 
     hessian = rows.fold(task).reshape(m * len(used), -1)
     hessian.flat[:: len(hessian) + 1] *= 1 + 1e-10  # a shift of all classes has no curvature
     norms = np.sqrt(hessian.diagonal())
-    inverse, beta = reciprocal(norms), point.beta[:, used]
-    gram, downhill = (
-        hessian * inverse * inverse[:, None],
-        (l2[used] * beta - point.gradient[:, used]),
-    )
+    inverse = reciprocal(norms)
+    beta = point.beta[:, used]
+    gram = hessian * inverse * inverse[:, None]
+    downhill = l2[used] * beta - point.gradient[:, used]
     theta = beta.ravel() * norms
     fitted = np.einsum("ij,j", gram, theta)
     # The solver takes a target of unit norm, and this bounds the norm of the working response.
@@ -109,7 +113,8 @@ def _joint_step(objective: Objective, point: Point, used: Array, tol: float) -> 
 
 def _gradient_steps(objective: Objective, point: Point, tol: float, most: int) -> Outcome:
     """For more coefficients than a Hessian can hold."""
-    rows, count = objective.rows, objective.rows.data.count
+    rows = objective.rows
+    count = objective.rows.data.count
 
     def scaling_at(beta: Array) -> StepScaling:
         products, squares = rows.fold(lambda own: own.column_sums(own.derivatives(beta).curvature))
@@ -117,27 +122,34 @@ def _gradient_steps(objective: Objective, point: Point, tol: float, most: int) -
             products / count, squares / count, objective.penalty.l2 / count, True, True
         )
 
-    share, steps = _DOUBT * objective.goal(point, tol) / abs(point.value), 0
+    share = _DOUBT * objective.goal(point, tol) / abs(point.value)
+    steps = 0
     for new in itertools.islice(
         spectral_steps(objective, point, scaling_at(point.beta), scaling_at, share), most
     ):
-        point, steps = new if new.value <= point.value + point.noise else point, steps + 1
+        point = new if new.value <= point.value + point.noise else point
+        steps = steps + 1
     return Outcome(point.beta, max(steps, 1), steps < most)
 
 
 def minimise(objective: Objective, beta: Array, tol: float, max_iter: int) -> Outcome:
-    rows, (l1, l2) = objective.rows, objective.penalty
+    rows = objective.rows
+    l1, l2 = objective.penalty
     rows.require_room(_WORK_ARRAYS)
     rows.keep_scores()
-    point, last, steps = objective.start(beta), np.inf, 0
+    point = objective.start(beta)
+    last = np.inf
+    steps = 0
     # A gap is proportional to the error without an L2 penalty, and to its square with one.
-    tightest, gap = 1e-14 if l2.any() else 1e-10, 1e-3
+    tightest = 1e-14 if l2.any() else 1e-10
+    gap = 1e-3
     while steps < max_iter:
         used = _used_columns(objective, point)
         # Gradient steps get a first try at a Hessian that is large, and thin out one too large.
         if rows.m > 1 and rows.m * len(used) > (_JOINT_SIDE if steps else _JOINT_SIDE // 4):
             outcome = _gradient_steps(objective, point, tol, min(_TRIAL_STEPS, max_iter - steps))
-            point, steps = objective.at(outcome.beta), steps + outcome.steps
+            point = objective.at(outcome.beta)
+            steps = steps + outcome.steps
             if outcome.converged:
                 return outcome._replace(steps=steps)
             continue
@@ -147,10 +159,8 @@ def minimise(objective: Objective, beta: Array, tol: float, max_iter: int) -> Ou
             else _single_step(objective, point, gap)
         )
         growth = (l1 * (np.abs(point.beta + step) - np.abs(point.beta))).sum()
-        decrement, goal = (
-            max(-inner(point.gradient, step) - growth, 0.0),
-            objective.goal(point, tol),
-        )
+        decrement = max(-inner(point.gradient, step) - growth, 0.0)
+        goal = objective.goal(point, tol)
         steps += 1
         if gap == tightest and decrement <= max(min(goal, FAST * last), 1e-3 * point.noise):
             return Outcome(point.beta + step, steps, solved)
@@ -164,5 +174,7 @@ def minimise(objective: Objective, beta: Array, tol: float, max_iter: int) -> Ou
         wanted = (
             0.1 * (decrement / rows.data.count) ** 1.5 if new and decrement > 1e4 * goal else 0.0
         )
-        point, last, gap = new or point, decrement, max(tightest, min(gap, wanted))
+        point = new or point
+        last = decrement
+        gap = max(tightest, min(gap, wanted))
     return Outcome(point.beta, steps, False)

@@ -60,14 +60,21 @@ class Rows:
     def __init__(
         self, data: Dataset, family: Family, m: int, frame: Frame, unit: float | None = None
     ) -> None:
-        self.data, self.family, self.m, self.frame = data, family, m, frame
-        self.d, self.n, self.unit = 1 + data.X.width, data.X.n_rows, unit or weight_unit(data)
-        self.design, self.entries = design_of(data).table(), self.n * self.d
+        self.data = data
+        self.family = family
+        self.m = m
+        self.frame = frame
+        self.d = 1 + data.X.width
+        self.n = data.X.n_rows
+        self.unit = unit or weight_unit(data)
+        self.design = design_of(data).table()
+        self.entries = self.n * self.d
         self.table = with_weights(data)
         extra = np.zeros(self.table.width - self.d)
         self.scale = np.concatenate([frame.scale, [self.unit], extra[1:] + 1 / frame.unit])
         self.shift = np.concatenate([frame.shift * frame.scale, extra])
-        self._scores, self._scored = NOTHING, NOTHING
+        self._scores = NOTHING
+        self._scored = NOTHING
 
     def on(self, part: Dataset) -> Rows:
         """The rows of one part of `data`."""
@@ -109,14 +116,13 @@ class Rows:
 
     def evaluate(self, beta: Array) -> tuple[float, float, Array]:
         """The summed loss, its summed curvature, and its gradient."""
-        (m, d), kept = beta.shape, self._scores
+        m, d = beta.shape
+        kept = self._scores
         add_gradient, extra = self._kernel()
         family = self.family.compiled
         padded = np.zeros((m if m == 1 else kernels.padded(m), d))
-        padded[:m], shape = (
-            beta,
-            (len(padded), kernels.padded(d) + 2),
-        )  # loss and total_curvature go last
+        padded[:m] = beta
+        shape = len(padded), kernels.padded(d) + 2  # the loss and its curvature go last
 
         def task(span: tuple[int, int]) -> Array:
             work = np.zeros(kernels.work_size(self.table.width, m))
@@ -197,7 +203,8 @@ class Rows:
 
     def derivatives(self, beta: Array) -> Derivatives:
         self.scores(beta)
-        scores, (weights, y) = self._scores.copy(), self._weights_and_y
+        scores = self._scores.copy()
+        weights, y = self._weights_and_y
         curvature = np.empty((1 + self.m * (self.m > 1), scores.shape[1]))
         family = self.family.compiled
 

@@ -57,7 +57,8 @@ class StepScaling(NamedTuple):
 
 def largest_curvature(objective: Objective, beta: Array, scaling: StepScaling) -> float:
     """Of the mean objective near `beta`, by power iteration on differences of the gradient."""
-    count, roots = objective.rows.data.count, np.sqrt(scaling.factor)
+    count = objective.rows.data.count
+    roots = np.sqrt(scaling.factor)
     direction: Array = np.asarray(np.random.default_rng(0).uniform(-0.5, 1, beta.shape))
     size = 0.0
     base = objective.start(beta).gradient

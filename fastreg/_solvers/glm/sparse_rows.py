@@ -35,10 +35,12 @@ class SparseRows(Rows):
         unit: float | None = None,
     ) -> None:
         super().__init__(data, family, m, frame, unit)
-        self.matrix, self.entries = matrix, len(matrix.values) + self.n
+        self.matrix = matrix
+        self.entries = len(matrix.values) + self.n
         others = np.append(0, np.arange(self.d, self.table.width))
         self.table = Table([self.table.take(others).read(0, self.n)[0].T], self.n)
-        self.shift, self.scale = self.shift[others], self.scale[others]
+        self.shift = self.shift[others]
+        self.scale = self.scale[others]
 
     @classmethod
     def of(

@@ -26,8 +26,10 @@ def spectral_steps(
     Rates follow Barzilai and Borwein: the long one while the gradient is nearly an eigenvector,
     and otherwise the least of the recent short ones.
     """
-    values, short = deque([point.value], _MEMORY), deque[float](maxlen=5)
-    count, steps = objective.rows.data.count, 0
+    values = deque([point.value], _MEMORY)
+    short = deque[float](maxlen=5)
+    count = objective.rows.data.count
+    steps = 0
     rate = 1 / count
     while True:
         step = scaling.descent(point, objective.penalty, rate)
@@ -46,10 +48,12 @@ def spectral_steps(
             rate = min(short) if short[-1] < 0.8 * length / curvature else length / curvature
         else:
             rate *= 4
-        point, steps = new, steps + 1
+        point = new
+        steps = steps + 1
         values.append(point.value)
         if steps > 4 and steps.bit_count() == 1:  # the curvature has moved
-            old, scaling = scaling, scaling_at(point.beta)
+            old = scaling
+            scaling = scaling_at(point.beta)
             if not np.allclose(old.factor, scaling.factor, rtol=0.1, atol=0):
                 rate = 1 / count
                 short.clear()

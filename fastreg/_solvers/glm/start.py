@@ -31,9 +31,11 @@ def _means(data: Dataset, family: Family, m: int) -> Array:
     unit = weight_unit(data)
 
     def totals(part: Dataset) -> Array:
-        y, weights = part.y.column(0), None if part.weights is None else part.weights * unit
+        y = part.y.column(0)
+        weights = None if part.weights is None else part.weights * unit
         if weights is not None and part.dropped:
-            y, weights = y[weights > 0], weights[weights > 0]
+            y = y[weights > 0]
+            weights = weights[weights > 0]
         factor = unit if weights is None else 1.0
         return family.response_sums(y, weights, m) * factor
 

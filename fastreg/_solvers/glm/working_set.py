@@ -21,8 +21,12 @@ Refit = Callable[[Array, Predictor, int], tuple[Predictor, int, bool]]
 
 def on_few_columns(objective: Objective, beta: Array, refit: Refit, max_iter: int) -> Outcome:
     """For one score. It gives up, unconverged, once the set would not be small."""
-    rows, frame, inverse = objective.rows, objective.rows.frame, reciprocal(objective.penalty.l1)
-    chosen, steps, converged = np.empty(0, np.int64), 0, True
+    rows = objective.rows
+    frame = objective.rows.frame
+    inverse = reciprocal(objective.penalty.l1)
+    chosen = np.empty(0, np.int64)
+    steps = 0
+    converged = True
     while converged and steps < max_iter:
         violation = np.abs(objective.start(beta).gradient[0, 1:]) * inverse[1:]
         if len(chosen) and np.delete(violation, chosen).max() <= 1:
@@ -35,6 +39,7 @@ def on_few_columns(objective: Objective, beta: Array, refit: Refit, max_iter: in
         kept = np.append(0, 1 + chosen)
         own = Frame(frame.shift[kept], frame.scale[kept])
         predictor, taken, converged = refit(chosen, own.to_user(beta[:, kept]), max_iter - steps)
-        beta, steps = np.zeros(beta.shape), steps + taken
+        beta = np.zeros(beta.shape)
+        steps = steps + taken
         beta[:, kept] = own.to_solver(predictor)
     return Outcome(beta, steps, False)

@@ -20,12 +20,15 @@ def run_chunks(
     rng: np.random.Generator | None,
 ) -> Pass:
     """As `run_epoch`."""
-    rows, penalty = objective.rows, objective.penalty
-    seed, in_turn = None if rng is None else int(rng.integers(2**63)), rows.data.in_order
+    rows = objective.rows
+    penalty = objective.penalty
+    seed = None if rng is None else int(rng.integers(2**63))
+    in_turn = rows.data.in_order
     state = [beta, velocity]
 
     def task(part: Piece) -> tuple[Array, Array, Array]:
-        n, share = part.X.n_rows, part.count / rows.data.count
+        n = part.X.n_rows
+        share = part.count / rows.data.count
         skipped = min(max((plan.skipped * rows.n - part.start) / n, 0.0), 1.0)
         result = run_epoch(
             Objective(rows.on(part), penalty.times(share)),

@@ -65,14 +65,14 @@ class Descent:
     def __init__(
         self, objective: Objective, schedule: Schedule, beta: Array, rng: np.random.Generator | None
     ) -> None:
-        self.objective, self.schedule, self.rng, self.rows = (
-            objective,
-            schedule,
-            rng,
-            objective.rows,
-        )
+        self.objective = objective
+        self.schedule = schedule
+        self.rng = rng
+        self.rows = objective.rows
         self.rows.require_room(_WORK_ARRAYS)
-        self.beta, self.iterate, self.velocity = beta, beta, np.zeros(beta.shape)
+        self.beta = beta
+        self.iterate = beta
+        self.velocity = np.zeros(beta.shape)
         self.epochs = self.steps = 0
         self.moments: tuple[Array, Array] | None = None  # of the columns, if they are given
         self.batch = self._first_batch()
@@ -84,7 +84,8 @@ class Descent:
             self._probe = Objective(sample, objective.penalty.times(share))
 
     def _first_batch(self) -> int:
-        rows, size = self.rows, self.schedule.batch_size
+        rows = self.rows
+        size = self.schedule.batch_size
         if size is None or not isinstance(size, str):
             return min(int(size or rows.n), rows.n)
         # A sparse batch holds about an entry for each column, so moving them all costs no more.
@@ -93,7 +94,8 @@ class Descent:
 
     def scaling(self, beta: Array, curved: bool = True) -> StepScaling:
         """For the loss's curvature at `beta`, or for a curvature of one."""
-        rows, moments = self._probe.rows, self.moments
+        rows = self._probe.rows
+        moments = self.moments
         gentle = not curved and rows.family.classifies and self.schedule.is_automatic
 
         def sums(part: Rows) -> tuple[Array, Array]:
@@ -118,7 +120,8 @@ class Descent:
         return (1 - self.schedule.momentum) / ((curvature + 2 * noise) or 1.0)
 
     def _penalty(self, beta: Array) -> float:
-        (l1, l2), size = self.objective.penalty, np.abs(beta)
+        l1, l2 = self.objective.penalty
+        size = np.abs(beta)
         with np.errstate(over="ignore", invalid="ignore"):
             return inner(size, l1 + l2 * size / 2)
 
@@ -127,7 +130,9 @@ class Descent:
             run = run_epoch if self.rows.data.in_memory else run_chunks
             return run(self.objective, scaling, plan, self.iterate, self.velocity, self.rng)
         # One step, from a threaded pass. It is the kernels' step.
-        beta, count, (l1, l2) = self.iterate, self.rows.data.count, self.objective.penalty
+        beta = self.iterate
+        count = self.rows.data.count
+        l1, l2 = self.objective.penalty
         loss, total_curvature, gradient = self.rows.evaluate(beta)
         with np.errstate(over="ignore", invalid="ignore"):
             own = plan.rate * scaling.factor / count
@@ -139,7 +144,9 @@ class Descent:
 
     def scheduled(self, baseline: float) -> Iterator[Epoch]:
         """At the user's rate. `baseline` is the loss of a model that has learnt nothing."""
-        schedule, best, stalls = self.schedule, math.inf, 0
+        schedule = self.schedule
+        best = math.inf
+        stalls = 0
         scaling = self.scaling(self.iterate, curved=False)
         first = (
             self.safe_rate(self.iterate, scaling)
@@ -154,7 +161,9 @@ class Descent:
                 rate, self.batch, schedule.momentum, float(not schedule.average), even=False
             )
             result = self._epoch(scaling, plan)
-            self.iterate, self.velocity, self.epochs = result.beta, result.velocity, self.epochs + 1
+            self.iterate = result.beta
+            self.velocity = result.velocity
+            self.epochs = self.epochs + 1
             self.steps += result.steps
             share = result.steps / self.steps if schedule.average else 1.0
             with np.errstate(over="ignore", invalid="ignore"):
@@ -172,11 +181,10 @@ class Descent:
                 )
             adapts = schedule.learning_rate in ("auto", "adaptive")
             if adapts and value > best * (1 - (schedule.tol or 0.0)):
-                first, stalls = (
-                    first / 2 if self.batch < self.rows.n or value > best else first,
-                    stalls + 1,
-                )
-            self.beta, best = beta, min(best, value)
+                first = first / 2 if self.batch < self.rows.n or value > best else first
+                stalls = stalls + 1
+            self.beta = beta
+            best = min(best, value)
             yield Epoch(beta, value, result.steps, not adapts or stalls > 5)
 
     def single_pass(self) -> Epoch:
@@ -189,11 +197,13 @@ class Descent:
             result = self._epoch(scaling, Plan(rate, self.batch, self.schedule.momentum, 0.25))
             new = self.objective.at(result.average)
             if new.value <= 1.5 * point.value:
-                point, self.velocity = self._with_zeros(new, scaling), result.velocity
+                point = self._with_zeros(new, scaling)
+                self.velocity = result.velocity
                 break
             rate /= 4
         self.beta = self.iterate = point.beta
-        self.epochs, self.steps = self.epochs + 1, self.steps + result.steps
+        self.epochs = self.epochs + 1
+        self.steps = self.steps + result.steps
         return Epoch(point.beta, point.value, result.steps)
 
     def _with_zeros(self, point: Point, scaling: StepScaling) -> Point:
@@ -213,12 +223,18 @@ class Descent:
 
         Calmer means a larger batch, up to the full one, or a lower rate if the batch is given.
         """
-        schedule, objective, rows = self.schedule, self.objective, self.rows
-        tol, grows, count = schedule.tol or 1e-3, schedule.batch_size == "auto", rows.data.count
+        schedule = self.schedule
+        objective = self.objective
+        rows = self.rows
+        tol = schedule.tol or 1e-3
+        grows = schedule.batch_size == "auto"
+        count = rows.data.count
         if rows.m == 1 and self._probe is objective and not rows.family.is_quadratic:
             rows.keep_scores()
         value = self._probe.start(self.beta).value * count / self._probe.rows.data.count
-        scaling, rate, calm = None, 0.0, 1.0
+        scaling = None
+        rate = 0.0
+        calm = 1.0
         while self.batch < rows.n:
             if scaling is None:
                 scaling = self.scaling(self.beta)
@@ -227,9 +243,11 @@ class Descent:
                 if crowded and rows.is_sparse:
                     break
                 rate = self.safe_rate(self.beta, scaling)
-            self.iterate, self.velocity = self.beta, np.zeros(self.beta.shape)
+            self.iterate = self.beta
+            self.velocity = np.zeros(self.beta.shape)
             result = self._epoch(scaling, Plan(rate * calm, self.batch, schedule.momentum, 0.25))
-            self.epochs, self.steps = self.epochs + 1, self.steps + result.steps
+            self.epochs = self.epochs + 1
+            self.steps = self.steps + result.steps
             if schedule.tol is None and self.epochs == schedule.max_iter and objective.smooth:
                 # Nothing is left to decide, so the loss along the way stands in for a pass.
                 met = result.loss + self._penalty(result.average)
@@ -241,7 +259,8 @@ class Descent:
             if (
                 not point.value <= value * (1 + 10 * tol) and self._probe is not objective
             ):  # it missed something
-                self._probe, value = objective, objective.start(self.beta).value
+                self._probe = objective
+                value = objective.start(self.beta).value
                 stale = True
             else:
                 stale = point.value < 0.9 * value and not rows.family.is_quadratic
@@ -250,20 +269,24 @@ class Descent:
             gain = scaling.length(scaling.descent(point, objective.penalty, 1 / count)) * count / 4
             settled = gain <= tol * point.value <= tol * (1 + tol) * value or calm < _LEAST_CALM
             if point.value <= value:
-                self.beta, value = point.beta, point.value
+                self.beta = point.beta
+                value = point.value
                 self._accepted = point
             yield Epoch(self.beta, value, result.steps, settled)
             if crowded or (grows and self.batch * _FEWEST_BATCHES > rows.n):
                 self.batch = rows.n
             scaling = None if stale else scaling
         if schedule.alpha is not None:
-            before, last = self.beta, self.finish()
+            before = self.beta
+            last = self.finish()
             if last.settled or rows.family.is_twice_differentiable:
                 yield last
                 return
             self.beta = before
-        self.batch, known = rows.n, scaling if not self.epochs else None
-        self._probe, best = objective, objective.start(self.beta)
+        self.batch = rows.n
+        known = scaling if not self.epochs else None
+        self._probe = objective
+        best = objective.start(self.beta)
         for point in spectral_steps(
             objective,
             best,
@@ -272,7 +295,9 @@ class Descent:
             _FLAT * (schedule.tol or 0.0),
         ):
             best = point if point.value <= best.value else best
-            self.beta, self.epochs, self.steps = best.beta, self.epochs + 1, self.steps + 1
+            self.beta = best.beta
+            self.epochs = self.epochs + 1
+            self.steps = self.steps + 1
             yield Epoch(best.beta, best.value, 1)
 
     def finish(self) -> Epoch:
@@ -282,7 +307,8 @@ class Descent:
         self.beta, steps, done = finish(
             self.objective, schedule.alpha, self.beta, schedule.tol, most
         )
-        self.epochs, self.steps = self.epochs + 1, self.steps + steps
+        self.epochs = self.epochs + 1
+        self.steps = self.steps + steps
         return Epoch(self.beta, self.objective.at(self.beta).value, steps, done, final=True)
 
     def is_held_back(self) -> bool:
@@ -291,13 +317,15 @@ class Descent:
 
     def _is_in_valley(self) -> bool:
         """Whether a Newton step would gain much, as it does among nearly dependent columns."""
-        objective, rows = self.objective, self.rows
+        objective = self.objective
+        rows = self.rows
         if rows.d > (_SPARSE_HESSIAN_SIDE if rows.is_sparse else LARGEST_SIDE):
             return True  # finding out would cost more than finishing
         point = self._accepted
         if point is None or point.beta is not self.beta:
             point = objective.at(self.beta)
-        l1, gradient = objective.penalty.l1, point.gradient
+        l1 = objective.penalty.l1
+        gradient = point.gradient
         gradient = gradient + np.where(
             point.beta == 0, -np.clip(gradient, -l1, l1), l1 * np.sign(point.beta)
         )

@@ -19,10 +19,14 @@ from ..glm.scaling import StepScaling
 from ..glm.sparse_rows import SparseRows
 
 _MOST_SHARDS = 16
-_SHARD_STEPS, _SHARD_ENTRIES = 400, 2**19  # the least that is worth a shard
+# The least that is worth a shard.
+_SHARD_STEPS = 400
+_SHARD_ENTRIES = 2**19
 _CALL_WORK = 2**26  # numbers read or moved in one kernel call, so that Ctrl-C is answered
-_MANY_ROWS, _REUSE = 2**18, 4
-_BUFFER, _PIECE = 2**20, 512  # numbers and rows, for a table that is read block by block
+_MANY_ROWS = 2**18
+_REUSE = 4
+_BUFFER = 2**20  # numbers, for a table that is read block by block
+_PIECE = 512  # and rows
 
 
 class Plan(NamedTuple):
@@ -85,8 +89,11 @@ def run_epoch(
     rng: np.random.Generator | None,
 ) -> Pass:
     """Without `rng`, one shard takes the rows in order."""
-    rows, (m, d), batch = objective.rows, beta.shape, plan.batch
-    run, shards = _run_length(rows, batch, rng is not None), 1
+    rows = objective.rows
+    m, d = beta.shape
+    batch = plan.batch
+    run = _run_length(rows, batch, rng is not None)
+    shards = 1
     size = run if rows.table.is_direct else _PIECE
     # On many rows a place serves several batches in turn, which lets reading run ahead.
     reuse = _REUSE if size == DEPTH and rng is not None and rows.n >= _MANY_ROWS else 1
@@ -111,15 +118,19 @@ def run_epoch(
     call_runs = max(1, _CALL_WORK // step_work) * (batch // run)
 
     def task(shard: int) -> tuple[Array, Array]:
-        state, tally = np.zeros((3, gradient.padded(m), d)), np.zeros(3)
-        state[sgd.BETA, :m], state[sgd.VELOCITY, :m] = beta, velocity
+        state = np.zeros((3, gradient.padded(m), d))
+        tally = np.zeros(3)
+        state[sgd.BETA, :m] = beta
+        state[sgd.VELOCITY, :m] = velocity
         work = np.zeros(gradient.work_size(rows.table.width, m))
         sums = np.zeros((gradient.padded(m), gradient.padded(d)))
-        steps, extra = sgd.dense_steps, []
+        steps = sgd.dense_steps
+        extra = []
         if isinstance(rows, SparseRows):
             steps = sgd.sparse_steps
             extra = [tuple(rows.matrix), np.zeros(d * lazy), np.zeros(d * lazy, np.int64)]
-        own, seed = order[shard::shards].copy(), seeds[shard]
+        own = order[shard::shards].copy()
+        seed = seeds[shard]
         own = own if reuse == 1 else _in_turn(own, reuse, batch // run, rows.n)
         for table in [rows.table] if rows.table.is_direct else _buffers(rows, own, size, batch):
             starts = own if table is rows.table else np.arange(0, table.n_rows, run)
@@ -149,8 +160,6 @@ def run_epoch(
 
     states, tallies = zip(*map_tasks(task, range(shards), rows.data.threads), strict=True)
     with np.errstate(invalid="ignore", over="ignore"):
-        (last, moving, average), (steps, loss, total_curvature) = (
-            np.mean(states, axis=0),
-            np.sum(tallies, axis=0),
-        )
+        last, moving, average = np.mean(states, axis=0)
+        steps, loss, total_curvature = np.sum(tallies, axis=0)
     return Pass(last, moving, average, int(steps) // shards, loss, total_curvature)

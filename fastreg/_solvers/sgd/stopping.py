@@ -26,10 +26,12 @@ def settle(
     advance: Callable[[], None],
 ) -> LearningCurve:
     """Stop once the later half of the epochs, and `patience` of them, gained under `tol`."""
-    schedule, count = descent.schedule, descent.rows.data.count
+    schedule = descent.schedule
+    count = descent.rows.data.count
     losses: list[float] = []
     held_out: list[float] = []
-    best, beta = [math.inf], descent.beta
+    best = [math.inf]
+    beta = descent.beta
 
     def has_settled(epoch: Epoch) -> bool:
         if schedule.tol is None or not (epoch.settled or validate):

@@ -1,0 +1,32 @@
+"""Poisson and Gamma models for each group."""
+
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.base import clone
+
+import fastreg as fr
+
+
+@pytest.mark.parametrize("kind", [fr.PoissonRegressor, fr.GammaRegressor])
+@pytest.mark.parametrize(
+    "settings", [{"alpha": 0}, {"alpha": 0, "cov_type": "HC1"}, {"alpha": 0.1}]
+)
+def test_each_group_is_its_own_fit(rng, kind, settings):
+    X, groups, w = rng.standard_normal((300, 2)), rng.integers(3, size=300), rng.random(300)
+    y, model = rng.gamma(3.0, np.exp(X[:, 0] / 2)), kind(**settings)
+    fits = pickle.loads(pickle.dumps(fr.fit_groups(model, X, y, groups, w)))
+    for k, own in enumerate(groups == np.arange(3)[:, None]):
+        single = clone(model).fit(X[own], y[own], w[own])
+        assert_allclose(fits.stderr[k], single.summary().stderr[1:], rtol=1e-9)
+        assert_allclose(fits.r2[k], single.score(X[own], y[own], w[own]), rtol=1e-9)
+        assert_allclose(fits.predict(X, groups)[own], single.predict(X[own]), rtol=1e-9)
+
+
+def test_a_group_without_events_has_no_fit(rng):
+    X, y = rng.standard_normal((2, 40, 2)), rng.poisson(2.0, (2, 40)) * [[1], [0]]
+    fits = fr.fit_batch(fr.PoissonRegressor(), X, y)
+    assert fits.status.tolist() == [fr.Status.OK, fr.Status.SEPARATED]
+    assert np.isnan(fits.coef[1]).all()
