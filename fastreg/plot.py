@@ -71,12 +71,12 @@ def fit(
     framed = None if isinstance(X, np.ndarray) else as_frame(X, "X")
     ax = axes_for(ax)
     x, grid, rows, name = (
-        sweep_frame(model, framed[0], column) if framed else sweep_array(X, column or 0)
+        sweep_frame(model, framed[0], column) if framed else sweep_array(X, int(column or 0))
     )
     if framed and framed[0].schema.get(name) in (nw.Datetime, nw.Date):
         ax.xaxis_date()
     cloud(ax, x, _observed(model, X, y, target))
-    held = {} if offset is None else {"offset": float(np.nanmedian(offset))}
+    held = {} if offset is None else {"offset": float(np.nanmedian(np.asarray(offset)))}
     curve = _of_target(model.predict(rows, **held), target)
     handles = {"fit": ax.plot(grid, curve, color=ACCENT, zorder=4)[0]}
     if model._has_errors:

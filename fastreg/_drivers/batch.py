@@ -58,12 +58,10 @@ def fit_batch(
     >>> import fastreg as fr
     >>> X = [[[0], [1], [2]], [[0], [1], [2]]]
     >>> fr.fit_batch(fr.LinearRegression(), X, [[0, 1, 2], [0, 3, 6]]).coef.round(6).tolist()
+    [[1.0], [3.0]]
     """
-    others = {"y": y, "sample_weight": sample_weight}
-    if is_listed(X) and not all(isinstance(problem, np.ndarray) for problem in X):
-        listed = {name: given for name, given in others.items() if is_listed(given)}
-        for problem in zip(X, *listed.values(), strict=False):
-            require_same_order(**dict(zip(["X", *listed], problem, strict=True)))
+    others: dict[str, Any] = {"y": y, "sample_weight": sample_weight}
+    _require_paired_rows(X, others)
     X, lengths = unstack(X, "X", (2,))
     for name, given in others.items():
         if given is not None:
@@ -101,6 +99,7 @@ def fit_groups(
     >>> X = [[0], [1], [0], [1]]
     >>> fits = fr.fit_groups(fr.LinearRegression(), X, [0, 1, 0, 5], groups=list("aabb"))
     >>> fits.keys.tolist(), fits.coef.round(6).tolist()
+    (['a', 'b'], [[1.0], [5.0]])
     """
     if groups is None:
         raise ValueError("fit_groups needs groups: a label for each row.")
@@ -112,6 +111,14 @@ def fit_groups(
     require_same_order(X=X, y=y, groups=groups)
     job = Job(model, X, y, sample_weight, lambda n: read_groups(groups, n, model.missing))
     return _fit_each(job, "group")
+
+
+def _require_paired_rows(X: Any, others: dict[str, Any]) -> None:
+    """Within each of a list of frames."""
+    if is_listed(X) and not all(isinstance(problem, np.ndarray) for problem in X):
+        listed = {name: given for name, given in others.items() if is_listed(given)}
+        for problem in zip(X, *listed.values(), strict=False):
+            require_same_order(**dict(zip(["X", *listed], problem, strict=True)))
 
 
 def _fit_each(job: Job, kind: str) -> Fits:
@@ -200,6 +207,7 @@ def fit_rolling(
     >>> import fastreg as fr
     >>> fits = fr.fit_rolling(fr.LinearRegression(), [[0], [1], [2], [3]], [0, 1, 4, 9], window=2)
     >>> fits.coef[:, 0].round(6)
+    array([nan,  1.,  3.,  5.])
     """
 
     def arrange(n: int) -> Grouping:

@@ -74,6 +74,7 @@ def bootstrap(
     >>> y = X @ [2, 0, -1] + rng.normal(size=200)
     >>> resamples = fr.bootstrap(fr.Lasso(0.1), X, y, random_state=0)
     >>> resamples.summary().lower.round(1)
+    array([-0.2,  1.7, -0.1, -1. ])
     """
     if not hasattr(model, "_read_problem"):
         raise TypeError(
@@ -87,9 +88,10 @@ def bootstrap(
         if method != "pairs":
             raise ValueError(f'On Dask, whole rows are drawn. Use method="pairs", not {method!r}.')
         given = {"y": y, "sample_weight": sample_weight, "offset": offset, "clusters": clusters}
-        X = partitions(model.formula, given | {"X": X})
+        source: Any = partitions(model.formula, given | {"X": X})
+        source.extras = ("clusters",)
+        X = source
         y = sample_weight = offset = clusters = None
-        X.extras = ("clusters",)
     data, problem = model._read_problem(X, y, sample_weight, offset)
     if problem.responses and method != "pairs":
         raise ValueError(f'{type(model).__name__} has no residuals to draw. Use method="pairs".')

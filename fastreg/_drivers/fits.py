@@ -58,6 +58,7 @@ class Fits(Printed):
     >>> X = [[0], [1], [0], [1]]
     >>> fits = fr.fit_groups(fr.LinearRegression(), X, [0, 1, 0, 5], groups=list("aabb"))
     >>> fits.predict([[2], [2]], groups=["a", "b"]).round(6)
+    array([ 2., 10.])
     """
 
     coef: Array

@@ -57,6 +57,7 @@ class Bootstrap(Printed):
     >>> X = rng.normal(size=(200, 3))
     >>> y = X @ [2, 0, -1] + rng.normal(size=200)
     >>> fr.bootstrap(fr.Ridge(), X, y, n_resamples=500, random_state=0).coef.shape
+    (500, 3)
     """
 
     status: Array
@@ -180,7 +181,7 @@ class Bootstrap(Printed):
     def _notes(self, terms: list[str], level: float) -> list[str]:
         notes = []
         lost = ~self._identified & self._known
-        if self._outcomes is None and self._family == Softmax():
+        if self._family == Softmax() and not (self._outcomes and self._outcomes.names):
             notes.append("These are the terms of coef_, not differences from a base class.")
         if not self._known.all():
             notes.append(f"Aliased: {named(terms, ~self._known)}. The data do not identify them.")

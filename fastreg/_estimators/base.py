@@ -332,7 +332,7 @@ class LinearModel(BaseEstimator):
             n=fit.observations,
             dropped=fit.dropped,
             reason=self._why_no_errors(),
-            r2=fit.sums and r_squared(fit.sums, fit.fit_intercept, fit.predictor),
+            r2=r_squared(fit.sums, fit.fit_intercept, fit.predictor) if fit.sums else None,
             outcomes=self._outcomes(),
         )
 

@@ -73,6 +73,7 @@ class BayesianRidge(LinearRegressor, MomentModel):
     >>> y = [1.0, 3.1, 4.9, 7.0]
     >>> mean, std = fr.BayesianRidge().fit(X, y).predict([[4]], return_std=True)
     >>> mean.round(1), std.round(1)
+    (array([8.9]), array([0.1]))
     """
 
     alpha_: float

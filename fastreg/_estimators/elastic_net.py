@@ -80,6 +80,7 @@ class ElasticNet(LinearRegressor, MomentModel):
     >>> X = [[0], [1], [2], [3]]
     >>> y = [1.0, 3.1, 4.9, 7.0]
     >>> fr.ElasticNet(alpha=0.1, l1_ratio=0.5).fit(X, y).coef_.round(2)
+    array([1.87])
     """
 
     alpha: float
@@ -133,6 +134,7 @@ class Lasso(ElasticNet):
     >>> X = rng.normal(size=(200, 3))
     >>> y = X @ [2, 0, -1] + rng.normal(size=200)
     >>> fr.Lasso(alpha=0.2).fit(X, y).coef_.round(1)
+    array([ 1.7,  0. , -0.8])
     """
 
     l1_ratio = 1.0
@@ -203,6 +205,7 @@ def enet_path(
     >>> y = [1.0, 3.1, 4.9, 7.0]
     >>> alphas, coefs, gaps = fr.enet_path(X, y, alphas=[10, 1, 0.1])
     >>> coefs.round(2)
+    array([[0.41, 1.99, 2.37]])
     """
     model = ElasticNet(l1_ratio=l1_ratio, fit_intercept=fit_intercept, **options)
     check_values(model, {"alphas": alphas, "eps": eps})
@@ -242,5 +245,6 @@ def lasso_path(X: Matrix, y: Target, **options: Any) -> tuple[Any, ...]:
     >>> y = [1.0, 3.1, 4.9, 7.0]
     >>> alphas, coefs, gaps = fr.lasso_path(X, y, alphas=[10, 1, 0.1])
     >>> coefs.round(2)
+    array([[0.  , 2.14, 2.39]])
     """
     return enet_path(X, y, l1_ratio=1.0, **options)

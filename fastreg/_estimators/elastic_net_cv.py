@@ -60,6 +60,7 @@ class ElasticNetCV(LinearRegressor):
     >>> X = rng.normal(size=(200, 3))
     >>> y = X @ [2, 0, -1] + rng.normal(size=200)
     >>> fr.ElasticNetCV(l1_ratio=[0.5, 1.0]).fit(X, y).coef_.round(1)
+    array([ 1.9, -0.1, -0.9])
     """
 
     l1_ratio: Any
@@ -130,6 +131,7 @@ class LassoCV(ElasticNetCV):
     >>> X = rng.normal(size=(200, 3))
     >>> y = X @ [2, 0, -1] + rng.normal(size=200)
     >>> fr.LassoCV(rule="1se").fit(X, y).coef_.round(1)
+    array([ 1.7,  0. , -0.8])
     """
 
     l1_ratio = 1.0

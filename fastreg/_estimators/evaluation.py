@@ -40,6 +40,7 @@ class Evaluation(Printed):
     >>> X = [[0], [1], [2], [3]]
     >>> y = [1.0, 3.1, 4.9, 7.0]
     >>> round(fr.LinearRegression().fit(X, y).evaluate(X, y).rmse, 3)
+    0.067
     """
 
     mse: Any
@@ -108,6 +109,7 @@ class ClassifierEvaluation(Printed):
     >>> X = [[0], [1], [2], [3], [4], [5]]
     >>> y = ["no", "no", "yes", "no", "yes", "yes"]
     >>> round(fr.LogisticRegression().fit(X, y).evaluate(X, y).accuracy, 2)
+    0.67
     """
 
     accuracy: float

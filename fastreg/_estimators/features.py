@@ -50,6 +50,7 @@ class PolynomialFeatures(TransformerMixin, BaseEstimator):
     --------
     >>> import fastreg as fr
     >>> fr.PolynomialFeatures(2).fit_transform([[2, 3]])
+    array([[1., 2., 3., 4., 6., 9.]])
     """
 
     _columns: Columns
@@ -76,7 +77,8 @@ class PolynomialFeatures(TransformerMixin, BaseEstimator):
             Ignored.
         """
         check_parameters(self)
-        bounds = (0, self.degree) if np.ndim(self.degree) == 0 else tuple(self.degree)
+        degree: Any = self.degree
+        bounds = (0, degree) if np.ndim(degree) == 0 else tuple(degree)
         whole = len(bounds) == 2 and all(isinstance(x, numbers.Integral) for x in bounds)
         if not (whole and 0 <= bounds[0] <= bounds[1] and (bounds[1] or self.include_bias)):
             raise ValueError(

@@ -251,6 +251,7 @@ class PoissonRegressor(_LogLinkRegressor):
     >>> import fastreg as fr
     >>> model = fr.PoissonRegressor(alpha=0).fit([[0], [0], [1], [1]], [1, 3, 5, 7])
     >>> model.summary().ratio.round(2)
+    array([2., 3.])
     """
 
     _family = Poisson()
@@ -268,6 +269,7 @@ class GammaRegressor(_LogLinkRegressor):
     >>> import fastreg as fr
     >>> model = fr.GammaRegressor(alpha=0).fit([[0], [0], [1], [1]], [1, 3, 5, 7])
     >>> model.predict([[1]]).round(2)
+    array([6.])
     """
 
     _family = Gamma()

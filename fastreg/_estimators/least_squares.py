@@ -196,7 +196,9 @@ class LinearRegression(LeastSquaresModel):
     >>> y = [1.0, 3.1, 4.9, 7.0]
     >>> model = fr.LinearRegression().fit(X, y)
     >>> model.predict([[4]]).round(2)
+    array([8.95])
     >>> model.summary().stderr.round(3)
+    array([0.079, 0.042])
     """
 
     positive: bool
@@ -251,6 +253,7 @@ class Ridge(LeastSquaresModel):
     >>> X = [[0], [1], [2], [3]]
     >>> y = [1.0, 3.1, 4.9, 7.0]
     >>> fr.Ridge(alpha=1.0).fit(X, y).coef_.round(2)
+    array([1.65])
     """
 
     alpha: Any

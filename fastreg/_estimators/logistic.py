@@ -99,7 +99,9 @@ class LogisticRegression(LogisticModel):
     >>> y = ["no", "no", "yes", "no", "yes", "yes"]
     >>> model = fr.LogisticRegression().fit(X, y)
     >>> model.predict([[1], [4]]).tolist()
+    ['no', 'yes']
     >>> model.predict_proba([[4]]).round(2)
+    array([[0.24, 0.76]])
     """
 
     C: float

@@ -40,6 +40,7 @@ class Moments:
     >>> first = fr.Moments().update([[0], [1]], [1, 3])
     >>> second = fr.Moments().update([[2], [3]], [5, 7])
     >>> fr.LinearRegression().fit_moments(first + second).coef_.round(6)
+    array([2.])
     """
 
     def __init__(

@@ -68,6 +68,7 @@ class PolynomialRegression(LeastSquaresModel):
     >>> import fastreg as fr
     >>> model = fr.PolynomialRegression(2).fit([[0], [1], [2], [3]], [1, 4, 9, 16])
     >>> model.terms_, model.coef_.round(6)
+    (['x0', 'x0^2'], array([2., 1.]))
     """
 
     _unpenalised = "alpha=0"
@@ -107,13 +108,19 @@ class PolynomialRegression(LeastSquaresModel):
         return degrees
 
     def _read(
-        self, X: Any, y: Any, sample_weight: Any, like: Schema | None = None, **changes: Any
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        like: Schema | None = None,
+        whole_y: bool = True,
+        **changes: Any,
     ) -> Dataset:
         if like is not None or self._reads_chunks:
-            return super()._read(X, y, sample_weight, like, **changes)
+            return super()._read(X, y, sample_weight, like, whole_y, **changes)
         if isinstance(X, Source):
             return survey_source(self, X, self._with_powers(self._first_rows(X)))
-        data = super()._read(X, y, sample_weight, **changes)
+        data = super()._read(X, y, sample_weight, None, whole_y, **changes)
         schema = self._with_powers(data)
         return replace(data, X=expanded(data.X, expansion_of(schema)), schema=schema)
 

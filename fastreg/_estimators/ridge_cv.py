@@ -61,6 +61,7 @@ class RidgeCV(LinearRegressor):
     >>> X = rng.normal(size=(200, 3))
     >>> y = X @ [2, 0, -1] + rng.normal(size=200)
     >>> fr.RidgeCV(alphas=[0.01, 1, 100]).fit(X, y).alpha_
+    1.0
     """
 
     alphas: Any

@@ -176,6 +176,7 @@ class SGDRegressor(DescentModel, LinearRegressor):
     >>> X = rng.normal(size=(200, 3))
     >>> y = X @ [2, 0, -1] + rng.normal(size=200)
     >>> fr.SGDRegressor(random_state=0).fit(X, y).coef_.round(1)
+    array([ 1.9, -0.1, -0.9])
     """
 
     loss: str
@@ -276,6 +277,7 @@ class SGDClassifier(LinearClassifier, DescentModel):
     >>> X = [[0], [1], [2], [3], [4], [5]]
     >>> y = ["no", "no", "yes", "no", "yes", "yes"]
     >>> fr.SGDClassifier(random_state=0).fit(X, y).predict([[0], [5]]).tolist()
+    ['no', 'yes']
     """
 
     loss: str
@@ -352,11 +354,8 @@ class SGDClassifier(LinearClassifier, DescentModel):
             raise ValueError('A chunk cannot tell what class_weight="balanced" means. Pass a dict.')
         if classes is None and not fitted and labels is not None:
             raise ValueError("classes must be passed on the first call to partial_fit.")
-        known = (
-            self.classes_
-            if classes is None and fitted
-            else np.unique([] if classes is None else classes)
-        )
+        given: Any = [] if classes is None else classes
+        known = self.classes_ if classes is None and fitted else np.unique(given)
         data, responses = self._encode(data, labels, known)
         if fitted and (responses.coupling, responses.classes.tolist()) != (
             self._coupling,

@@ -62,6 +62,7 @@ class Diagnostics(RowTable):
     >>> X = [[0], [1], [2], [3]]
     >>> y = [1.0, 3.1, 4.9, 7.0]
     >>> fr.LinearRegression().fit(X, y).diagnostics(X, y).leverage.round(2)
+    array([0.7, 0.3, 0.3, 0.7])
     """
 
     residuals: Array

@@ -149,6 +149,7 @@ class Summary(TestedTerms):
     >>> y = [1.0, 3.1, 4.9, 7.0]
     >>> summary = fr.LinearRegression().fit(X, y).summary()
     >>> summary.terms, round(summary.r2, 3)
+    (['intercept', 'x0'], 0.999)
     """
 
     sigma: Any
@@ -197,6 +198,7 @@ class GLMSummary(TestedTerms):
     >>> X = [[0], [1], [2], [3], [4], [5]]
     >>> y = ["no", "no", "yes", "no", "yes", "yes"]
     >>> fr.LogisticRegression(C=float("inf")).fit(X, y).summary().odds_ratio.round(2)
+    array([0.05, 3.37])
     """
 
     deviance: Any
@@ -247,6 +249,7 @@ class BootstrapSummary(TermTable):
     >>> X = rng.normal(size=(200, 3))
     >>> y = X @ [2, 0, -1] + rng.normal(size=200)
     >>> fr.bootstrap(fr.Ridge(), X, y, random_state=0).summary().stderr.round(1)
+    array([0.1, 0.1, 0.1, 0.1])
     """
 
     bias: Array
@@ -303,6 +306,7 @@ class Interval(RowTable):
     >>> y = [1.0, 3.1, 4.9, 7.0]
     >>> interval = fr.LinearRegression().fit(X, y).predict_interval([[4]])
     >>> interval.lower.round(1), interval.upper.round(1)
+    (array([8.3]), array([9.6]))
     """
 
     mean: Array
@@ -349,6 +353,7 @@ class WaldTest(Printed):
     >>> X = [[0], [1], [2], [3]]
     >>> y = [1.0, 3.1, 4.9, 7.0]
     >>> round(fr.LinearRegression().fit(X, y).wald_test([0, 1], 2).pvalue, 2)
+    0.68
     """
 
     statistic: Any

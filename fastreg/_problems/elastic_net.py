@@ -56,7 +56,7 @@ class PenalisedSquares(Problem):
             raise ValueError("The coefficients are too large for float64. Rescale X or y.")
         gaps = np.array([path.gap[0] for path in paths])
         steps = [int(path.steps[0]) for path in paths]
-        own = 0 if schema.y.flat else slice(None)
+        own: Any = 0 if schema.y.flat else slice(None)
         warnings = unfinished(max(path.worst for path in paths), self.settings)
         return Fit(
             predictor,
@@ -64,7 +64,7 @@ class PenalisedSquares(Problem):
             shrunk=True,
             converged=not warnings,
             sums=sums,
-            attributes={"dual_gap_": gaps[own], "n_iter_": steps[own]},  # type: ignore[index]
+            attributes={"dual_gap_": gaps[own], "n_iter_": steps[own]},
             warnings=warnings,
         )
 

@@ -79,12 +79,16 @@ class TunedRidge(CrossValidated):
     def _candidates(self, held: _HeldOut, unit: Array) -> Candidates:
         method = held.leave_one_out
         given = self.alphas
+
+        def spread(alphas: Array) -> Array:
+            assert method is not None
+            return np.array([method.spread[alpha] for alpha in alphas.tolist()]) / unit
+
         return Candidates(
             grid=held.default_grid(self.grid_size) if given is None else np.unique(given)[::-1],
             errors=lambda alphas: held.errors(alphas) / unit,
             grows=BOTH_SIDES if given is None else (),
-            spread=method
-            and (lambda alphas: np.array([method.spread[x] for x in alphas.tolist()]) / unit),
+            spread=spread if method else None,
         )
 
 

@@ -124,7 +124,7 @@ def make_folds(data: Dataset, splits: list[Split], by_sums: bool) -> tuple[list[
     return folds, sums
 
 
-def sums_of_others(parts: list[Sums]) -> tuple[list[Sums], Sums]:
+def sums_of_others(parts: Sequence[Sums]) -> tuple[list[Sums], Sums]:
     """For each of two or more parts the sum of the others, and the sum of all.
 
     Nothing is subtracted: taking a fold with an outlier from the total would leave only noise.

@@ -62,10 +62,10 @@ def solve_sparse(data: Dataset, settings: LeastSquaresSettings) -> Solution:
         damping = alpha**0.5 * root
         if settings.positive:
             theta = np.zeros(scaling.p)
-            settings = ElasticNetSettings(positive=True, tol=1e-14, max_iter=_MOST_STEPS)
-            descent = SparseDescent(design.columns, y, settings)
+            bounded = ElasticNetSettings(positive=True, tol=1e-14, max_iter=_MOST_STEPS)
+            descent = SparseDescent(design.columns, y, bounded)
             gap, _ = descent.solve(theta, Penalty(0 * root, root**2), alpha)
-            _warn_unless(gap <= settings.tol)
+            _warn_unless(gap <= bounded.tol)
             # A gap gives only half the digits, so solve again on the support that it found.
             scale = (theta > 0) / np.hypot(1, damping)
             exact, settled = _least_squares(design, y, scale, damping)

@@ -1,4 +1,4 @@
-"""CoordinateDescent on a Gram matrix: the whole design's, or a working set's."""
+"""Coordinate descent on a Gram matrix: the whole design's, or a working set's."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""CoordinateDescent on sparse columns, keeping the residual up to date."""
+"""Coordinate descent on sparse columns, keeping the residual up to date."""
 
 from __future__ import annotations
 
@@ -96,7 +96,7 @@ class SparseSet(WorkingSet):
     def _include(self, new: Array, needed: Array) -> None:
         members = np.concatenate([self.members[needed], new])
         starts = self.design.columns.matrix.starts
-        # SparseColumns of like length run together, so that their loops' ends are predicted.
+        # Columns of like length run together, so that their loops' ends are predicted.
         lengths = np.minimum(starts[members + 1] - starts[members], 255).astype(np.uint8)
         self.members = members[np.argsort(lengths, kind="stable")]
         self.inner.columns = self.design.columns.take(self.members)

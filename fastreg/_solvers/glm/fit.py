@@ -221,8 +221,8 @@ class Fitting:
         """A wide X has the same fits and norms as a few columns that stand in for it."""
         if self._wide is None:
             alpha = np.ones(1) if settings.alpha else None
-            settings = LeastSquaresSettings(settings.fit_intercept, alpha, settings.standardize)
-            design = WideDesign(data, settings)
+            ridge = LeastSquaresSettings(settings.fit_intercept, alpha, settings.standardize)
+            design = WideDesign(data, ridge)
             stand_in = design.stand_in(data.y, design.varies, probing=False)
             units = np.ldexp(np.sqrt(stand_in.units[0]), stand_in.units[1])
             self._wide = design, stand_in, self._narrow(stand_in.data.X, units)

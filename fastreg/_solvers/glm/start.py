@@ -62,7 +62,9 @@ def null_model(data: Dataset, family: Family, m: int, fit_intercept: bool) -> Ar
             level = family.link.function(_means(data, family, m))
             if data.n_offsets:
                 sums, least, most = zip(*data.fold(_offsets), strict=True)
-                level -= family.starting_offset(sum(sums) / data.count, min(least), max(most))
+                level -= family.starting_offset(
+                    np.sum(sums, axis=0) / data.count, min(least), max(most)
+                )
         beta[:, 0] = np.where(np.isfinite(level), level, 0.0)
     return beta
 
