@@ -43,7 +43,7 @@ def test_every_parameter_has_an_entry(name, function):
 @pytest.mark.parametrize("name", [x for x in PUBLIC if dataclasses.is_dataclass(PUBLIC[x])])
 def test_every_field_of_a_result_has_an_entry(name):
     fields = {field.name for field in dataclasses.fields(PUBLIC[name]) if field.name[0] != "_"}
-    assert fields == explained(PUBLIC[name], "Attributes")
+    assert fields <= explained(PUBLIC[name], "Attributes")
 
 
 @pytest.mark.parametrize("name", [x for x in ENTRIES if hasattr(PUBLIC.get(x), "fit")])

@@ -113,11 +113,11 @@ def bootstrap(
     units = labels[0] if labels else None
     if not data.in_memory:
         n, units, copies = _chunked_units(data, frequencies)
-        if responses and not units:
-            data.require_fixed_order()
     _check_method(method, n, units, copies)
 
     full = problem.solve(data)
+    if full.sums is None and not (responses and units):  # draws or folds go by the rows' numbers
+        data.require_fixed_order()
     seed, noise_seed = rng.integers(2**63, size=2)
     keys = np.random.SeedSequence(seed).generate_state(size + TILE, np.uint64)
     draws = Draws(

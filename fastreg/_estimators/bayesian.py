@@ -13,7 +13,7 @@ from .._docstrings import documented
 from .._inference.basis import Basis, norms, product
 from .._inference.covariance import map_predictions
 from .._machine import thread_count
-from .._problems.evidence import Evidence
+from .._problems.evidence import MaximumEvidence
 from .._problems.problem import Problem
 from .._records import public
 from .._solvers.evidence import Priors
@@ -103,8 +103,8 @@ class BayesianRidge(LinearRegressor, MomentModel):
     ) -> None:
         self._keep(locals())
 
-    def _problem(self, schema: Schema) -> Evidence:
-        return Evidence(
+    def _problem(self, schema: Schema) -> MaximumEvidence:
+        return MaximumEvidence(
             fit_intercept=self._has_intercept,
             priors=Priors(*(float(getattr(self, name)) for name in Priors._fields)),
             alpha_init=self.alpha_init,

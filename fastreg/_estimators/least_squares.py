@@ -14,6 +14,7 @@ from .._inference.arguments import check_choice, check_frequencies, read_request
 from .._inference.diagnostics import Diagnostics, diagnose
 from .._inference.results import Interval
 from .._inference.sandwich import Request
+from .._problems.fit import Fit
 from .._problems.least_squares import LeastSquares
 from .._problems.problem import Problem
 from .._records import public
@@ -56,13 +57,14 @@ class LeastSquaresModel(LinearRegressor, MomentModel, InferenceModel):
             check_frequencies(data.weights)
         return data
 
-    def _fit_with_errors(self, X: Any, y: Any, sample_weight: Any, clusters: Any) -> Self:
+    def _solve(self, X: Any, y: Any, sample_weight: Any, clusters: Any) -> tuple[Dataset, Fit]:
+        """With what the errors that were asked for need."""
         data = self._read(X, y, sample_weight)
         data, errors = self._read_errors(data, clusters, X=X, y=y)
         if data.is_stale:
-            return self._fit_with_errors(X, y, data.weights, clusters)
+            return self._solve(X, y, data.weights, clusters)
         problem = self._checked_problem(data.schema, errors)
-        return self._hold(data.schema, problem.solve(data, errors=errors), data)
+        return data, problem.solve(data, errors=errors)
 
     def _checked_problem(self, schema: Schema, errors: Request) -> LeastSquares:
         problem = self._problem(schema)
@@ -101,7 +103,8 @@ class LeastSquaresModel(LinearRegressor, MomentModel, InferenceModel):
 
         Parameters
         ----------
-        kind : {"prediction", "mean"}, default="prediction"
+        kind : {"prediction", "mean"}
+            Which of the two.
         sample_weight : array of shape (rows,), optional
             The precision of the new observations, which is otherwise 1.
         """
@@ -229,7 +232,8 @@ class LinearRegression(LeastSquaresModel):
         clusters: LabelsLike | None = None,
     ) -> Self:
         """Fit y on X."""
-        return self._fit_with_errors(X, y, sample_weight, clusters)
+        data, fit = self._solve(X, y, sample_weight, clusters)
+        return self._hold(data.schema, fit, data)
 
     def _problem(self, schema: Schema) -> LeastSquares:
         return LeastSquares(

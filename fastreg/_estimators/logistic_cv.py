@@ -63,7 +63,8 @@ class LogisticRegressionCV(LogisticModel):
     >>> rng = np.random.default_rng(0)
     >>> X = rng.normal(size=(200, 3))
     >>> y = X[:, 0] + rng.logistic(size=200) > 0
-    >>> fr.LogisticRegressionCV(Cs=[0.001, 0.3, 100]).fit(X, y).C_
+    >>> fr.LogisticRegressionCV().fit(X, y).predict([[-2, 0, 0], [2, 0, 0]])
+    array([False,  True])
     """
 
     Cs: Any

@@ -154,20 +154,19 @@ class PolynomialRegression(LeastSquaresModel):
         groups: LabelsLike | None = None,
     ) -> Self:
         """Fit as `LinearRegression` does. `groups` goes to the splitter."""
-        if len(self._degrees()) == 1:
-            self._fit_with_errors(X, y, sample_weight, clusters)
-            self.degrees_ = self._degrees()
-            self.mse_path_ = None
-            return self
+        degrees = self._degrees()
+        if len(degrees) == 1:
+            data, fit = self._solve(X, y, sample_weight, clusters)
+            return self._hold(data.schema, fit.extended((), degrees_=degrees, mse_path_=None), data)
         data = read_regression(self, X, y, sample_weight, None)
         schema, fit = self._tuned(data, X, y, groups).at_best_degree(data)
         if clusters is not None or data.cluster_ways or self._errors.is_robust:
-            # These errors need the rows again. A copy reads them, in case that fails.
+            # These errors need the rows again, with only the powers that were chosen.
             single = copy.copy(self).set_params(degree=fit.attributes["degree_"])
-            single._fit_with_errors(X, y, sample_weight, clusters)
+            data, robust = single._solve(X, y, sample_weight, clusters)
             edge = tuple(x for x in fit.warnings if isinstance(x, GridEdgeWarning))
-            fit = single._fit._replace(observations=0, dropped=0).extended(edge, **fit.attributes)
-            return self._hold(single._schema, fit, single._fit.sums)
+            schema = data.schema
+            fit = robust.extended(edge, **fit.attributes)
         return self._hold(schema, fit, data)
 
     def _problem(self, schema: Schema) -> Polynomial:

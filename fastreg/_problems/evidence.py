@@ -22,7 +22,7 @@ _LARGEST_EXPONENT = 400  # so that squares in the user's units are finite
 
 
 @dataclass(frozen=True, kw_only=True)
-class Evidence(Problem):
+class MaximumEvidence(Problem):
     """Solved by MacKay's fixed-point updates on the spectrum of X."""
 
     priors: Priors

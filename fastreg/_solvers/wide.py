@@ -16,7 +16,7 @@ from .._data.dataset import Dataset
 from .._data.table import Deferred, Table
 from .._machine import require_memory
 from .._typing import Array
-from .cholesky import DoubleFactor, ExtendedFactor, Factor, plain_factor
+from .cholesky import PLAIN_LIMIT, DoubleFactor, ExtendedFactor, Factor
 from .dependence import Rank
 from .gather import gather, gather_columns
 from .least_squares import LeastSquaresSettings, Solution, penalty_units, solve
@@ -212,8 +212,8 @@ class WideDesign:
             rounding = np.sqrt(own + shared / np.where(squares > 0, squares, np.inf))
             return Sums(values, frame[0], np.zeros(1 + n, np.int64), rounding, n)
 
-        factor = None if self.settings.svd else plain_factor(row_sums(exact=False))
-        if factor:
+        factor = None if self.settings.svd else DoubleFactor.of(row_sums(exact=False))
+        if factor and factor.condition <= PLAIN_LIMIT:
             return factor
         sums = row_sums(exact=True)
         if factor and factor.condition <= _REFINABLE and n > _FEW_ROWS:

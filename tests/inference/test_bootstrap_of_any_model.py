@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.base import clone
+from sklearn.model_selection import KFold
 
 import fastreg as fr
 
@@ -22,8 +23,8 @@ MODELS = [
     fr.RidgeCV(cv=3),
     fr.LassoCV(alphas=10, tol=1e-12),
     fr.ElasticNetCV(alphas=10, l1_ratio=[0.3, 1.0], tol=1e-12),
-    fr.LogisticRegressionCV(Cs=4, tol=1e-7),
-    fr.LogisticRegressionCV(Cs=4, scoring="roc_auc", tol=1e-7),
+    fr.LogisticRegressionCV(Cs=4, cv=KFold(3), tol=1e-7),
+    fr.LogisticRegressionCV(Cs=4, cv=KFold(3), scoring="roc_auc", tol=1e-7),
 ]
 
 

@@ -92,7 +92,7 @@ def test_kernels_are_right_on_other_cpus(run_python, tmp_path, cpu, features, la
 @pytest.mark.parametrize("lanes", [2, 8], ids=["NEON", "AVX-512"])
 def test_tile_shapes_of_other_cpus_are_right(run_python, package, lanes):
     source = package / "_kernels" / "simd.py"
-    shapes = f"LANES, REGISTERS = {lanes}, 32\n_DOUBLE, "
-    source.write_text(source.read_text().replace("\n_DOUBLE, ", "\n" + shapes, 1))
+    shapes = f"LANES, REGISTERS = {lanes}, 32\n_DOUBLE = "
+    source.write_text(source.read_text().replace("\n_DOUBLE = ", "\n" + shapes, 1))
     script = f"from fastreg._kernels import gram\nassert gram.LANES == {lanes}"
     assert run_python(script + FIT.format(dtype="f8"), package.parent) == "True"
