@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from bench.jobs.least_squares import linear
-from fastreg._data.dataset import read_dataset
+from fastreg._data.reading import read_dataset
 from fastreg._solvers.cholesky import ExtendedFactor
 from fastreg._solvers.gather import gather
 from fastreg._solvers.predict import Predictor, predict

@@ -16,8 +16,9 @@ from .._batch.setting import Results
 from .._batch.windows import Windows, decayed_errors, fit_windows
 from .._data.chunks.chunked import Piece
 from .._data.chunks.partitions import is_dask
-from .._data.dataset import Dataset, require_same_order
+from .._data.dataset import Dataset
 from .._data.groups import Grouping, Groups, read_groups
+from .._data.reading import require_same_order
 from .._data.recipe import Reach
 from .._data.stacks import is_listed, unstack
 from .._data.times import read_length, read_times

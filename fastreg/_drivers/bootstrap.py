@@ -12,8 +12,9 @@ from sklearn.exceptions import ConvergenceWarning
 
 from .._data.chunks.chunked import Piece
 from .._data.chunks.partitions import is_dask
-from .._data.dataset import Dataset, require_same_order
+from .._data.dataset import Dataset
 from .._data.labels import Labels, Totals
+from .._data.reading import require_same_order
 from .._docstrings import documented
 from .._estimators.base import LinearModel
 from .._estimators.partitioned import partitions

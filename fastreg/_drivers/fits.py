@@ -11,11 +11,13 @@ import numpy as np
 
 from .._batch.deficient import Deficient
 from .._data.columns import listing
-from .._data.dataset import Schema, is_reordered, require_finite, require_same_order
+from .._data.dataset import Schema
 from .._data.factors import FrameColumns
+from .._data.finite import require_finite
 from .._data.groups import read_groups
 from .._data.inputs import read_input
 from .._data.labels import plain_labels
+from .._data.reading import is_reordered, require_same_order
 from .._data.recipe import Recipe
 from .._data.stacks import is_listed, unstack
 from .._docstrings import documented

@@ -10,9 +10,10 @@ import numpy as np
 
 from .._data.chunks.chunked import Chunked, Piece
 from .._data.chunks.sources import Chunk, Source
-from .._data.dataset import Dataset, Schema, read_weights, require_same_order
+from .._data.dataset import Dataset, Schema
 from .._data.factors import FrameColumns
 from .._data.groups import Grouping, Groups
+from .._data.reading import read_weights, require_same_order
 from .._data.recipe import Reach
 from .._estimators.streaming import chunk_reader
 from .._machine import thread_count

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._data.dataset import Schema, require_finite
+from .._data.dataset import Schema
+from .._data.finite import require_finite
 from .._data.inputs import read_input
 from .._data.recipe import Recipe
 from .._docstrings import documented

@@ -14,17 +14,11 @@ from .._data.chunks.chunked import Piece
 from .._data.chunks.sources import Chunk, Source
 from .._data.chunks.streams import Selection, open_stream
 from .._data.columns import Columns, listing
-from .._data.dataset import (
-    Dataset,
-    Schema,
-    read_dataset,
-    read_offset,
-    require_finite,
-    require_offset,
-    with_offset,
-)
+from .._data.dataset import Dataset, Schema
+from .._data.finite import require_finite
 from .._data.formulas.parsing import columns_read, parse
 from .._data.inputs import read_input
+from .._data.reading import read_dataset, read_offset, require_offset, with_offset
 from .._data.recipe import Reach, Recipe
 from .._docstrings import documented
 from .._inference.arguments import check_level, observations

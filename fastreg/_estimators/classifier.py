@@ -14,8 +14,9 @@ from sklearn.base import ClassifierMixin
 from .._data.chunks.chunked import Piece
 from .._data.chunks.sources import Chunk, Source
 from .._data.columns import Columns, listing
-from .._data.dataset import Dataset, Schema, read_dataset
+from .._data.dataset import Dataset, Schema
 from .._data.labels import LabelColumns, places_among
+from .._data.reading import read_dataset
 from .._data.sparse import require_sound
 from .._data.table import Table
 from .._docstrings import documented

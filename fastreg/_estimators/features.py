@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
 from .._data.columns import Columns
-from .._data.dataset import require_finite
+from .._data.finite import require_finite
 from .._data.inputs import read_input
 from .._data.polynomials import Monomial, monomial_names, monomials, products, term_count
 from .._data.table import BLOCK_SIZE, spans

@@ -11,7 +11,8 @@ from sklearn.base import RegressorMixin
 
 from .._data.chunks.chunked import Piece
 from .._data.chunks.sources import Chunk
-from .._data.dataset import Dataset, Schema, with_offset
+from .._data.dataset import Dataset, Schema
+from .._data.reading import with_offset
 from .._data.table import Table
 from .._docstrings import documented
 from .._families import Gamma, Poisson, PowerVariance

@@ -9,8 +9,9 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from .._data.columns import Columns
-from .._data.dataset import Dataset, require_same_order
+from .._data.dataset import Dataset
 from .._data.inputs import read_input
+from .._data.reading import require_same_order
 from .._docstrings import documented
 from .._families.links import IDENTITY, LOGIT
 from .._inference import arguments

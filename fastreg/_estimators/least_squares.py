@@ -8,7 +8,8 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._data.dataset import Dataset, Schema, read_weights
+from .._data.dataset import Dataset, Schema
+from .._data.reading import read_weights
 from .._docstrings import documented
 from .._inference.arguments import check_choice, check_frequencies, read_request
 from .._inference.diagnostics import Diagnostics, diagnose

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._data.columns import Columns
-from .._data.dataset import Dataset, require_offsets, with_offset
+from .._data.dataset import Dataset
+from .._data.reading import require_offsets, with_offset
 from .._data.table import Table
 from .._docstrings import documented
 from .._inference.outcomes import declared_order

@@ -6,7 +6,8 @@ import copy
 
 from numpy.typing import ArrayLike
 
-from .._data.dataset import Schema, read_dataset
+from .._data.dataset import Schema
+from .._data.reading import read_dataset
 from .._data.recipe import Reach, Recipe
 from .._docstrings import documented
 from .._machine import thread_count

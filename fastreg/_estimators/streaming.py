@@ -7,12 +7,8 @@ from typing import Any
 
 from .._data.chunks.chunked import Chunked, Piece
 from .._data.chunks.sources import ARGUMENTS, Chunk, Source, needs_rereading
-from .._data.dataset import (
-    Dataset,
-    Schema,
-    require_same_order,
-    with_offset,
-)
+from .._data.dataset import Dataset, Schema
+from .._data.reading import require_same_order, with_offset
 from .._data.recipe import Reach, Recipe
 from .._inference.arguments import check_frequencies, labelled
 from .._machine import thread_count

@@ -1,1 +1,1 @@
-"""Uncertainty: covariances, summaries, intervals, diagnostics and the bootstrap."""
+"""Uncertainty: covariances, summaries, intervals and diagnostics."""

@@ -1,4 +1,4 @@
-"""Least squares and ridge by iteration, for a sparse X with too many rows and columns to factor."""
+"""Least squares and ridge by LSQR, for a sparse X with too many rows and columns to factor."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Non-negative coefficients for a wide X, without its p x p moments."""
+"""Non-negative fits to a wide X without its p x p moments: an active set, or Newton on the dual."""
 
 import warnings
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from fastreg._data.dataset import read_dataset
+from fastreg._data.reading import read_dataset
 from fastreg._solvers.cholesky import ExtendedFactor
 from fastreg._solvers.gather import gather
 

@@ -4,7 +4,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse, special
 
-from fastreg._data.dataset import read_dataset, with_offset
+from fastreg._data.reading import read_dataset, with_offset
 from fastreg._families import Family
 from fastreg._families.links import probabilities
 from fastreg._kernels import elementary, newton, simd

@@ -5,8 +5,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
-from fastreg._data.dataset import read_dataset
 from fastreg._data.labels import LabelColumns
+from fastreg._data.reading import read_dataset
 from fastreg._inference import rows as rows_module
 from fastreg._inference.basis import Basis
 from fastreg._kernels import clusters, draws, resample

@@ -1,1 +1,1 @@
-"""Logistic, softmax, Poisson and Gamma regression by Newton-type steps."""
+"""Any family's likelihood, maximised by Newton-type steps."""

@@ -1,4 +1,4 @@
-"""A penalised likelihood, and a line search on it."""
+"""A penalised likelihood, and Armijo's line search on it."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Newton steps under an L1 penalty: each is a weighted Lasso."""
+"""Proximal Newton steps under an L1 penalty: each is a weighted Lasso."""
 
 from __future__ import annotations
 

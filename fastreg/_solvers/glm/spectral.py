@@ -1,4 +1,4 @@
-"""Full-batch proximal gradient descent, with step sizes from the last two gradients."""
+"""Full-batch proximal gradient descent, with Barzilai-Borwein step sizes."""
 
 from __future__ import annotations
 
