@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -54,6 +54,12 @@ class Dataset:
     learnt_from: int | None = None  # the rows that any levels or transforms of a fit came from
 
     in_memory: ClassVar[bool] = True  # or else each pass reads its rows again
+
+    def replaced(self, **changes: Any) -> Self:
+        """As `dataclasses.replace`, which would take a tenth of a small fit's time."""
+        result = object.__new__(type(self))
+        vars(result).update(vars(self), **changes)
+        return result
 
     @property
     def is_stale(self) -> bool:
@@ -132,7 +138,7 @@ class Dataset:
         return change(self)
 
     def reweighted(self, weights: Array) -> Dataset:
-        return replace(self, weights=weights, count=int(np.count_nonzero(weights)))
+        return self.replaced(weights=weights, count=int(np.count_nonzero(weights)))
 
     def without(self, rows: slice | Array) -> Dataset:
         weights = np.ones(self.X.n_rows) if self.weights is None else self.weights.copy()
@@ -147,7 +153,7 @@ class Dataset:
         return Table([self.ones(), *self.X.parts, *self.y.parts], self.X.n_rows)
 
     def with_columns(self, X: Table, y: Table | None = None) -> Dataset:
-        return replace(self, X=X, y=self.y if y is None else y)
+        return self.replaced(X=X, y=self.y if y is None else y)
 
     def _tables(self) -> dict[str, Table]:
         tables = {"X": self.X, "y": self.y}
@@ -155,7 +161,7 @@ class Dataset:
 
     def _with_tables(self, tables: dict[str, Any], weights: Array | None) -> Self:
         count = tables["X"].n_rows if weights is None else int(np.count_nonzero(weights))
-        return replace(self, **tables, weights=weights, count=count)
+        return self.replaced(**tables, weights=weights, count=count)
 
     def addressable(self) -> Dataset:
         """The same rows, of which `local` can pick any."""

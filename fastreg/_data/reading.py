@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import numbers
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -68,7 +67,7 @@ def read_dataset(
     data = Dataset(features, targets, Schema(x_columns, y_columns), weights, count, threads)
     if like_x is None and x_columns.learns:
         known = (encoder.recipe if encoder else recipe).counted
-        data = replace(data, learnt_from=n if known is None else int(known.sum()))
+        data = data.replaced(learnt_from=n if known is None else int(known.sum()))
     if missing == "drop":
         complete = complete_rows(features, threads)
         complete &= complete_rows(targets, threads) if whole_y or targets.width == 1 else True
@@ -96,7 +95,7 @@ def with_offset(
         data = data.without(~complete)
     require_finite(table, "offset", columns, data.threads, data.weights)
     schema = data.schema._replace(has_offset=not _is_nothing(offset))
-    return replace(data, offset=table, schema=schema)
+    return data.replaced(offset=table, schema=schema)
 
 
 def read_offset(

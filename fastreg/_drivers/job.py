@@ -103,7 +103,7 @@ def target_rows(data: Dataset, target: int, missing: str) -> Dataset:
     y = data.y.select((target, target + 1))
     names = [data.schema.y.names[target] if data.schema.y.names else str(target)]
     own = replace(data.schema.y, width=1, names=names, numbered=data.schema.y.names is None)
-    data = replace(data, y=y, schema=data.schema._replace(y=own))
+    data = data.replaced(y=y, schema=data.schema._replace(y=own))
     if missing == "drop" and (gaps := np.isnan(y.read(0, y.n_rows)[0, 0])).any():
         return data.without(gaps)
     return data

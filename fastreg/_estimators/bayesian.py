@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -118,7 +117,7 @@ class BayesianRidge(LinearRegressor, MomentModel):
         self, X: Any, y: Any, sample_weight: Any, offset: Any = None
     ) -> tuple[Dataset, Problem]:
         data, problem = super()._read_problem(X, y, sample_weight, offset)
-        return replace(data, schema=one_target(data.schema, "BayesianRidge")), problem
+        return data.replaced(schema=one_target(data.schema, "BayesianRidge")), problem
 
     def _fit_sums(self, schema: Schema, sums: Sums, threads: int) -> Self:
         return super()._fit_sums(one_target(schema, "BayesianRidge"), sums, threads)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-from dataclasses import replace
 from typing import Any, TypeVar
 
 import numpy as np
@@ -120,7 +119,7 @@ class LinearClassifier(ClassifierMixin, LinearModel):
             warn_of_column()
         if labels.missing is not None:
             data.with_columns(Table([], labels.n)).require_finite()
-        return replace(data, schema=data.schema._replace(declared=labels.declared())), labels
+        return data.replaced(schema=data.schema._replace(declared=labels.declared())), labels
 
     def _read_rows(self, chunk: Chunk, like: Schema | None) -> Piece:
         data, labels = self._read_labels(chunk.X, chunk.y, chunk.sample_weight, like)
@@ -130,7 +129,7 @@ class LinearClassifier(ClassifierMixin, LinearModel):
             part, classes = self._numbered(part, labels, None, whole=False)
         if part.is_stale:
             return self._read_rows(chunk._replace(sample_weight=part.weights), like)
-        return replace(part, classes=classes)
+        return part.replaced(classes=classes)
 
     def _outcomes(self) -> Outcomes:
         penalised = not self._has_errors
@@ -145,9 +144,9 @@ class LinearClassifier(ClassifierMixin, LinearModel):
             factors = _class_factors(self.class_weight, classes, check=whole)
             if not factors.all():
                 weights = (factors[codes] > 0) * (1.0 if data.weights is None else data.weights)
-                data = replace(data, weights=weights, count=int(np.count_nonzero(weights)))
+                data = data.replaced(weights=weights, count=int(np.count_nonzero(weights)))
                 classes, codes = _codes(data, labels, known) if data.count else (classes, codes)
-        return replace(data, y=Table([codes[:, None]], len(codes))), classes
+        return data.replaced(y=Table([codes[:, None]], len(codes))), classes
 
     def _encode(
         self, data: Dataset, labels: LabelColumns | None, known: Array | None = None
@@ -177,7 +176,7 @@ class LinearClassifier(ClassifierMixin, LinearModel):
         names = list(map(str, classes.tolist()[coupling == "binary" :]))
         schema = data.schema._replace(y=Columns(len(names), names, flat=False))
         family = Softmax() if coupling == "softmax" else Logistic()
-        return replace(data, schema=schema), Responses(family, coupling, classes, weighting)
+        return data.replaced(schema=schema), Responses(family, coupling, classes, weighting)
 
     @lazily
     def decision_function(self, X: Matrix, offset: ArrayLike | None = None) -> Array:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -96,7 +95,7 @@ class _LogLinkRegressor(RegressorMixin, InferenceModel):
         self, X: Any, y: Any, sample_weight: Any, offset: Any, clusters: Any, **changes: Any
     ) -> tuple[Dataset, Likelihood, Request]:
         data = self._read(X, y, sample_weight, **changes)
-        data = replace(data, schema=one_target(data.schema, type(self).__name__))
+        data = data.replaced(schema=one_target(data.schema, type(self).__name__))
         data = with_offset(data, X, offset, 1, self.missing)
         data, errors = self._read_errors(data, clusters, X=X, y=y, offset=offset)
         if data.is_stale:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -172,5 +171,5 @@ class LogisticRegression(LogisticModel):
         if order[0]:  # the base class is the one that y declares first
             data = data.with_columns(data.X, Table([data.y.column(0)[:, None] == 0], data.X.n_rows))
         responses = responses._replace(classes=responses.classes[order], class_weight=None)
-        data = replace(data, schema=data.schema._replace(y=Columns(1, flat=True)))
+        data = data.replaced(schema=data.schema._replace(y=Columns(1, flat=True)))
         return data, self._problem(responses, errors)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -122,7 +121,7 @@ class PolynomialRegression(LeastSquaresModel):
             return survey_source(self, X, self._with_powers(self._first_rows(X)))
         data = super()._read(X, y, sample_weight, None, whole_y, **changes)
         schema = self._with_powers(data)
-        return replace(data, X=expanded(data.X, expansion_of(schema)), schema=schema)
+        return data.replaced(X=expanded(data.X, expansion_of(schema)), schema=schema)
 
     def _first_rows(self, source: Source) -> Dataset:
         """Those that set the levels and centres: all, unless they can be read only once."""

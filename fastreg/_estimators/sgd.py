@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -232,7 +231,7 @@ class SGDRegressor(DescentModel, LinearRegressor):
     def _learn(self, data: Dataset, partial: bool) -> Self:
         check_choice(self.loss, "loss", "squared_error", "huber")
         data.require_rows()
-        data = replace(data, schema=one_target(data.schema, "SGDRegressor"))
+        data = data.replaced(schema=one_target(data.schema, "SGDRegressor"))
         self._descend(data, Responses(Family.named(self.loss)), partial, self._unit(data))
         self.intercept_ = np.atleast_1d(self.intercept_)
         return self

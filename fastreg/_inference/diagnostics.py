@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -156,7 +156,7 @@ def _residual_tests(
     weights = None
     if data.weights is not None:
         weights = np.sign(data.weights) if copies is None else data.weights
-    auxiliary = Basis(gather(replace(data, y=Table([y], len(y)), weights=weights))[0], True)
+    auxiliary = Basis(gather(data.replaced(y=Table([y], len(y)), weights=weights))[0], True)
     model = (auxiliary.explained**2).sum(axis=1)
     breusch_pagan = n * model / (model + auxiliary.residual_squares)
     return {

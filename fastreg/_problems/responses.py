@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -63,7 +62,7 @@ class Responses(NamedTuple):
         else:
             y = data.y.select((k, k + 1))
         offset = None if data.offset is None else data.offset.select((k, k + 1))
-        return replace(data, y=y, offset=offset)
+        return data.replaced(y=y, offset=offset)
 
     def require_both_values(self, data: Dataset) -> None:
         """Of each label in a multi-label y."""

@@ -10,7 +10,6 @@ from __future__ import annotations
 import functools
 import itertools
 from collections.abc import Callable
-from dataclasses import replace
 
 import numpy as np
 
@@ -244,7 +243,7 @@ class Resampler:
             self.identified[resample] &= refit.identified
 
     def _refit(self, resample: int) -> None:
-        data = replace(self.data, threads=1)
+        data = self.data.replaced(threads=1)
         draws = self.draws
         rows = slice(None) if self.kept is None else self.kept
         if draws.are_pairs:
@@ -257,7 +256,7 @@ class Resampler:
                 noise = np.array([draws.single(resample, (pool, places)) for pool in pools])
             y = predict(data.X, self.full.predictor, 1)[0]
             y[rows] += (noise if data.weights is None else noise / np.sqrt(data.weights[rows])).T
-            data = replace(data, y=Table([y], len(y)))
+            data = data.replaced(y=Table([y], len(y)))
         self._store(resample, self.fit_rows(data))
         self._refitted[resample] = True
 

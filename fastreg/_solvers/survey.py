@@ -216,4 +216,4 @@ def _piece_reader(
 def _renumbered(part: Piece, classes: Any) -> Piece:
     assert part.classes is not None
     codes = places_among(part.classes, classes).take(part.y.parts[0])  # type: ignore[arg-type]
-    return replace(part, y=Table([codes], len(codes)), classes=classes)
+    return part.replaced(y=Table([codes], len(codes)), classes=classes)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NoReturn
 
 import numpy as np
@@ -126,8 +126,7 @@ class Chunked(Dataset):
         self, change: Callable[[Any], Dataset], p: int | None = None, k: int | None = None
     ) -> Chunked:
         n = self.X.n_rows
-        return replace(
-            self,
+        return self.replaced(
             X=self.X if p is None else absent_table(n, p),
             y=self.y if k is None else absent_table(n, k),
             changes=(*self.changes, change),
@@ -137,7 +136,7 @@ class Chunked(Dataset):
     def reweigh(self, change: Callable[[Any], Dataset]) -> Chunked:
         changed = self.map(change)
         count, weight = changed.fold(lambda part: (part.count, part.total_weight)) or (0, 0.0)
-        return replace(changed, count=count, weight=weight)
+        return changed.replaced(count=count, weight=weight)
 
     def subset(self, rows: Any) -> Chunked:
         """Only for a `Share` of the rows."""

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 
 from ..._data.dataset import Dataset, Schema
@@ -28,7 +26,7 @@ class DenseDesign:
         p = data.X.width
         k = data.y.width
         try:  # with y as the design, one pass gives each column's moments and first correlations
-            rows = replace(data, X=data.y, y=data.X, schema=Schema(data.schema.y, data.schema.x))
+            rows = data.replaced(X=data.y, y=data.X, schema=Schema(data.schema.y, data.schema.x))
             swapped = GramDesign(gather_plainly(rows), centred)
         except ValueError:
             data.require_finite()  # names the right argument

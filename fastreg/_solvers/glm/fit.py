@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -227,7 +226,7 @@ class Fitting:
             units = np.ldexp(np.sqrt(stand_in.units[0]), stand_in.units[1])
             self._wide = design, stand_in, self._narrow(stand_in.data.X, units)
         design, stand_in, narrow = self._wide
-        fit = narrow.fit(replace(narrow.data, y=data.y, offset=data.offset), settings)
+        fit = narrow.fit(narrow.data.replaced(y=data.y, offset=data.offset), settings)
         return Maximum(design.expand(stand_in, fit.predictor), fit.steps, fit.converged)
 
 

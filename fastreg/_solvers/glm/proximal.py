@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-from dataclasses import replace
 
 import numpy as np
 
@@ -42,7 +41,7 @@ def _single_step(objective: Objective, point: Point, tol: float) -> tuple[Array,
         working = own.scores(beta)[0] - slopes[0] * reciprocal(weights)
         if part.offset is not None:
             working -= part.offset.column(0)
-        return replace(part, y=Table([working[:, None]], own.n), offset=None).reweighted(weights)
+        return part.replaced(y=Table([working[:, None]], own.n), offset=None).reweighted(weights)
 
     if not (point.total_curvature > 0 or (point.gradient != l2 * beta).any()):
         return np.zeros(beta.shape), True
