@@ -24,7 +24,7 @@ def fit_one(problem: Problem, errors: Request, data: Dataset, out: Results, at: 
     if errors.lags is not None:
         errors = errors._replace(lags=min(errors.lags, data.count - 1))
     fit = problem.solve(data, errors=errors)._replace(frequencies=errors.frequencies)
-    known = problem.identified(fit)
+    known = problem.identified(data.schema, fit)
     d = 1 + data.X.width
     first = 1 - problem.fit_intercept
     figures[:d] = np.append(fit.predictor.intercept, fit.predictor.coef)

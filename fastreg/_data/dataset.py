@@ -27,7 +27,7 @@ class Schema(NamedTuple):
 
 
 class NoRows(ValueError):
-    """Nothing counts: an error in a whole data set, but not in one of its chunks."""
+    """Nothing counts: an error in a whole data set, but not in a chunk or a resample."""
 
 
 def added(a: Any, b: Any) -> Any:

@@ -215,7 +215,8 @@ class Encoder:
             if not recipe.takes_offset:
                 raise ValueError(
                     f"The formula has {offset.expression}, but this fit takes no offset. For "
-                    "least squares, subtract it on the left side: I(y - z) ~ x."
+                    "least squares, subtract it on the left side: I(y - z) ~ x. For counts, fit "
+                    "y / exposure with the exposure as sample_weight."
                 )
             self._values(offset)  # so that it learns
         return formula.terms

@@ -80,22 +80,19 @@ class Bootstrap(Printed):
 
     def _terms(self, fits: Predictor, identified: Array | bool) -> Array:
         """Those of the tables."""
-        fits, identified = self._in_raw_powers(fits, identified)
+        fits = self._in_raw_powers(fits)
         terms = np.concatenate([fits.intercept[..., None], fits.coef], axis=-1)
         terms = terms if self._outcomes is None else self._outcomes.of_scores(terms, axis=-2)
         return np.where(identified, terms[..., 1 - self._fit_intercept :], np.nan)
 
-    def _in_raw_powers(self, fits: Predictor, identified: Any) -> tuple[Predictor, Array]:
+    def _in_raw_powers(self, fits: Predictor) -> Predictor:
         """The same fits, unless X is a polynomial's centred powers."""
         matrix = raw_matrix(self._schema, fit_intercept=True)
         if matrix is None:
-            return fits, identified
+            return fits
         terms = np.concatenate([fits.intercept[..., None], fits.coef], axis=-1)
         terms = product(terms, matrix.T)
-        first = 1 - self._fit_intercept
-        lost = ~np.broadcast_to(identified, terms[..., first:].shape)
-        lost = (lost @ (matrix[first:, first:] != 0).T).any(axis=-2, keepdims=True)
-        return fits._replace(coef=terms[..., 1:], intercept=terms[..., 0]), ~lost
+        return fits._replace(coef=terms[..., 1:], intercept=terms[..., 0])
 
     def _by_resample(self, values: Array) -> Array:
         return values[:, 0] if self._schema.y.flat else values
@@ -111,14 +108,14 @@ class Bootstrap(Printed):
 
     @cached
     def coef(self) -> Array:
-        fits, identified = self._in_raw_powers(self._fits, self._identified[:, None])
-        identified = identified[:, :, int(self._fit_intercept) :]
+        fits = self._in_raw_powers(self._fits)
+        identified = self._identified[:, None, int(self._fit_intercept) :]
         return self._reported(np.where(identified, fits.coef, np.nan))
 
     @cached
     def intercept(self) -> Array:
-        fits, identified = self._in_raw_powers(self._fits, self._identified[:, None])
-        identified = identified[:, :, 0] | (not self._fit_intercept)
+        fits = self._in_raw_powers(self._fits)
+        identified = self._identified[:, :1] | (not self._fit_intercept)
         return self._reported(np.where(identified, fits.intercept, np.nan))
 
     def counts(self, resample: int) -> Array:

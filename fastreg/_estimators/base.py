@@ -137,7 +137,7 @@ class LinearModel(BaseEstimator):
         check_parameters(self)
         reach = Reach.OWN if self._sees_chunks else None
         recipe = Recipe(self.formula, self._has_intercept, self._takes_offset, self._reads_chunks)
-        return recipe._replace(**{"reach": reach} | changes)
+        return recipe._replace(reach=changes.pop("reach", reach), **changes)
 
     @property
     def _errors(self) -> Request:

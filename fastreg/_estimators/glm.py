@@ -81,15 +81,21 @@ class _LogLinkRegressor(RegressorMixin, InferenceModel):
     ) -> Self:
         """Fit the log of the mean of y. `offset` is added to it: pass the log of an exposure."""
         data, problem, errors = self._read_likelihood(X, y, sample_weight, offset, clusters)
+        problem.check(errors, self._unpenalised)
         fit = problem.solve(data, self._warm_start(1, data.X.width), errors)
         return self._hold(data.schema, fit, data)
 
     def _read_problem(
-        self, X: Any, y: Any, sample_weight: Any, offset: Any = None, **changes: Any
+        self, X: Any, y: Any, sample_weight: Any, offset: Any = None
     ) -> tuple[Dataset, Problem]:
-        return self._read_likelihood(X, y, sample_weight, offset, None, **changes)[:2]
+        return self._read_likelihood(X, y, sample_weight, offset, None)[:2]
 
-    _read_many = _read_problem
+    def _read_many(
+        self, X: Any, y: Any, sample_weight: Any, **changes: Any
+    ) -> tuple[Dataset, Problem]:
+        data, problem, errors = self._read_likelihood(X, y, sample_weight, None, None, **changes)
+        problem.check(errors, self._unpenalised)
+        return data, problem
 
     def _read_likelihood(
         self, X: Any, y: Any, sample_weight: Any, offset: Any, clusters: Any, **changes: Any
@@ -113,7 +119,6 @@ class _LogLinkRegressor(RegressorMixin, InferenceModel):
             tol=float(self.tol),
             max_iter=int(self.max_iter),
         )
-        problem.check(errors, self._unpenalised)
         return data, problem, errors
 
     def _repeats(self, clustered: bool) -> str | None:

@@ -139,22 +139,21 @@ class LogisticRegression(LogisticModel):
     ) -> Self:
         """Fit labels of any type, or a matrix of 0 and 1. `offset` is added to the scores."""
         data, responses, errors = self._read_responses(X, y, sample_weight, offset, clusters)
-        problem = self._problem(responses, errors)
+        problem = self._problem(responses)
+        problem.check(errors, self._unpenalised)
         fit = problem.solve(data, self._warm_start(responses.width, data.X.width), errors)
         return self._hold(data.schema, fit, data)
 
-    def _problem(self, responses: Responses, errors: Request) -> Likelihood:
+    def _problem(self, responses: Responses) -> Likelihood:
         if not isinstance(self.l1_ratio, float) and np.ndim(self.l1_ratio):
             raise ValueError("l1_ratio must be one number. LogisticRegressionCV compares several.")
-        problem = self._likelihood(responses, float(self.C), float(self.l1_ratio))
-        problem.check(errors, self._unpenalised)
-        return problem
+        return self._likelihood(responses, float(self.C), float(self.l1_ratio))
 
     def _read_problem(
         self, X: Any, y: Any, sample_weight: Any, offset: Any = None
     ) -> tuple[Dataset, Problem]:
-        data, responses, errors = self._read_responses(X, y, sample_weight, offset)
-        return data, self._problem(responses, errors)
+        data, responses, _ = self._read_responses(X, y, sample_weight, offset)
+        return data, self._problem(responses)
 
     def _read_many(
         self, X: Any, y: Any, sample_weight: Any, **changes: Any
@@ -172,4 +171,6 @@ class LogisticRegression(LogisticModel):
             data = data.with_columns(data.X, Table([data.y.column(0)[:, None] == 0], data.X.n_rows))
         responses = responses._replace(classes=responses.classes[order], class_weight=None)
         data = data.replaced(schema=data.schema._replace(y=Columns(1, flat=True)))
-        return data, self._problem(responses, errors)
+        problem = self._problem(responses)
+        problem.check(errors, self._unpenalised)
+        return data, problem

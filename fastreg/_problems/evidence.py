@@ -32,6 +32,10 @@ class MaximumEvidence(Problem):
     max_iter: int
     keeps_scores: bool
 
+    @property
+    def reads_residual_sum(self) -> bool:
+        return True
+
     def solve(
         self, data: Dataset, start: Predictor | None = None, errors: Request | None = None
     ) -> Fit:

@@ -5,12 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import linalg
 
 from .._data.columns import Expansion, listing
 from .._data.dataset import Dataset, Schema
 from .._inference.arguments import observations
-from .._inference.basis import Basis
+from .._inference.basis import Basis, norms
 from .._inference.sandwich import Request, least_squares_sandwich
+from .._machine import quiet_blas
 from .._solvers import polynomial
 from .._solvers.gather import gather
 from .._solvers.least_squares import LeastSquaresSettings, Solution, solve
@@ -21,6 +23,8 @@ from .._typing import Array
 from ..exceptions import RankDeficiencyWarning
 from .fit import Fit
 from .problem import KernelSettings, Problem
+
+_CANCELLED = 1e-7  # the share of its parts that rounding may leave of a constant
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -126,6 +130,21 @@ class Polynomial(LeastSquares):
         solution = polynomial.solve(sums, expansion, self.fit_intercept, alpha, threads)
         fit = self._fit(schema, solution, sums)
         return fit._replace(attributes={"degree_": expansion.degree})
+
+    def varying_terms(self, data: Dataset, fit: Fit) -> Array:
+        """Of the raw powers, which are constant where a combination of centred ones cancels."""
+        sums = fit.sums or gather(data)[0]
+        varies = super().varying_terms(data, fit._replace(sums=sums))
+        if not self.fit_intercept:
+            return varies
+        basis = Basis(sums, fit_intercept=True)
+        own = slice(1, basis.system.d)
+        centred = np.ldexp(basis.components[own, 1:], basis.system.exponent[own, None])
+        centred[~varies] = 0.0
+        to_raw = polynomial.raw_matrix(data.schema, fit_intercept=False)
+        with quiet_blas(len(centred)), np.errstate(all="ignore"):
+            parts = linalg.solve_triangular(to_raw, np.eye(len(centred)), check_finite=False).T
+            return norms(parts @ centred) > _CANCELLED * (np.abs(parts) @ norms(centred))
 
     def kernel_settings(self, errors: Request) -> None:
         return None

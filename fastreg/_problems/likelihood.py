@@ -160,7 +160,8 @@ class Likelihood(Problem):
         return found
 
     def is_degenerate(self, data: Dataset) -> bool:
-        return self.responses.lack_a_class(data)
+        matters = self.fit_intercept or self.responses.family.classifies
+        return matters and self.responses.lack_a_class(data)
 
     def kernel_settings(self, errors: Request) -> KernelSettings | None:
         suits = self.responses.family == Logistic() and self.on_total_loss

@@ -10,7 +10,7 @@ from typing import Any, Protocol
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from .._data.dataset import Dataset
+from .._data.dataset import Dataset, NoRows
 from .._machine import map_tasks, require_memory
 from .._solvers.folds import Rows
 from .._solvers.gather import gather_columns
@@ -136,7 +136,7 @@ class _FoldPath:
         responses = self.problem.responses
         train = self.data.without(self.held) if self.train is None else self.data.subset(self.train)
         if not train.count:
-            raise ValueError("cv leaves a fold with no rows of positive weight to train on.")
+            raise NoRows("cv leaves a fold with no rows of positive weight to train on.")
         # Each fit has coefficients and a centre, and is copied when the classes are stacked.
         size = 32 * (len(strengths) + 2) * responses.width * train.X.width
         require_memory(size, f"A path of {len(strengths):,} fits")

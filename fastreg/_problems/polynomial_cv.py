@@ -25,6 +25,9 @@ class TunedPolynomial(CrossValidated):
     def is_penalised(self) -> bool:
         return self.polynomial.is_penalised
 
+    def varying_terms(self, data: Dataset, fit: Fit) -> Array:
+        return self.polynomial.varying_terms(data, fit)
+
     def at_best_degree(self, data: Dataset) -> tuple[Schema, Fit]:
         """The terms up to that degree, and their fit."""
         folds, sums = make_folds(data, self.splits, by_sums=True)
@@ -42,13 +45,13 @@ class TunedPolynomial(CrossValidated):
 
     def _tuned_fit(self, data: Dataset) -> Fit:
         """With zeros for the powers above the best degree."""
-        fit = self.at_best_degree(data)[1]
+        schema, fit = self.at_best_degree(data)
         coef, _, centre, _ = fit.predictor
         rest = 0, data.X.width - len(centre)
         padded = fit.predictor._replace(
             coef=np.pad(coef, [(0, 0), rest]), centre=np.pad(centre, rest)
         )
-        identified = np.pad(self.polynomial.identified(fit), rest, constant_values=True)
+        identified = np.pad(self.polynomial.identified(schema, fit), rest, constant_values=True)
         return fit._replace(predictor=padded, identified=identified, raw=None)
 
     def _errors(self, data: Dataset, fold: Fold, degree: int) -> list[float]:

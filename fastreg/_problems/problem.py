@@ -11,6 +11,8 @@ from .._data.dataset import Dataset, Schema
 from .._inference.basis import Basis
 from .._inference.sandwich import Request
 from .._inference.summary import r_squared
+from .._solvers.gather import gather_columns
+from .._solvers.polynomial import raw_matrix
 from .._solvers.predict import Predictor, error_sums
 from .._solvers.sums import Sums
 from .._typing import Array
@@ -56,6 +58,11 @@ class Problem:
         """Whether the fitted values are y projected on the columns."""
         return False
 
+    @property
+    def reads_residual_sum(self) -> bool:
+        """Whether the fit depends on more of y than its products with the columns."""
+        return False
+
     def solve(
         self, data: Dataset, start: Predictor | None = None, errors: Request | None = None
     ) -> Fit:
@@ -68,7 +75,7 @@ class Problem:
         """For a problem whose fits have `sums`."""
         raise NotImplementedError
 
-    def identified(self, fit: Fit) -> Array:
+    def identified(self, schema: Schema, fit: Fit) -> Array:
         """Which terms the rows, or else a penalty, settle."""
         if fit.identified is not None:
             return fit.identified
@@ -77,7 +84,18 @@ class Problem:
             return np.ones(size, bool)
         if fit.sums is None:
             return np.zeros(size, bool)
-        return Basis(fit.sums, self.fit_intercept).identified
+        basis = Basis(fit.sums, self.fit_intercept)
+        basis.to_terms = raw_matrix(schema, self.fit_intercept)
+        return basis.identified
+
+    def varying_terms(self, data: Dataset, fit: Fit) -> Array:
+        """Which coefficients' columns the rows say anything about."""
+        sums = fit.sums or gather_columns(data)
+        own = slice(1, 1 + data.X.width)
+        varies = sums.centred_squares[own] > sums.floor[own]
+        if not self.fit_intercept:
+            varies |= sums.mean_about(np.zeros(len(sums.shift)))[own] != 0
+        return varies
 
     def is_degenerate(self, data: Dataset) -> bool:
         """Whether y leaves an intercept without a finite estimate, whatever the penalty."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._data.dataset import Dataset
+from .._data.dataset import Dataset, NoRows
 from .._solvers.folds import Split, make_folds
 from .._solvers.gather import gather
 from .._solvers.least_squares import LeastSquaresSettings, solve
@@ -103,7 +103,7 @@ def _stand_in(data: Dataset, ridge: LeastSquaresSettings) -> tuple[Dataset, Leas
 
 def _by_leaving_one_out(data: Dataset, ridge: LeastSquaresSettings, keep: bool) -> _HeldOut:
     if data.count < 2:
-        raise ValueError("Leave-one-out needs at least 2 rows, but n_samples=1.")
+        raise NoRows("Leave-one-out needs at least 2 rows, but n_samples=1.")
     rows, ridge = _stand_in(data, ridge)
     sums = gather(rows)[0]
     method = LeaveOneOut(rows, sums, ridge, keep)

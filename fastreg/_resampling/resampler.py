@@ -13,7 +13,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .._data.dataset import Dataset
+from .._data.dataset import Dataset, NoRows
 from .._data.labels import Labels
 from .._data.table import Table
 from .._inference.basis import Basis, product
@@ -25,7 +25,6 @@ from .._machine import aligned, run_tasks
 from .._problems.fit import Fit
 from .._problems.problem import Problem
 from .._progress import Progress
-from .._solvers.gather import gather_columns
 from .._solvers.predict import Predictor, predict
 from .._solvers.sums import Sums
 from .._typing import Array
@@ -50,7 +49,7 @@ class Resampler:
         self.draws = draws
         self.size = size
         self.kept = data.kept
-        self.known = problem.identified(full)
+        self.known = problem.identified(data.schema, full)
         self.basis: Basis | None = None
         self._n = n
         if full.sums is not None:
@@ -62,15 +61,7 @@ class Resampler:
         self.identified = np.tile(self.known, (size, 1))
         self.converged = np.ones(size, bool)
         self._refitted, self.separated = np.zeros((2, size), bool)
-        self._varies = self._varying_columns(data, full) if problem.is_penalised else None
-
-    def _varying_columns(self, data: Dataset, fit: Fit) -> Array:
-        sums = fit.sums or gather_columns(data)
-        own = slice(1, 1 + data.X.width)
-        varies = sums.centred_squares[own] > sums.floor[own]
-        if not self.problem.fit_intercept:
-            varies |= sums.mean_about(np.zeros(len(sums.shift)))[own] != 0
-        return varies
+        self._varies = problem.varying_terms(data, full) if problem.is_penalised else None
 
     def fit_rows(self, data: Dataset) -> Fit:
         """A fit to a resample, with the terms that it identifies.
@@ -84,11 +75,14 @@ class Resampler:
             return lost
         if problem.is_penalised and problem.fit_intercept and problem.is_degenerate(data):
             return lost._replace(separated=True)
-        fit = problem.solve(data, self.full.predictor)
-        identified = problem.identified(fit).copy()
+        try:
+            fit = problem.solve(data, self.full.predictor)
+        except NoRows:  # in a fold
+            return lost
+        identified = problem.identified(data.schema, fit).copy()
         if self._varies is not None:
             identified[int(problem.fit_intercept) :] &= (
-                self._varying_columns(data, fit) | ~self._varies
+                problem.varying_terms(data, fit) | ~self._varies
             )
         return fit._replace(identified=identified)
 
@@ -125,10 +119,12 @@ class Resampler:
         self._inflation = self.inflation(self.draws.clusters)
         self._residuals = residuals * self._inflation
         self._pools = self.draws.pools(self._residuals) if method == "residual" else None
+        # With X fixed, sums in the basis keep the residual sum of the full data.
+        fixed_x = not self.draws.are_pairs and not self.problem.reads_residual_sum
         if (
             basis is not None
             and basis.rank
-            and (not self.draws.are_pairs or basis.rank <= _PAIRS_RANK)
+            and (fixed_x or (self.draws.are_pairs and basis.rank <= _PAIRS_RANK))
         ):
             self._run_in_basis(basis, progress)
         else:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from .._data.dataset import Dataset
+from .._data.dataset import Dataset, NoRows
 from .._data.table import Table
 from .._kernels import moments
 from .._machine import require_memory
@@ -90,7 +90,7 @@ def make_folds(data: Dataset, splits: list[Split], by_sums: bool) -> tuple[list[
     """The folds that hold out any weight, and if `by_sums` the sums of all rows."""
     if data.fold_sums:
         if len(data.fold_sums) < 2:
-            raise ValueError(_EMPTY_FOLD)
+            raise NoRows(_EMPTY_FOLD)
         others, total = sums_of_others(data.fold_sums)
         return list(map(Fold, others, data.fold_sums)), total
     tests = [(train, rows, data.subset(rows)) for train, rows in splits]
@@ -98,7 +98,7 @@ def make_folds(data: Dataset, splits: list[Split], by_sums: bool) -> tuple[list[
     trains = [None if train is None else data.subset(train) for train, _, _ in tests]
     shared = all(train is None for train in trains)
     if len(tests) < 1 + shared or not all(train is None or train.count for train in trains):
-        raise ValueError(_EMPTY_FOLD)
+        raise NoRows(_EMPTY_FOLD)
     try:
         if not by_sums:
             sums = None

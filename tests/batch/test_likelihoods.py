@@ -30,3 +30,7 @@ def test_a_group_without_events_has_no_fit(rng):
     fits = fr.fit_batch(fr.PoissonRegressor(), X, y)
     assert fits.status.tolist() == [fr.Status.OK, fr.Status.SEPARATED]
     assert np.isnan(fits.coef[1]).all()
+    through_origin = fr.PoissonRegressor(fit_intercept=False)
+    assert_allclose(
+        fr.fit_batch(through_origin, X, y).coef[1], through_origin.fit(X[1], y[1]).coef_
+    )

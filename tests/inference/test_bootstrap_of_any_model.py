@@ -73,3 +73,44 @@ def test_on_dask(rng, model):
 def test_gradient_descent_is_refused(rng):
     with pytest.raises(TypeError, match="gradient descent"):
         fr.bootstrap(fr.SGDRegressor(), *rows(rng, None))
+
+
+def test_the_evidence_is_that_of_each_resamples_own_residuals(rng):
+    X = rng.standard_normal((12, 8))
+    y = X[:, :3].sum(axis=1) + rng.standard_normal(12)
+    model, halves = fr.BayesianRidge().fit(X, y), np.arange(12) // 6
+    found = fr.bootstrap(
+        model, X, y, method="wild", clusters=halves, n_resamples=20, random_state=0
+    )
+    fitted, signs = model.predict(X), np.array([[1, 1], [1, -1], [-1, 1], [-1, -1]])
+    possible = [clone(model).fit(X, fitted + (y - fitted) * own[halves]).coef_ for own in signs]
+    assert np.abs(found.coef[:, None] - possible).max(axis=2).min(axis=1).max() < 1e-7
+
+
+def test_a_resample_with_too_few_folds_is_left_out(rng):
+    X, y = rows(rng, None)
+    clusters = np.arange(150) // 50
+    found = fr.bootstrap(fr.RidgeCV(cv=3), X, y, clusters=clusters, n_resamples=60, random_state=0)
+    alone = [np.count_nonzero(found.counts(k)) == 50 for k in range(60)]
+    assert any(alone) and np.isnan(found.coef[:, 0]).tolist() == alone
+
+
+@pytest.mark.parametrize(("degree", "alpha"), [(1, 0.0), (1, 1.0), (2, 1.0)])
+def test_a_polynomial_loses_the_terms_that_its_raw_powers_would(rng, degree, alpha):
+    X, y = rows(rng, None)
+    X[:, 1] = np.arange(150) < 2
+    powers = fr.PolynomialFeatures(degree, include_bias=False).fit_transform(X)
+    options = {"n_resamples": 100, "random_state": 0}
+    ours = fr.bootstrap(fr.PolynomialRegression(degree, alpha=alpha), X, y, **options).summary()
+    plain = fr.bootstrap(fr.Ridge(alpha), powers, y, **options).summary()
+    assert plain.unidentified.any() and (ours.unidentified == plain.unidentified)[1:].all()
+    assert_allclose(ours.stderr[1:], plain.stderr[1:], rtol=1e-7)
+
+
+def test_a_models_own_kind_of_errors_does_not_matter(rng):
+    X, y = rows(rng, fr.LogisticRegression())
+    plain, robust = (
+        fr.bootstrap(fr.LogisticRegression(cov_type=kind), X, y, n_resamples=3, random_state=0)
+        for kind in ("classical", "HC3")
+    )
+    assert_allclose(robust.coef, plain.coef)
