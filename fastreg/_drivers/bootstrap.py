@@ -101,7 +101,7 @@ def bootstrap(
     if data.is_stale:
         data, problem = model._read_problem(X, y, data.weights, offset)
     responses = problem.responses
-    frequencies = model._errors.frequencies
+    frequencies = model._has_frequencies
     require_memory(
         40 * size * (responses.width if responses else data.y.width) * data.X.width,
         f"Keeping {size:,} resamples",

@@ -142,12 +142,12 @@ class LinearModel(BaseEstimator):
     @property
     def _errors(self) -> Request:
         """The kind that the parameters ask for."""
-        return Request(
-            cov_type=getattr(self, "cov_type", "classical"),
-            lags=getattr(self, "lags", None),
-            clusters=[],
-            frequencies=getattr(self, "weight_type", None) == "frequency",
-        )
+        cov_type = getattr(self, "cov_type", "classical")
+        return Request(cov_type, getattr(self, "lags", None), [], self._has_frequencies)
+
+    @property
+    def _has_frequencies(self) -> bool:
+        return getattr(self, "weight_type", None) == "frequency"
 
     def _read(
         self,
@@ -235,7 +235,7 @@ class LinearModel(BaseEstimator):
 
     def _hold(self, schema: Schema, fit: Fit, rows: Dataset | Sums) -> Self:
         """Warn, then replace the results in one step, so that a failure leaves the old ones."""
-        frequencies = self._errors.frequencies
+        frequencies = self._has_frequencies
         kept = fit._replace(
             observations=fit.observations + observations(rows, frequencies),
             dropped=fit.dropped + rows.dropped,

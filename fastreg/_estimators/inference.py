@@ -38,7 +38,9 @@ class InferenceModel(LinearModel):
         data.require_rows()
         if clusters is not None or given.get("offset") is not None:
             require_same_order(**given, clusters=clusters)
-        data, errors = arguments.read_request(self._errors, clusters, data, self.missing)
+        errors = self._errors
+        if clusters is not None or data.cluster_ways or errors.is_robust or errors.lags is not None:
+            data, errors = arguments.read_request(errors, clusters, data, self.missing)
         if errors.frequencies:
             arguments.check_frequencies(data.weights)
         return data, errors

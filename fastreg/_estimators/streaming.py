@@ -20,7 +20,7 @@ from .partitioned import for_workers
 def read_chunk(model: Any, data: Dataset, chunk: Chunk, offsets: int | None) -> Piece:
     """The chunk's X, y and weights in `data`, with its offset and clusters."""
     require_same_order(X=chunk.X, offset=chunk.offset, clusters=chunk.clusters)
-    if model._errors.frequencies:
+    if model._has_frequencies:
         check_frequencies(data.weights)
     data = with_offset(data, chunk.X, chunk.offset, offsets, model.missing, Recipe(reach=Reach.OWN))
     data, clusters = labelled(chunk.clusters, data, model.missing, ways=2)
