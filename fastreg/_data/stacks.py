@@ -89,7 +89,7 @@ def _joined(frames: list[Any], argument: str) -> Any:
     if frames[0].implementation.is_polars():
         return nw.from_native(nw.dependencies.get_polars().concat(natives, how="vertical_relaxed"))
     arrow = nw.dependencies.get_pyarrow()
-    if len({native.schema for native in natives}) > 1:
+    if any(native.schema != natives[0].schema for native in natives):
         columns = ([plain_storage(x).to_native() for x in own.iter_columns()] for own in frames)
         natives = [arrow.table(own, names) for own in columns]
     return nw.from_native(arrow.concat_tables(natives, promote_options="permissive"))

@@ -76,7 +76,7 @@ def test_windows_refuse_reordered_rows(rng, index):
     X = (frame if index is None else frame.set_index(index))[["x", "z"]]
     fits = pickle.loads(pickle.dumps(fr.fit_rolling(MODEL, X, frame.y.to_numpy(), 20)))
     assert_array_equal(fits.predict(X[["z", "x"]]), fits.predict(X.to_numpy()))
-    assert fits.to_frame().index.equals(X.index)
+    assert fits.to_frame().index.tolist() == X.index.tolist()
     with pytest.raises(ValueError, match="different order"):
         fits.predict(X[::-1])
 
