@@ -26,7 +26,9 @@ from .._docstrings import documented
 from .._estimators.base import LinearModel
 from .._estimators.partitioned import partitions
 from .._inference.arguments import check_count
+from .._inference.sandwich import Request
 from .._kernels.lanes import DEFERRED
+from .._problems.problem import Problem
 from .._records import Status
 from .._typing import Array, LabelsLike, Matrix, Problems, Span, Target
 from .fits import Fits
@@ -126,21 +128,23 @@ def _fit_each(job: Job, kind: str) -> Fits:
     groups, keys, names = job.grouping
     out = Results.empty(job.data.y.width, groups.size, job.data.X.width)
     for target in range(job.data.y.width):
-        _fit_target(job, target, job.balanced(job.rows(target), groups), groups, out.part(target))
+        data = job.balanced(job.rows(target), groups)
+        _fit_target(job.problem.for_target(target), job.errors, data, groups, out.part(target))
     return _record(job, out, kind, list(keys), list(names))
 
 
-def _fit_target(job: Job, target: int, data: Dataset, groups: Groups, out: Results) -> None:
+def _fit_target(
+    problem: Problem, errors: Request, data: Dataset, groups: Groups, out: Results
+) -> None:
     out.status[:] = DEFERRED
-    if settings := job.kernel_settings(target):
+    if settings := problem.kernel_settings(errors):
         fit_problems(data, groups, settings, out)
     if len(deferred := np.flatnonzero(out.status == DEFERRED)):
-        problem = job.problem.for_target(target)
         if groups.order is not None:
             data = data.addressable()
         try:
             for k in deferred.tolist():
-                fit_one(problem, job.errors, data.local(groups.rows(k, k + 1)), out, k)
+                fit_one(problem, errors, data.local(groups.rows(k, k + 1)), out, k)
         except ValueError:
             data.require_finite()  # names the row by its place in the whole
             raise
@@ -159,14 +163,13 @@ def _fit_condensed(job: Job) -> Fits:
 
     targets, (names, *_) = data.fold(task, weightless=True)
     out = Results.empty(k, len(targets[0].counts), p)
-    errors = job.errors
     for target, found in enumerate(targets):
+        problem = job.problem.for_target(target)
         # Errors need the number of original rows, which frequency weights can carry.
-        counted = not (job.problem.for_target(target).is_penalised or errors.frequencies)
-        job.errors = errors._replace(frequencies=errors.frequencies or counted)
-        _fit_target(
-            job, target, found.as_rows(data, counted), Groups(found.bounds), out.part(target)
-        )
+        counted = not (problem.is_penalised or job.errors.frequencies)
+        errors = job.errors._replace(frequencies=job.errors.frequencies or counted)
+        rows = found.as_rows(data, counted)
+        _fit_target(problem, errors, rows, Groups(found.bounds), out.part(target))
         out.sizes[target] = found.counts
     return _record(job, out, "group", targets[0].keys, names)
 
@@ -220,7 +223,8 @@ def fit_rolling(
     n = job.data.X.n_rows
     k = job.data.y.width
     p = job.data.X.width
-    settings = list(filter(None, map(job.kernel_settings, range(k))))
+    problems = [job.problem.for_target(target) for target in range(k)]
+    settings = list(filter(None, (problem.kernel_settings(job.errors) for problem in problems)))
     if not settings or settings[0].kernel != "least squares":
         raise ValueError(
             "fit_rolling takes LinearRegression or Ridge, with classical errors and positive=False."
@@ -254,7 +258,7 @@ def fit_rolling(
                 np.ones(rows_held.X.n_rows) if rows_held.weights is None else rows_held.weights
             )
             rows_held = rows_held.reweighted(weights * decay)
-            fit_one(job.problem.for_target(target), job.errors, rows_held, own, i)
+            fit_one(problems[target], job.errors, rows_held, own, i)
             if windows.rate and rows_held.count and not settings[target].penalised:
                 errors = decayed_errors(rows_held, decay, model._has_intercept)
                 own.figures[i, -1 - len(errors) : -1] = errors

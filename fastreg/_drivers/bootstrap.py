@@ -112,7 +112,7 @@ def bootstrap(
         copies = data.weights[data.weights > 0]
     n = data.count if copies is None else int(copies.sum())
     units = labels[0] if labels else None
-    if not data.in_memory:
+    if chunked:
         n, units, copies = _chunked_units(data, frequencies)
     _check_method(method, n, units, copies)
 
@@ -136,7 +136,7 @@ def bootstrap(
     kind: str = "Poisson weights" if chunked else method
     kind += f", {units.size:,} clusters" if units else ""
     drawn = f"{counted(size, 'resample')} ({kind})"
-    if not (data.in_memory or responses):
+    if chunked and not responses:
         noise = _chunked_noise(data, full.predictor, copies is not None, size, noise_seed)
     else:
         noise = _new_noise(residuals, None if responses else copies, size, noise_seed)

@@ -17,7 +17,7 @@ from .._data.reading import read_weights, require_same_order
 from .._data.recipe import Reach
 from .._estimators.streaming import chunk_reader
 from .._machine import thread_count
-from .._problems.problem import KernelSettings, Problem
+from .._problems.problem import Problem
 from .._solvers.survey import survey
 from .._typing import Array
 
@@ -93,9 +93,6 @@ class Job:
         return data.reweighted(
             factors.ravel()[cells] * (1.0 if data.weights is None else data.weights)
         )
-
-    def kernel_settings(self, target: int) -> KernelSettings | None:
-        return self.problem.for_target(target).kernel_settings(self.errors)
 
 
 def target_rows(data: Dataset, target: int, missing: str) -> Dataset:

@@ -16,7 +16,7 @@ from .._data.recipe import Recipe
 from .._docstrings import documented
 from .._estimators.base import add_offset
 from .._estimators.least_squares import noise_scale
-from .._families import Family, Softmax
+from .._families import Family
 from .._inference.arguments import check_choice, check_level
 from .._inference.basis import product
 from .._inference.covariance import map_predictions
@@ -179,7 +179,8 @@ class Bootstrap(Printed):
     def _notes(self, terms: list[str], level: float) -> list[str]:
         notes = []
         lost = ~self._identified & self._known
-        if self._family == Softmax() and not (self._outcomes and self._outcomes.names):
+        each_class = self._family is not None and self._family.scores_each_class
+        if each_class and not (self._outcomes and self._outcomes.names):
             notes.append("These are the terms of coef_, not differences from a base class.")
         if not self._known.all():
             notes.append(f"Aliased: {named(terms, ~self._known)}. The data do not identify them.")

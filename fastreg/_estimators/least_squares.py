@@ -47,14 +47,12 @@ _WIDE = (
 
 @documented()
 class LeastSquaresModel(LinearRegressor, MomentModel, InferenceModel):
-    weight_type: WeightType
-
     def _problem(self, schema: Schema) -> LeastSquares:
         raise NotImplementedError
 
     def _read(self, X: Any, y: Any, sample_weight: Any, *others: Any, **changes: Any) -> Dataset:
         data = super()._read(X, y, sample_weight, *others, **changes)
-        if self.weight_type == "frequency":
+        if self._has_frequencies:
             check_frequencies(data.weights)
         return data
 

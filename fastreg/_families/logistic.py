@@ -11,6 +11,7 @@ class Logistic(Family):
     name = "logistic"
     link = LOGIT
     classifies = True
+    batch_kernel = "logistic"
 
     def derivatives(self, score: Value, y: Value) -> Derivatives:
         # From the smaller of the two probabilities, which never overflows or cancels.

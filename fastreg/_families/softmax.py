@@ -13,6 +13,7 @@ class Softmax(Family):
     name = "softmax"
     link = MULTINOMIAL_LOGIT
     classifies = True
+    scores_each_class = True
 
     def respond(
         self, scores: Pointer, stride: Value, m: Value, y: Value, weight: Value, spare: Pointer

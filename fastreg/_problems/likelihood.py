@@ -8,7 +8,6 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from .._data.dataset import Dataset
-from .._families import Logistic
 from .._inference.arguments import observations
 from .._inference.information import Identification, explained_deviance, inform
 from .._inference.results import target_names, term_names
@@ -164,12 +163,14 @@ class Likelihood(Problem):
         return matters and self.responses.lack_a_class(data)
 
     def kernel_settings(self, errors: Request) -> KernelSettings | None:
-        suits = self.responses.family == Logistic() and self.on_total_loss
-        if not suits or (self._valid(errors).is_robust and not self.is_penalised):
+        kernel = self.responses.family.batch_kernel
+        if kernel is None or not self.on_total_loss:
+            return None
+        if self._valid(errors).is_robust and not self.is_penalised:
             return None
         loosest = np.inf if self.is_penalised else LikelihoodSettings._field_defaults["tol"]
         return KernelSettings(
-            "logistic",
+            kernel,
             self.fit_intercept,
             l1=self.alpha * self.l1_ratio,
             l2=self.alpha * (1 - self.l1_ratio),
