@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import datetime
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -12,11 +12,20 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from ._curves import sweep_array, sweep_frame
+from ._data.arguments import Arguments
 from ._data.frames import as_frame
 from ._docstrings import documented
 from ._drawing import ACCENT, MAIN, axes_for, cloud, label, legend, panels, thinned
 from ._inference.results import term_names
 from ._typing import Array, Matrix, Names, Target
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from ._drivers.fits import Fits
+    from ._drivers.resamples import Bootstrap
+    from ._estimators.base import LinearModel
+    from ._inference.results import TermTable
 
 __all__ = [
     "bootstrap",
@@ -34,10 +43,10 @@ _MOST_TERMS = 30
 _MOST_LINES = 10
 
 
-def _observed(model: Any, X: Any, y: Any, target: int) -> Array:
+def _observed(model: LinearModel, X: Any, y: Any, target: int) -> Array:
     if hasattr(model, "classes_"):
         raise TypeError("This plot is for regressors.")
-    table = model._read(X, y, None, model._schema).y
+    table = model._read(Arguments(X, y), model._schema).y
     return table.read(0, table.n_rows)[0, target]
 
 
@@ -47,15 +56,15 @@ def _of_target(values: Array, target: int) -> Array:
 
 @documented()
 def fit(
-    model: Any,
+    model: LinearModel,
     X: Matrix,
     y: Target | None = None,
     column: str | int | None = None,
     level: float = 0.95,
     target: int = 0,
-    ax: Any = None,
+    ax: Axes | None = None,
     offset: ArrayLike | None = None,
-) -> Any:
+) -> Axes:
     """The data and the fitted curve along one `column`, with its bands if the model has them.
 
     The default is the first that the model uses. Other numeric columns are held at their
@@ -67,6 +76,13 @@ def fit(
         A fitted regressor.
     column : str or int
         The one along the horizontal axis.
+
+    Examples
+    --------
+    >>> import fastreg as fr
+    >>> X = [[0], [1], [2], [3], [4], [5]]
+    >>> y = [1.0, 3.1, 4.9, 7.0, 9.2, 10.8]
+    >>> ax = fr.plot.fit(fr.LinearRegression().fit(X, y), X, y)
     """
     framed = None if isinstance(X, np.ndarray) else as_frame(X, "X")
     ax = axes_for(ax)
@@ -103,19 +119,26 @@ def fit(
 
 @documented()
 def predicted(
-    model: Any,
+    model: LinearModel,
     X: Matrix,
     y: Target | None = None,
     target: int = 0,
-    ax: Any = None,
+    ax: Axes | None = None,
     offset: ArrayLike | None = None,
-) -> Any:
+) -> Axes:
     """Actual values against predicted ones, with the line on which they would agree.
 
     Parameters
     ----------
     model : estimator
         A fitted regressor.
+
+    Examples
+    --------
+    >>> import fastreg as fr
+    >>> X = [[0], [1], [2], [3], [4], [5]]
+    >>> y = [1.0, 3.1, 4.9, 7.0, 9.2, 10.8]
+    >>> ax = fr.plot.predicted(fr.Ridge().fit(X, y), X, y)
     """
     ax = axes_for(ax)
     actual = _observed(model, X, y, target)
@@ -127,19 +150,26 @@ def predicted(
 
 @documented()
 def residuals(
-    model: Any,
+    model: LinearModel,
     X: Matrix,
     y: Target | None = None,
     sample_weight: ArrayLike | None = None,
     target: int = 0,
-    ax: Any = None,
-) -> Any:
+    ax: Sequence[Axes] | None = None,
+) -> Sequence[Axes]:
     """Four checks on a least-squares fit, given its rows again. `ax` holds four axes.
 
     Parameters
     ----------
     model : estimator
         An unpenalised least-squares fit.
+
+    Examples
+    --------
+    >>> import fastreg as fr
+    >>> X = [[0], [1], [2], [3], [4], [5]]
+    >>> y = [1.0, 3.1, 4.9, 7.0, 9.2, 10.8]
+    >>> axes = fr.plot.residuals(fr.LinearRegression().fit(X, y), X, y)
     """
     found = model.diagnostics(X, y, sample_weight)
     fitted = _of_target(model.predict(X), target)
@@ -173,8 +203,12 @@ def residuals(
 
 @documented()
 def coefficients(
-    result: Any, terms: Names | None = None, level: float = 0.95, target: int = 0, ax: Any = None
-) -> Any:
+    result: LinearModel | Bootstrap | TermTable,
+    terms: Names | None = None,
+    level: float = 0.95,
+    target: int = 0,
+    ax: Axes | None = None,
+) -> Axes:
     """Estimates and intervals from a model, a bootstrap or a summary.
 
     By default the intercept is left out, and so are all but the 30 most significant terms.
@@ -185,6 +219,13 @@ def coefficients(
         What to show.
     terms : list of str
         Which to show.
+
+    Examples
+    --------
+    >>> import fastreg as fr
+    >>> X = [[0], [1], [2], [3], [4], [5]]
+    >>> y = [1.0, 3.1, 4.9, 7.0, 9.2, 10.8]
+    >>> ax = fr.plot.coefficients(fr.LinearRegression().fit(X, y))
     """
     ax = axes_for(ax)
     summary = result.summary(level) if hasattr(result, "summary") else result
@@ -216,8 +257,12 @@ def _chosen(names: list[str], terms: Any, strength: Array, most: int) -> list[in
 
 @documented()
 def bootstrap(
-    result: Any, terms: Names | None = None, level: float = 0.95, target: int = 0, ax: Any = None
-) -> Any:
+    result: Bootstrap,
+    terms: Names | None = None,
+    level: float = 0.95,
+    target: int = 0,
+    ax: Sequence[Axes] | None = None,
+) -> Sequence[Axes]:
     """A histogram for each term, by default up to six, with its estimate and interval.
 
     Parameters
@@ -226,6 +271,13 @@ def bootstrap(
         What to show.
     terms : list of str
         Which to show.
+
+    Examples
+    --------
+    >>> import fastreg as fr
+    >>> X = [[0], [1], [2], [3], [4], [5]]
+    >>> y = [1.0, 3.1, 4.9, 7.0, 9.2, 10.8]
+    >>> axes = fr.plot.bootstrap(fr.bootstrap(fr.Ridge(), X, y, random_state=0))
     """
     summary = result.summary(level)
     estimate, stderr, lower, upper = (
@@ -248,7 +300,9 @@ def bootstrap(
 
 
 @documented()
-def path(alphas: Array, coefs: Array, names: Sequence[str] | None = None, ax: Any = None) -> Any:
+def path(
+    alphas: Array, coefs: Array, names: Sequence[str] | None = None, ax: Axes | None = None
+) -> Axes:
     """What `lasso_path` and `enet_path` return. The ten largest coefficients are named.
 
     Parameters
@@ -259,6 +313,13 @@ def path(alphas: Array, coefs: Array, names: Sequence[str] | None = None, ax: An
         Their solutions.
     names : list of str
         For the columns.
+
+    Examples
+    --------
+    >>> import fastreg as fr
+    >>> X = [[0], [1], [2], [3], [4], [5]]
+    >>> y = [1.0, 3.1, 4.9, 7.0, 9.2, 10.8]
+    >>> ax = fr.plot.path(*fr.lasso_path(X, y)[:2])
     """
     ax = axes_for(ax)
     sizes = np.abs(coefs).max(axis=1)
@@ -277,13 +338,20 @@ def path(alphas: Array, coefs: Array, names: Sequence[str] | None = None, ax: An
 
 
 @documented()
-def cv(model: Any, ax: Any = None) -> Any:
+def cv(model: LinearModel, ax: Axes | None = None) -> Axes:
     """A cross-validated model's mean error or score, a standard error about it, and its choice.
 
     Parameters
     ----------
     model : estimator
         A fitted, cross-validated one.
+
+    Examples
+    --------
+    >>> import fastreg as fr
+    >>> X = [[0], [1], [2], [3], [4], [5]]
+    >>> y = [1.0, 3.1, 4.9, 7.0, 9.2, 10.8]
+    >>> ax = fr.plot.cv(fr.RidgeCV().fit(X, y))
     """
     ax = axes_for(ax)
     name = next((x for x in ("C", "degree", "alpha") if hasattr(model, f"{x}s_")), None)
@@ -318,7 +386,7 @@ def cv(model: Any, ax: Any = None) -> Any:
 
 
 @documented()
-def loss(model: Any, name: str = "training", ax: Any = None) -> Any:
+def loss(model: LinearModel, name: str = "training", ax: Axes | None = None) -> Axes:
     """A descent's objective after each epoch. Call it again on the same `ax` to compare.
 
     Parameters
@@ -327,6 +395,13 @@ def loss(model: Any, name: str = "training", ax: Any = None) -> Any:
         A fitted one.
     name : str
         For the legend.
+
+    Examples
+    --------
+    >>> import fastreg as fr
+    >>> X = [[0], [1], [2], [3], [4], [5]]
+    >>> y = [1.0, 3.1, 4.9, 7.0, 9.2, 10.8]
+    >>> ax = fr.plot.loss(fr.SGDRegressor(random_state=0).fit(X, y))
     """
     ax = axes_for(ax)
     for title, curve in ((name, model.loss_curve_), (f"{name}, held out", model.validation_curve_)):
@@ -342,8 +417,12 @@ def loss(model: Any, name: str = "training", ax: Any = None) -> Any:
 
 @documented()
 def rolling(
-    result: Any, terms: Names | None = None, level: float = 0.95, target: int = 0, ax: Any = None
-) -> Any:
+    result: Fits,
+    terms: Names | None = None,
+    level: float = 0.95,
+    target: int = 0,
+    ax: Axes | None = None,
+) -> Axes:
     """The coefficients of `fit_rolling` along the rows or the index, with their intervals.
 
     Parameters
@@ -352,6 +431,13 @@ def rolling(
         From `fit_rolling`.
     terms : list of str
         Which to show.
+
+    Examples
+    --------
+    >>> import fastreg as fr
+    >>> X = [[0], [1], [2], [3], [4], [5]]
+    >>> y = [1.0, 3.1, 4.9, 7.0, 9.2, 10.8]
+    >>> ax = fr.plot.rolling(fr.fit_rolling(fr.LinearRegression(), X, y, window=4))
     """
     ax = axes_for(ax)
     names = term_names(result._schema, True)

@@ -3,8 +3,10 @@
 import dataclasses
 import doctest
 import inspect
+import operator
 
 import pytest
+from matplotlib import pyplot
 
 import fastreg as fr
 from bench.entries import ENTRIES, rows_for
@@ -53,9 +55,10 @@ def test_every_fitted_attribute_has_an_entry(name):
     assert "coef_" in fitted and fitted <= explained(type(model), "Attributes")
 
 
-@pytest.mark.parametrize("name", PUBLIC)
+@pytest.mark.parametrize("name", [*PUBLIC, *(f"plot.{name}" for name in fr.plot.__all__)])
 def test_examples(name):
-    source = sections(PUBLIC[name].__doc__)["Examples"]
+    source = sections(operator.attrgetter(name)(fr).__doc__)["Examples"]
     example = doctest.DocTestParser().get_doctest(source, {}, name, None, 0)
     failed, attempted = doctest.DocTestRunner().run(example)
+    pyplot.close("all")
     assert attempted and not failed

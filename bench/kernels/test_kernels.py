@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from bench.jobs.least_squares import linear
+from fastreg._data.arguments import Arguments
 from fastreg._data.reading import read_dataset
 from fastreg._solvers.cholesky import ExtendedFactor
 from fastreg._solvers.gather import gather
@@ -15,7 +16,7 @@ pytestmark = pytest.mark.benchmark(warmup=True, warmup_iterations=1, max_time=0.
 
 def dataset(n, p, kind="C"):
     data = linear(n, p, np.random.default_rng(0), False, kind=kind)
-    return read_dataset(data.X, data.y, None, "raise", threads=1)
+    return read_dataset(Arguments(data.X, data.y))
 
 
 @pytest.mark.parametrize("exact", [False, True], ids=["plain", "compensated"])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,6 +30,17 @@ _MOST_COLUMNS = 128  # of a design that the kernels take
 _TASK_WORK = 2**20  # in numbers read
 _LARGE = 2**21  # a problem with more is fitted on its own, by all threads
 _NO_WEIGHTS = np.empty(0)
+
+
+class _Run(NamedTuple):
+    """Neighbouring problems, as the first arguments of their kernel."""
+
+    layout: Array
+    bounds: Array
+    weights: Array
+    scale: Array
+    columns: Array
+    model: Array
 
 
 def fit_problems(data: Dataset, groups: Groups, setting: KernelSettings, out: Results) -> None:
@@ -62,48 +74,28 @@ def fit_problems(data: Dataset, groups: Groups, setting: KernelSettings, out: Re
             own.status[:] = lanes.TOO_FEW_ROWS
             return
         layout = next(local.blocks(0, local.n_rows))[2]
-        _FITS[setting.kernel](
-            setting, layout, bounds - bounds[0], weights, scale, columns, model, own
-        )
+        run = _Run(layout, bounds - bounds[0], weights, scale.copy(), columns, model)
+        _FITS[setting.kernel](setting, run, own)
         to_user_units(own, scale)
 
     run_tasks(task, list(itertools.pairwise([0, *edges.tolist(), len(rows)])), data.threads)
 
 
-def _least_squares(
-    setting: KernelSettings,
-    layout: Array,
-    bounds: Array,
-    weights: Array,
-    scale: Array,
-    columns: Array,
-    model: Array,
-    out: Results,
-) -> None:
-    room = np.zeros(kernels.work_size(side_for(columns))), np.zeros(len(scale)), lane_room(columns)
-    which = np.arange(len(bounds) - 1)
+def _least_squares(setting: KernelSettings, run: _Run, out: Results) -> None:
+    work = np.zeros(kernels.work_size(side_for(run.columns)))
+    room = work, np.zeros(len(run.scale)), lane_room(run.columns)
+    which = np.arange(len(run.bounds) - 1)
     for exact in (0, 1):
-        kernels.least_squares(
-            layout, bounds, which, weights, scale, columns, model, exact, room, *out
-        )
+        kernels.least_squares(run.layout, run.bounds, which, *run[2:], exact, room, *out)
         which = np.flatnonzero(out.status == lanes.DOUBTFUL)
 
 
-def _elastic_net(
-    setting: KernelSettings,
-    layout: Array,
-    bounds: Array,
-    weights: Array,
-    scale: Array,
-    columns: Array,
-    model: Array,
-    out: Results,
-) -> None:
-    q = len(columns)
-    side = side_for(columns)
+def _elastic_net(setting: KernelSettings, run: _Run, out: Results) -> None:
+    q = len(run.columns)
+    side = side_for(run.columns)
     room = (
         np.zeros(kernels.work_size(side)),
-        np.zeros(len(scale)),
+        np.zeros(len(run.scale)),
         np.zeros((2, side + 1, side)),
         np.zeros((q, q)),
         np.zeros((q + face.SPARE_ROWS,) * 2),
@@ -114,24 +106,15 @@ def _elastic_net(
         np.zeros(len(descent.STATE)),
     )
     limits = setting.positive, setting.tol, setting.max_iter
-    kernels.elastic_net(layout, bounds, weights, scale, columns, model, *limits, room, *out[:3])
+    kernels.elastic_net(*run, *limits, room, *out[:3])
 
 
-def _logistic(
-    setting: KernelSettings,
-    layout: Array,
-    bounds: Array,
-    weights: Array,
-    scale: Array,
-    columns: Array,
-    model: Array,
-    out: Results,
-) -> None:
-    d = len(columns) - 1
-    side = gradient.padded(len(columns) - 1)
+def _logistic(setting: KernelSettings, run: _Run, out: Results) -> None:
+    d = len(run.columns) - 1
+    side = gradient.padded(d)
     room = (
-        np.zeros(gradient.work_size(len(scale), 1, hessian=True)),
-        np.zeros(len(scale)),
+        np.zeros(gradient.work_size(len(run.scale), 1, hessian=True)),
+        np.zeros(len(run.scale)),
         np.zeros((gradient.padded(1), d)),
         np.zeros(d * bool(setting.l1)),
         np.zeros(d),
@@ -140,9 +123,7 @@ def _logistic(
     )
     limits = setting.tol, setting.max_iter
     families = Logistic().compiled, SquaredError().compiled
-    kernels.logistic(
-        layout, bounds, weights, scale.copy(), columns, model, *limits, families, room, *out[:3]
-    )
+    kernels.logistic(*run, *limits, families, room, *out[:3])
 
 
 _FITS = {"least squares": _least_squares, "elastic net": _elastic_net, "logistic": _logistic}

@@ -48,8 +48,8 @@ class Dataset:
     threads: int
     _: KW_ONLY
     offset: Table | None = None  # a column for each score
-    clusters: LabelColumns | None = None  # of a chunk
-    classes: Array | None = None  # that y numbers, in chunks
+    clusters: LabelColumns | None = None
+    classes: Array | None = None  # that y numbers
     fold_sums: Sequence[Any] = ()  # that a first pass over chunks took on the way
     learnt_from: int | None = None  # the rows that any levels or transforms of a fit came from
 

@@ -21,16 +21,15 @@ def read_input(
     data: Any,
     argument: str,
     like: Columns | None = None,
-    owner: str = "",
     recipe: Recipe = Recipe(),
     encoder: Encoder | None = None,
 ) -> tuple[Table, Columns]:
-    """Check `data`, and arrange its columns as those of `like`, which `owner` has seen.
+    """Check `data`, and arrange its columns as those of `like`, which a fit has seen.
 
     An X that needs encoding is read by `recipe`, or by an `encoder` that has begun on it.
     """
     if like is not None and like.expansion is not None:
-        table = read_input(data, argument, like.source, owner, recipe, encoder)[0]
+        table = read_input(data, argument, like.source, recipe, encoder)[0]
         return expanded(table, like.expansion), like
     if like is not None and like.terms is not None:
         return (encoder or Encoder(data, recipe, like)).table(like.terms), like
@@ -53,7 +52,7 @@ def read_input(
     )
     if recipe.formula is not None or recipe.terms:
         return (encoder or Encoder(data, recipe)).encode(columns)
-    positions = like and like.positions_in(columns, argument, owner)
+    positions = like and like.positions_in(columns, argument, recipe.owner)
     if framed is None and sparse.issparse(array):
         parts: list[Part] = [sparse_part(array, argument)]
     elif framed is None:

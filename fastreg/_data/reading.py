@@ -1,17 +1,16 @@
-"""From the user's X, y, weights and offset to a `Dataset`, checked against each other."""
+"""From the user's arguments to a `Dataset`, checked against each other."""
 
 from __future__ import annotations
 
 import math
 import numbers
-from collections.abc import Callable
 from typing import Any
 
-import narwhals.stable.v2 as nw
 import numpy as np
 
 from .._typing import Array
-from .chunks.sources import Source
+from .arguments import Arguments
+from .classes import split_labels, with_classes
 from .columns import Columns
 from .dataset import Dataset, Schema
 from .encoding import Encoder
@@ -19,103 +18,121 @@ from .finite import complete_rows, describe_fault, require_finite
 from .formulas import sides
 from .formulas.parsing import parse
 from .inputs import read_input
+from .labels import LabelColumns
 from .recipe import Recipe
 from .table import Table
 
 
 def read_dataset(
-    X: Any,
-    y: Any,
-    sample_weight: Any,
-    missing: str,
-    threads: int,
-    like: tuple[Any, ...] | None = None,
-    owner: str = "",
-    whole_y: bool = True,
-    recipe: Recipe = Recipe(),
-    as_numbers: Callable[[Any], Any] | None = None,
+    given: Arguments, recipe: Recipe = Recipe(), like: tuple[Any, ...] | None = None
 ) -> Dataset:
     """Check all that needs no pass over X; the kernels find NaN and infinity as they go.
 
-    `like` begins with any columns of X and of y to match. Unless `whole_y`, a missing target drops
-    no row: the caller takes the targets one by one. `as_numbers` converts a y of labels.
+    `like` begins with any columns of X and of y to match.
     """
     like_x, like_y = like[:2] if like else (None, None)
+    data = _read_roles(given, recipe, like_x, like_y)
+    while data.is_stale:
+        assert data.weights is not None
+        recipe = recipe._replace(counted=data.weights > 0)
+        data = _read_roles(given._replace(sample_weight=data.weights), recipe, like_x, like_y)
+    return data
+
+
+def _read_roles(
+    given: Arguments, recipe: Recipe, like_x: Columns | None, like_y: Columns | None
+) -> Dataset:
+    X, y, sample_weight = given[:3]
     formula = like_x.encoded.formula if like_x else recipe.formula
     encoder = None
-    target = y
     if formula is not None:
         encoder = Encoder(X, recipe, like_x and like_x.encoded)
         if like_x is None and sample_weight is not None:
-            counted = read_weights(sample_weight, len(encoder.columns), missing) > 0
-            encoder.recipe = recipe._replace(
-                counted=counted if counted.any() and not counted.all() else None
-            )
-        target = sides.response(formula, encoder, y)
-    if target is None:
-        raise ValueError(f"{owner} requires y to be passed, but the target y is None.")
-    features, x_columns = read_input(X, "X", like_x, owner, recipe, encoder)
-    targets, y_columns = read_input(
-        as_numbers(target) if as_numbers else target, "y", like_y, owner
-    )
+            counted = read_weights(sample_weight, len(encoder.columns), recipe.missing) > 0
+            partly = counted.any() and not counted.all()
+            encoder.recipe = recipe = recipe._replace(counted=counted if partly else None)
+        y = sides.response(formula, encoder, y)
+    if y is None:
+        raise ValueError(f"{recipe.owner} requires y to be passed, but the target y is None.")
+    features, x_columns = read_input(X, "X", like_x, recipe, encoder)
+    y, labels = split_labels(y) if recipe.classifies else (y, None)
+    targets, y_columns = read_input(y, "y", None if labels else like_y, Recipe(recipe.owner))
     n = features.n_rows
     _require_length(targets, "y", n)
-    weights = None if sample_weight is None else read_weights(sample_weight, n, missing)
-    if type(y) is not np.ndarray or sample_weight is not None:
-        require_same_order(X=X, y=y, sample_weight=sample_weight)
+    weights = None if sample_weight is None else read_weights(sample_weight, n, recipe.missing)
+    given.require_same_order()
     count = n if weights is None else int(np.count_nonzero(weights))
-    data = Dataset(features, targets, Schema(x_columns, y_columns), weights, count, threads)
+    data = Dataset(features, targets, Schema(x_columns, y_columns), weights, count, recipe.threads)
     if like_x is None and x_columns.learns:
-        known = (encoder.recipe if encoder else recipe).counted
-        data = data.replaced(learnt_from=n if known is None else int(known.sum()))
-    if missing == "drop":
-        complete = complete_rows(features, threads)
-        complete &= complete_rows(targets, threads) if whole_y or targets.width == 1 else True
-        data = data if complete.all() else data.without(~complete)
-    if not data.is_stale:
-        return data
-    assert data.weights is not None
-    recipe = recipe._replace(counted=data.weights > 0)
-    return read_dataset(
-        X, y, data.weights, missing, threads, like, owner, whole_y, recipe, as_numbers
-    )
+        data = data.replaced(learnt_from=n if recipe.counted is None else int(recipe.counted.sum()))
+    if recipe.missing == "drop":
+        data = _complete(data, features)
+        data = _complete(data, targets) if recipe.whole_y or targets.width == 1 else data
+    if found := read_offset(given.offset, formula, encoder, recipe, n):
+        data = _complete(data, found[0]) if recipe.missing == "drop" else data
+        require_finite(found[0], "offset", found[1], data.threads, data.weights)
+        schema = data.schema._replace(has_offset=not _is_nothing(given.offset))
+        data = data.replaced(offset=found[0], schema=schema)
+    if given.clusters is not None:
+        data = _with_clusters(data, LabelColumns(given.clusters, "clusters", n), recipe.missing)
+    return with_classes(data, labels, recipe.class_weight) if recipe.classifies else data
 
 
-def with_offset(
-    data: Dataset, X: Any, offset: Any, width: int | None, missing: str, recipe: Recipe = Recipe()
-) -> Dataset:
-    """`data` with any offset. Chunks come with their own."""
-    if isinstance(X, Source):
-        return data
-    found = read_offset(data.schema.x, X, offset, data.X.n_rows, width, recipe)
-    if found is None:
-        return data
-    table, columns = found
-    if missing == "drop" and not (complete := complete_rows(table, data.threads)).all():
-        data = data.without(~complete)
-    require_finite(table, "offset", columns, data.threads, data.weights)
-    schema = data.schema._replace(has_offset=not _is_nothing(offset))
-    return data.replaced(offset=table, schema=schema)
+def _complete(data: Dataset, table: Table) -> Dataset:
+    complete = complete_rows(table, data.threads)
+    return data if complete.all() else data.without(~complete)
+
+
+def _with_clusters(data: Dataset, clusters: LabelColumns, missing: str) -> Dataset:
+    if not 1 <= len(clusters) <= 2:
+        raise ValueError(
+            "clusters must have one column of labels or two for two-way clusters, but has "
+            f"{len(clusters)}."
+        )
+    if (absent := clusters.missing) is not None:
+        absent = absent if data.weights is None else absent & (data.weights > 0)
+        if absent.any() and missing != "drop":
+            raise ValueError(
+                f"clusters has no label in row {int(absent.argmax())}. "
+                'Fill it in, or set missing="drop".'
+            )
+        data = data.without(absent)
+    return data.replaced(clusters=clusters)
 
 
 def read_offset(
-    like: Columns, X: Any, offset: Any, n: int, width: int | None, recipe: Recipe = Recipe()
+    offset: Any, formula: str | None, encoder: Encoder | None, recipe: Recipe, n: int
 ) -> tuple[Table, Columns] | None:
     """The sum of `offset` and of those in the formula, if there is any."""
+    if offset is not None and not recipe.takes_offset:
+        raise ValueError(f"{recipe.owner} takes no offset. Subtract it from y.")
     found = None
     if not _is_nothing(offset):
-        if isinstance(offset, numbers.Real):
-            offset = np.full(n if width in (None, 1) else (n, width), float(offset))
-        require_same_order(X=X, offset=offset)
-        found = read_input(offset, "offset")
+        is_number = isinstance(offset, numbers.Real)
+        found = read_input(np.full(n, float(offset)) if is_number else offset, "offset")
         _require_length(found[0], "offset", n)
-    if like.formula is not None and parse(like.formula).offsets:
-        total = sides.offset(like.formula, Encoder(X, recipe, like))
+    if encoder is not None and formula is not None and parse(formula).offsets:
+        total = sides.offset(formula, encoder)
         total = total if found is None else total + found[0].read(0, n)[0].T
         found = Table([total], n), Columns(total.shape[1], flat=total.shape[1] == 1)
-    if found is not None and width is not None:
-        require_offsets(found[0].width, width)
     return found
+
+
+def read_new_rows(
+    given: Arguments, schema: Schema, recipe: Recipe, scores: int
+) -> tuple[Table, Array | None]:
+    """X for predictions, which may still hold NaN, and any offsets of so many `scores`."""
+    formula = schema.x.encoded.formula
+    encoder = None if formula is None else Encoder(given.X, recipe, schema.x.encoded)
+    table = read_input(given.X, "X", schema.x, recipe, encoder)[0]
+    require_offset(schema, given.offset)
+    found = read_offset(given.offset, formula, encoder, recipe, table.n_rows)
+    if found is None:
+        return table, None
+    given.require_same_order()
+    require_offsets(found[0].width, scores, given.offset)
+    require_finite(found[0], "offset", found[1], recipe.threads, None, recipe.missing == "drop")
+    return table, found[0].read(0, table.n_rows)[0].T
 
 
 def _is_nothing(offset: Any) -> bool:
@@ -132,10 +149,11 @@ def require_offset(schema: Schema, offset: Any) -> None:
         )
 
 
-def require_offsets(given: int, scores: int) -> None:
-    if given != scores:
+def require_offsets(width: int, scores: int, offset: Any = None) -> None:
+    """A number as the `offset` serves all scores."""
+    if width not in (0, scores) and not (width == 1 and isinstance(offset, numbers.Real)):
         raise ValueError(
-            f"offset must have one column for each of the model's {scores} scores, but has {given}."
+            f"offset must have one column for each of the model's {scores} scores, but has {width}."
         )
 
 
@@ -147,24 +165,12 @@ def _require_length(table: Table, argument: str, n: int) -> None:
         )
 
 
-def require_same_order(**arguments: Any) -> None:
-    """Rows are paired by position, which would be wrong for pandas objects in another order."""
-    pandas = nw.dependencies.get_pandas()
-    kinds = () if pandas is None else (pandas.DataFrame, pandas.Series)
-    indexed = [(name, data.index) for name, data in arguments.items() if isinstance(data, kinds)]
-    for name, index in indexed[1:]:
-        first, reference = indexed[0]
-        if is_reordered(index, reference):
-            raise ValueError(
-                f"{first} and {name} have the same index labels in a different order. Put them "
-                f"in the same order, or pass {name}.to_numpy() to pair by position."
-            )
-
-
-def is_reordered(index: Any, reference: Any) -> bool:
-    if index.equals(reference) or not (index.isin(reference).all() and reference.isin(index).all()):
-        return False
-    return index.tolist() != reference.tolist()  # equal labels may differ in their type
+def noise_scale(sample_weight: Any, n: int) -> Any:
+    """The standard deviation of each new observation, in units of sigma."""
+    if sample_weight is None:
+        return 1.0
+    with np.errstate(divide="ignore"):
+        return read_weights(sample_weight, n, "raise")[:, None] ** -0.5
 
 
 def read_weights(sample_weight: Any, n: int, missing: str) -> Array:

@@ -1,9 +1,9 @@
-"""How a model wants a frame read."""
+"""How a model wants its rows read."""
 
 from __future__ import annotations
 
 import enum
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from .._typing import Array
 from .columns import Factor
@@ -23,9 +23,15 @@ class Refusal(ValueError):
 
 
 class Recipe(NamedTuple):
+    owner: str = ""  # who reads, for messages
+    missing: str = "raise"
+    threads: int = 1
     formula: str | None = None
     intercept: bool = True
     takes_offset: bool = False
+    classifies: bool = False  # whether y holds labels
+    class_weight: Any = None
+    whole_y: bool = True  # or else a missing target drops no row, and each is taken on its own
     is_open: bool = False  # whether other chunks may bring more levels; see `terms`
     terms: list[list[Factor]] | None = None  # in place of a formula's, or of all columns
     reach: Reach | None = None  # by default ALL for a fit, and NEIGHBOURS after it

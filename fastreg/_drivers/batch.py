@@ -14,17 +14,16 @@ from .._batch.general import fit_one
 from .._batch.problems import fit_problems
 from .._batch.setting import Results
 from .._batch.windows import Windows, decayed_errors, fit_windows
+from .._data.arguments import Arguments
 from .._data.chunks.chunked import Piece
-from .._data.chunks.partitions import is_dask
+from .._data.chunks.partitions import is_dask, partitioned
 from .._data.dataset import Dataset
 from .._data.groups import Grouping, Groups, read_groups
-from .._data.reading import require_same_order
 from .._data.recipe import Reach
 from .._data.stacks import is_listed, unstack
 from .._data.times import read_length, read_times
 from .._docstrings import documented
 from .._estimators.base import LinearModel
-from .._estimators.partitioned import partitions
 from .._inference.arguments import check_count
 from .._inference.sandwich import Request
 from .._kernels.lanes import DEFERRED
@@ -76,7 +75,7 @@ def fit_batch(
                     f"Problem {k} has {lengths[k]:,} rows in X but {own[k]:,} in {name}."
                 )
     grouping = Grouping(Groups(np.append(0, np.cumsum(lengths))))
-    return _fit_each(Job(model, X, arrange=lambda n: grouping, **others), "problem")
+    return _fit_each(Job(model, Arguments(X, **others), lambda n: grouping), "problem")
 
 
 @documented()
@@ -106,13 +105,10 @@ def fit_groups(
     """
     if groups is None:
         raise ValueError("fit_groups needs groups: a label for each row.")
+    given = Arguments(X, y, sample_weight, groups=groups)
     if is_dask(X):
-        arguments = {"X": X, "y": y, "sample_weight": sample_weight, "groups": groups}
-        return _fit_condensed(
-            Job(model, partitions(getattr(model, "formula", None), arguments), None, None)
-        )
-    require_same_order(X=X, y=y, groups=groups)
-    job = Job(model, X, y, sample_weight, lambda n: read_groups(groups, n, model.missing))
+        return _fit_condensed(Job(model, partitioned(given, getattr(model, "formula", None))))
+    job = Job(model, given, lambda n: read_groups(groups, n, model.missing))
     return _fit_each(job, "group")
 
 
@@ -121,7 +117,7 @@ def _require_paired_rows(X: Any, others: dict[str, Any]) -> None:
     if is_listed(X) and not all(isinstance(problem, np.ndarray) for problem in X):
         listed = {name: given for name, given in others.items() if is_listed(given)}
         for problem in zip(X, *listed.values(), strict=False):
-            require_same_order(**dict(zip(["X", *listed], problem, strict=True)))
+            Arguments(**dict(zip(["X", *listed], problem, strict=True))).require_same_order()
 
 
 def _fit_each(job: Job, kind: str) -> Fits:
@@ -157,7 +153,7 @@ def _fit_condensed(job: Job) -> Fits:
     k = data.y.width
 
     def task(part: Piece) -> tuple[tuple[Condensed, ...], list[list[str]]]:
-        groups, keys, names = read_groups(part.chunk.groups, part.X.n_rows, missing)
+        groups, keys, names = read_groups(part.chunk.given.groups, part.X.n_rows, missing)
         targets = (target_rows(part, target, missing) for target in range(k))
         return tuple(Condensed.of(rows, groups, list(keys), p) for rows in targets), [list(names)]
 
@@ -219,7 +215,9 @@ def fit_rolling(
             return Grouping(Groups(np.array([0, n])))
         return read_groups(groups, n, model.missing)
 
-    job = Job(model, X, y, sample_weight, arrange, Reach.PAST)
+    job = Job(
+        model, Arguments(X, y, sample_weight, groups=groups, times=times), arrange, Reach.PAST
+    )
     n = job.data.X.n_rows
     k = job.data.y.width
     p = job.data.X.width
@@ -229,7 +227,6 @@ def fit_rolling(
         raise ValueError(
             "fit_rolling takes LinearRegression or Ridge, with classical errors and positive=False."
         )
-    require_same_order(X=X, y=y, groups=groups, times=times)
     clock, unit = (None, None) if times is None else read_times(times, n)
     span = read_length(window, "window", unit)
     half_life = read_length(half_life, "half_life", unit)

@@ -10,14 +10,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.exceptions import ConvergenceWarning
 
+from .._data.arguments import Arguments
 from .._data.chunks.chunked import Piece
-from .._data.chunks.partitions import is_dask
+from .._data.chunks.partitions import is_dask, partitioned
 from .._data.dataset import Dataset
 from .._data.labels import Labels, Totals
-from .._data.reading import require_same_order
 from .._docstrings import documented
 from .._estimators.base import LinearModel
-from .._estimators.partitioned import partitions
 from .._inference import arguments
 from .._inference.outcomes import Outcomes
 from .._inference.results import term_names
@@ -77,7 +76,7 @@ def bootstrap(
     >>> resamples.summary().lower.round(1)
     array([-0.2,  1.7, -0.1, -1. ])
     """
-    if not hasattr(model, "_read_problem"):
+    if not getattr(model, "_resamples", False):
         raise TypeError(
             "model must be a fastreg LinearRegression, or any other of its estimators but those "
             f"that use gradient descent, not {model!r:.60}."
@@ -85,21 +84,17 @@ def bootstrap(
     size = arguments.check_count(n_resamples, "n_resamples", 2)
     arguments.check_choice(method, "method", "pairs", "residual", "wild")
     rng = arguments.generator(random_state)
+    given = partitioned(Arguments(X, y, sample_weight, offset, clusters), model.formula)
     if chunked := is_dask(X):
         if method != "pairs":
             raise ValueError(f'On Dask, whole rows are drawn. Use method="pairs", not {method!r}.')
-        given = {"y": y, "sample_weight": sample_weight, "offset": offset, "clusters": clusters}
-        source: Any = partitions(model.formula, given | {"X": X})
-        source.extras = ("clusters",)
-        X = source
-        y = sample_weight = offset = clusters = None
-    data, problem = model._read_problem(X, y, sample_weight, offset)
+        given.X.extras = ("clusters",)
+    data, problem = model._read_problem(given)
     if problem.responses and method != "pairs":
         raise ValueError(f'{type(model).__name__} has no residuals to draw. Use method="pairs".')
-    require_same_order(X=X, y=y, clusters=clusters)
-    data, labels = arguments.read_clusters(clusters, data, model.missing, ways=1)
-    if data.is_stale:
-        data, problem = model._read_problem(X, y, data.weights, offset)
+    if data.cluster_ways > 1:
+        raise ValueError(f"clusters must have one column of labels, but has {data.cluster_ways}.")
+    data, labels = arguments.read_clusters(data)
     responses = problem.responses
     frequencies = model._has_frequencies
     require_memory(
@@ -198,8 +193,6 @@ def _chunked_units(data: Dataset, frequencies: bool) -> tuple[int, Labels | None
     copies = np.empty(0) if frequencies else None
     if not data.cluster_ways:
         return n, None, copies
-    if data.cluster_ways > 1:
-        raise ValueError(f"clusters must have one column of labels, but has {data.cluster_ways}.")
 
     def distinct(part: Any) -> Totals:
         (labels,) = part.clusters.numbered(part.kept)

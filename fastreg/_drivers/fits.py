@@ -10,6 +10,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 
 from .._batch.deficient import Deficient
+from .._data.arguments import Arguments, is_reordered
 from .._data.columns import listing
 from .._data.dataset import Schema
 from .._data.factors import FrameColumns
@@ -17,7 +18,6 @@ from .._data.finite import require_finite
 from .._data.groups import read_groups
 from .._data.inputs import read_input
 from .._data.labels import plain_labels
-from .._data.reading import is_reordered, require_same_order
 from .._data.recipe import Recipe
 from .._data.stacks import is_listed, unstack
 from .._docstrings import documented
@@ -97,16 +97,17 @@ class Fits(Printed):
         """
         if (groups is None) == (self._kind == "group"):
             raise ValueError("predict takes groups after fit_groups, and only then.")
-        require_same_order(X=X, groups=groups)
+        Arguments(X, groups=groups).require_same_order()
         rows, lengths = unstack(X, "X", (2,)) if self._kind == "problem" else (X, None)
         like = self._schema.x
+        recipe = Recipe("this result")
         if like.formula is None:
-            table, columns = read_input(rows, "X", like, "this result")
+            table, columns = read_input(rows, "X", like, recipe)
             which = self._fit_of_each_row(X, table.n_rows, lengths, groups)
         else:  # a lag looks back within each group
             which = self._fit_of_each_row(X, len(FrameColumns(rows)), lengths, groups)
-            recipe = Recipe(groups=self._groups if self._kind == "window" else which)
-            table, columns = read_input(rows, "X", like, "this result", recipe)
+            recipe = recipe._replace(groups=self._groups if self._kind == "window" else which)
+            table, columns = read_input(rows, "X", like, recipe)
         result = np.empty((table.n_rows, *self.n.shape[1:]))
         threads = thread_count(self._n_jobs)
 

@@ -8,12 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from .._data.arguments import Arguments
 from .._data.chunks.chunked import Chunked, Piece
 from .._data.chunks.sources import Chunk, Source
-from .._data.dataset import Dataset, Schema
+from .._data.dataset import Dataset, Schema, require_rows
 from .._data.factors import FrameColumns
 from .._data.groups import Grouping, Groups
-from .._data.reading import read_weights, require_same_order
+from .._data.reading import read_weights
 from .._data.recipe import Reach
 from .._estimators.streaming import chunk_reader
 from .._machine import thread_count
@@ -28,13 +29,11 @@ class Job:
     def __init__(
         self,
         model: Any,
-        X: Any,
-        y: Any,
-        sample_weight: Any,
+        given: Arguments,
         arrange: Callable[[int], Grouping] | None = None,
         reach: Reach | None = None,
     ) -> None:
-        if not hasattr(model, "_read_many"):
+        if not getattr(model, "_fits_many", False):
             raise TypeError(
                 "model must be a fastreg LinearRegression, Ridge, Lasso, ElasticNet, "
                 "LogisticRegression, PoissonRegressor or GammaRegressor, such as "
@@ -44,21 +43,23 @@ class Job:
         self.errors = model._errors
         self.codes: Array | None = None  # each row's group, if a formula needs it
         if arrange is None:
-            self.data: Dataset = self._survey(X)
+            self.data: Dataset = self._survey(given.X)
             self.problem: Problem = model._problem(self.data.schema)
             return
+        given.require_same_order()
         if model.formula is not None:
-            n = len(FrameColumns(X))
+            n = len(FrameColumns(given.X))
             self.grouping = arrange(n)
             self.codes = self.grouping.groups.codes(n)
             if self.codes.min(initial=0) < 0:
-                require_same_order(X=X, sample_weight=sample_weight)
-                given = 1.0 if sample_weight is None else sample_weight
-                sample_weight = read_weights(given, n, model.missing) * (self.codes >= 0)
-        changes = {"groups": self.codes, "reach": reach, "takes_offset": False}
-        self.data, self.problem = model._read_many(X, y, sample_weight, **changes)
-        if not self.data.X.n_rows:
-            self.data.require_rows()
+                weights = 1.0 if given.sample_weight is None else given.sample_weight
+                weights = read_weights(weights, n, model.missing) * (self.codes >= 0)
+                given = given._replace(sample_weight=weights)
+        data = model._read(given, groups=self.codes, reach=reach, takes_offset=False, whole_y=False)
+        require_rows(data.X.n_rows, 1)
+        data, problem = model._pose(data, given)
+        self.data, self.problem = problem.for_many(data)
+        model._read_errors(self.data, self.problem)
         if model.formula is None:
             self.grouping = arrange(self.data.X.n_rows)
 
@@ -73,9 +74,7 @@ class Job:
         reader = chunk_reader(model, source)
 
         def read(chunk: Chunk, like: Schema | None) -> Piece:
-            require_same_order(X=chunk.X, groups=chunk.groups)
-            data = reader._read(chunk.X, chunk.y, chunk.sample_weight, like, whole_y=False)
-            return Piece.of(data, chunk)
+            return Piece.of(reader._read(chunk.given, like, whole_y=False), chunk)
 
         return survey(source, read, None, model._has_intercept, 0, thread_count(model.n_jobs))
 

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from .._batch.condensed import Condensed
+from .._data.arguments import Arguments
 from .._data.groups import Groups
 from .._estimators.bayesian import BayesianRidge
 from .._estimators.elastic_net import Lasso, lasso_path
@@ -82,5 +83,5 @@ def _fit_everything() -> None:
     codes = np.zeros((1, 1), np.int32)
     edges = np.arange(2)
     add_level_sums(np.ones((2, 1, 1)), codes, edges, np.empty(0), np.zeros((2, 1, 2)))
-    Condensed.of(plain._read(X, y, None), Groups(np.array([0, 300])), [rows[:1]], 3)
+    Condensed.of(plain._read(Arguments(X, y)), Groups(np.array([0, 300])), [rows[:1]], 3)
     Draws("poisson", np.zeros(1, np.uint64), 300, None, None, rows).single(0)

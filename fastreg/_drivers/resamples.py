@@ -9,13 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._data.arguments import Arguments
 from .._data.dataset import Schema
-from .._data.finite import require_finite
-from .._data.inputs import read_input
+from .._data.reading import noise_scale, read_new_rows
 from .._data.recipe import Recipe
 from .._docstrings import documented
-from .._estimators.base import add_offset
-from .._estimators.least_squares import noise_scale
 from .._families import Family
 from .._inference.arguments import check_choice, check_level
 from .._inference.basis import product
@@ -28,7 +26,7 @@ from .._records import Grid, Printed, Status, counted, public
 from .._resampling.draws import Draws
 from .._resampling.quantiles import bias_and_stderr, bounds
 from .._solvers.polynomial import raw_matrix
-from .._solvers.predict import Predictor, predict
+from .._solvers.predict import Predictor, predict_checked
 from .._storage.format import storable
 from .._typing import Array, Matrix
 
@@ -220,12 +218,11 @@ class Bootstrap(Printed):
         kinds = ("mean",) if self._family else ("prediction", "mean")
         check_choice(kind := kind or kinds[0], "kind", *kinds)
         to_mean = self._family.link.inverse if self._family else np.asarray
-        table, columns = read_input(X, "X", self._schema.x, "the bootstrap")
-        mean, finite = predict(table, self._full, threads)
-        if not finite:
-            require_finite(table, "X", columns, threads, allow_missing=self._missing == "drop")
-        offsets = np.zeros(mean.shape)
-        add_offset(offsets, self._schema, X, offset, self._missing, threads, Recipe())
+        recipe = Recipe("the bootstrap", self._missing, threads, takes_offset=True)
+        given = Arguments(X, offset=offset)
+        table, added = read_new_rows(given, self._schema, recipe, len(self._full.coef))
+        mean = predict_checked(table, self._full, self._schema.x, recipe)
+        offsets = np.broadcast_to(0.0 if added is None else added, mean.shape)
         mean = to_mean(mean + offsets)
         scale = np.broadcast_to(noise_scale(sample_weight, len(mean)), (len(mean), 1))
         size, k, p = self._fits.coef.shape

@@ -8,53 +8,37 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator
-from sklearn.exceptions import DataConversionWarning, NotFittedError
+from sklearn.exceptions import NotFittedError
 
-from .._data.chunks.chunked import Piece
-from .._data.chunks.sources import Chunk, Source
+from .._data.arguments import Arguments
+from .._data.chunks.partitions import partitioned
+from .._data.chunks.sources import Source
 from .._data.chunks.streams import Selection, open_stream
+from .._data.classes import warn_of_column
 from .._data.columns import Columns, listing
 from .._data.dataset import Dataset, Schema
-from .._data.finite import require_finite
 from .._data.formulas.parsing import columns_read, parse
-from .._data.inputs import read_input
-from .._data.reading import read_dataset, read_offset, require_offset, with_offset
+from .._data.reading import read_dataset, read_new_rows, require_offset, require_offsets
 from .._data.recipe import Reach, Recipe
+from .._data.table import Table
 from .._docstrings import documented
-from .._inference.arguments import check_level, observations
+from .._inference.arguments import check_frequencies, check_level, observations, read_request
 from .._inference.outcomes import Outcomes
 from .._inference.results import Summary, term_names
 from .._inference.sandwich import Request
 from .._inference.summary import estimates_only, r_squared
 from .._machine import thread_count
 from .._problems.fit import Fit
-from .._solvers.predict import Predictor, predict
+from .._problems.problem import Problem
+from .._solvers.predict import Predictor, predict, predict_checked
 from .._solvers.sums import Sums
 from .._storage.format import storable
 from .._typing import Array, Chunks, Names
 from ..exceptions import caller_level
 from .parameters import check_parameters
-from .streaming import read_chunk, survey_source
+from .streaming import survey_source
 
 _SELECTORS = "sklearn.feature_selection"
-
-
-def warn_of_column() -> None:
-    warnings.warn(
-        "A column-vector y was passed when a 1d array was expected. It is flattened.",
-        DataConversionWarning,
-        stacklevel=caller_level(),
-    )
-
-
-def one_target(schema: Schema, owner: str) -> Schema:
-    if schema.y.width > 1:
-        raise ValueError(
-            f"{owner} takes one target, but y has {schema.y.width} columns. Fit one model for each."
-        )
-    if not schema.y.flat:
-        warn_of_column()
-    return schema._replace(y=Columns(1, flat=True))
 
 
 def input_attributes(columns: Columns) -> dict[str, Any]:
@@ -64,17 +48,6 @@ def input_attributes(columns: Columns) -> dict[str, Any]:
     return {"n_features_in_": given.width} | (
         {"feature_names_in_": np.array(given.names, dtype=object)} if named else {}
     )
-
-
-def add_offset(
-    scores: Array, schema: Schema, X: Any, offset: Any, missing: str, threads: int, recipe: Recipe
-) -> None:
-    """To the scores of new rows, in place."""
-    require_offset(schema, offset)
-    if found := read_offset(schema.x, X, offset, *scores.shape, recipe):  # type: ignore[call-arg]
-        table, columns = found
-        require_finite(table, "offset", columns, threads, allow_missing=missing == "drop")
-        scores += table.read(0, len(scores))[0].T
 
 
 def _has_a_term_for_each_column(columns: Columns) -> bool:
@@ -90,7 +63,7 @@ def _has_a_term_for_each_column(columns: Columns) -> bool:
 @documented()
 @storable
 class LinearModel(BaseEstimator):
-    """A subclass turns its parameters into a `Problem`, and hands the `Fit` to `_hold`."""
+    """A subclass turns its parameters into a `Problem`; `_fit_to` solves it and keeps the `Fit`."""
 
     fit_intercept: bool
     formula: str | None
@@ -101,6 +74,9 @@ class LinearModel(BaseEstimator):
     _fit: Fit
 
     _takes_offset = False
+    _takes_one_target = False
+    _resamples = True  # whether `bootstrap` takes it
+    _fits_many = False  # and the functions for many fits
     _unpenalised = "LinearRegression, which is alpha=0"  # for messages
     _sees_chunks = False  # whether this is a copy whose every X is part of a whole
     _reads_chunks = False  # and one that reads them for a fit
@@ -133,11 +109,28 @@ class LinearModel(BaseEstimator):
     def _has_intercept(self) -> bool:
         return bool(self.fit_intercept) and (self.formula is None or parse(self.formula).intercept)
 
+    @property
+    def _reading(self) -> Recipe:
+        """How to read new rows."""
+        return Recipe(
+            type(self).__name__,
+            self.missing,
+            thread_count(self.n_jobs),
+            takes_offset=True,
+            reach=Reach.OWN if self._sees_chunks else None,
+        )
+
     def _recipe(self, **changes: Any) -> Recipe:
+        """How to read the rows of a fit."""
         check_parameters(self)
-        reach = Reach.OWN if self._sees_chunks else None
-        recipe = Recipe(self.formula, self._has_intercept, self._takes_offset, self._reads_chunks)
-        return recipe._replace(reach=changes.pop("reach", reach), **changes)
+        own: dict[str, Any] = {
+            "formula": self.formula,
+            "intercept": self._has_intercept,
+            "takes_offset": self._takes_offset,
+            "class_weight": getattr(self, "class_weight", None),
+            "is_open": self._reads_chunks,
+        }
+        return self._reading._replace(**own | changes)
 
     @property
     def _errors(self) -> Request:
@@ -149,22 +142,54 @@ class LinearModel(BaseEstimator):
     def _has_frequencies(self) -> bool:
         return getattr(self, "weight_type", None) == "frequency"
 
-    def _read(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: Any,
-        like: Schema | None = None,
-        whole_y: bool = True,
-        **changes: Any,
-    ) -> Dataset:
+    def _read(self, given: Arguments, like: Schema | None = None, **changes: Any) -> Dataset:
         """X may be a `Source` of chunks. `changes` are to the recipe."""
-        if isinstance(X, Source):
-            return survey_source(self, X, like)
-        recipe = self._recipe(**changes)
-        threads = thread_count(self.n_jobs)
-        name = type(self).__name__
-        return read_dataset(X, y, sample_weight, self.missing, threads, like, name, whole_y, recipe)
+        if isinstance(given.X, Source):
+            data: Dataset = survey_source(self, given.X, like)
+        else:
+            data = read_dataset(given, self._recipe(**changes), like)
+        if self._has_frequencies:
+            check_frequencies(data.weights)
+        if self._takes_one_target and not self._reads_chunks:
+            data = data.replaced(schema=self._with_one_target(data.schema))
+        return data
+
+    def _with_one_target(self, schema: Schema) -> Schema:
+        if schema.y.width > 1:
+            raise ValueError(
+                f"{type(self).__name__} takes one target, but y has {schema.y.width} columns. "
+                "Fit one model for each."
+            )
+        if not schema.y.flat:
+            warn_of_column()
+        return schema._replace(y=Columns(1, flat=True))
+
+    def _pose(self, data: Dataset, given: Arguments) -> tuple[Dataset, Problem]:
+        """What the parameters mean for these rows, and the rows as that problem takes them."""
+        raise NotImplementedError
+
+    def _read_problem(self, given: Arguments) -> tuple[Dataset, Problem]:
+        data = self._read(given)
+        data.require_rows()
+        return self._pose(data, given)
+
+    def _read_errors(self, data: Dataset, problem: Problem) -> tuple[Dataset, Request]:
+        """The errors that the parameters and any clusters ask for."""
+        data, errors = read_request(self._errors, data)
+        if errors.is_robust and problem.is_penalised:
+            raise ValueError(f"Robust and clustered errors need {self._unpenalised}: no penalty.")
+        problem.check(errors)
+        return data, errors
+
+    def _solve(self, given: Arguments) -> tuple[Dataset, Fit]:
+        data, problem = self._read_problem(given)
+        data, errors = self._read_errors(data, problem)
+        scores = problem.responses.width if problem.responses else data.y.width
+        return data, problem.solve(data, self._warm_start(scores, data.X.width), errors)
+
+    def _fit_to(self, given: Arguments) -> Self:
+        data, fit = self._solve(partitioned(given, self.formula))
+        return self._hold(data.schema, fit, data)
 
     def fit_stream(
         self,
@@ -201,13 +226,6 @@ class LinearModel(BaseEstimator):
     def _first_pass_folds(self) -> int:
         """For how many folds the first pass over chunks takes the moments."""
         return 0
-
-    def _read_rows(self, chunk: Chunk, like: Schema | None) -> Piece:
-        data = self._read(chunk.X, chunk.y, chunk.sample_weight, like)
-        part = read_chunk(self, data, chunk, offsets=1)
-        if part.is_stale:
-            return self._read_rows(chunk._replace(sample_weight=part.weights), like)
-        return part
 
     def _begin_partial_fit(self) -> Schema | None:
         """What the rows must be like, if the model has seen some."""
@@ -287,31 +305,32 @@ class LinearModel(BaseEstimator):
 
     def _scores(self, X: Any, offset: Any = None) -> Array:
         """The fitted linear functions, (rows, functions)."""
-        predictor = self._current_predictor()
-        threads = thread_count(self.n_jobs)
-        table, columns = read_input(X, "X", self._schema.x, type(self).__name__, self._reading)
-        result, finite = predict(table, predictor, threads)
-        if not finite:
-            require_finite(table, "X", columns, threads, allow_missing=self.missing == "drop")
-        add_offset(result, self._schema, X, offset, self.missing, threads, self._reading)
-        return result
+        return self._new_rows(X, offset)[1]
 
-    @property
-    def _reading(self) -> Recipe:
-        """How to read new rows."""
-        return Recipe(reach=Reach.OWN if self._sees_chunks else None)
-
-    def _scored_rows(self, data: Dataset, X: Any, offset: Any) -> tuple[Dataset, Array]:
-        """The data with any offset, and the scores of the rows that count."""
+    def _new_rows(self, X: Any, offset: Any) -> tuple[Table, Array]:
+        """Their design, and their scores."""
         predictor = self._current_predictor()
-        require_offset(self._schema, offset)
-        data = with_offset(data, X, offset, len(predictor.coef), self.missing, self._reading)
+        recipe = self._reading
+        given = Arguments(X, offset=offset)
+        table, offsets = read_new_rows(given, self._schema, recipe, len(predictor.coef))
+        scores = predict_checked(table, predictor, self._schema.x, recipe)
+        return table, scores if offsets is None else scores + offsets
+
+    def _read_scored(self, given: Arguments) -> Dataset:
+        """New rows with their y."""
+        require_offset(self._schema, given.offset)
+        data = read_dataset(given, self._reading, self._schema)
+        require_offsets(data.n_offsets, len(self._fit.predictor.coef), given.offset)
         data.require_rows()
-        scores, finite = predict(data.X, predictor, data.threads)
+        return data
+
+    def _kept_scores(self, data: Dataset) -> Array:
+        """Of the rows that count."""
+        scores, finite = predict(data.X, self._current_predictor(), data.threads)
         if not finite:
             data.require_finite()
         scores = scores if data.kept is None else scores[data.kept]
-        return data, scores + data.kept_offsets() if data.n_offsets else scores
+        return scores + data.kept_offsets() if data.n_offsets else scores
 
     def summary(self, level: float = 0.95) -> Summary:
         """The coefficients, and why they come without errors or p-values."""

@@ -2,25 +2,22 @@
 
 from __future__ import annotations
 
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 
-from .._data.dataset import Dataset, Schema
+from .._data.dataset import Schema
 from .._data.inputs import read_input
 from .._docstrings import documented
 from .._inference.basis import Basis, norms, product
 from .._inference.covariance import map_predictions
 from .._machine import thread_count
 from .._problems.evidence import MaximumEvidence
-from .._problems.problem import Problem
 from .._records import public
 from .._solvers.evidence import Priors
 from .._solvers.least_squares import penalised
 from .._solvers.predict import Predictor
-from .._solvers.sums import Sums
 from .._typing import Array, Matrix
-from .base import one_target
 from .incremental import MomentModel
 from .parameters import Missing
 from .partitioned import lazily
@@ -82,6 +79,7 @@ class BayesianRidge(LinearRegressor, MomentModel):
     alpha_init: float | None
     lambda_init: float | None
     compute_score: bool
+    _takes_one_target = True
 
     def __init__(
         self,
@@ -112,15 +110,6 @@ class BayesianRidge(LinearRegressor, MomentModel):
             max_iter=self.max_iter,
             keeps_scores=self.compute_score,
         )
-
-    def _read_problem(
-        self, X: Any, y: Any, sample_weight: Any, offset: Any = None
-    ) -> tuple[Dataset, Problem]:
-        data, problem = super()._read_problem(X, y, sample_weight, offset)
-        return data.replaced(schema=one_target(data.schema, "BayesianRidge")), problem
-
-    def _fit_sums(self, schema: Schema, sums: Sums, threads: int) -> Self:
-        return super()._fit_sums(one_target(schema, "BayesianRidge"), sums, threads)
 
     def _why_no_errors(self) -> str:
         return (
@@ -159,7 +148,7 @@ class BayesianRidge(LinearRegressor, MomentModel):
 
     @lazily
     def _predictive_std(self, X: Any) -> Array:
-        table, _ = read_input(X, "X", self._schema.x, type(self).__name__)
+        table, _ = read_input(X, "X", self._schema.x, self._reading)
         std = np.empty(table.n_rows)
 
         def spread(rows: slice, values: Array) -> None:
@@ -167,8 +156,3 @@ class BayesianRidge(LinearRegressor, MomentModel):
 
         map_predictions(table, self._posterior(), spread, thread_count(self.n_jobs))
         return std
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = False
-        return tags

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._data.dataset import Dataset, Schema
+from .._data.arguments import Arguments
+from .._data.dataset import Schema
 from .._docstrings import documented
 from .._problems.elastic_net import PenalisedSquares, grid_for, unfinished
-from .._problems.problem import Problem
 from .._records import public
 from .._solvers.elastic_net.path import choose_design, solve_path
 from .._solvers.elastic_net.scaling import ElasticNetSettings
@@ -86,6 +86,7 @@ class ElasticNet(LinearRegressor, MomentModel):
     alpha: float
     l1_ratio: float
     warm_start: bool
+    _fits_many = True
 
     def __init__(
         self,
@@ -113,12 +114,6 @@ class ElasticNet(LinearRegressor, MomentModel):
             alpha=float(self.alpha),
             settings=read_settings(self, schema, self.l1_ratio),
         )
-
-    def _read_many(
-        self, X: Any, y: Any, sample_weight: Any, **changes: Any
-    ) -> tuple[Dataset, Problem]:
-        data = self._read(X, y, sample_weight, whole_y=False, **changes)
-        return data, self._problem(data.schema)
 
 
 @documented(like=ElasticNet)
@@ -209,7 +204,7 @@ def enet_path(
     """
     model = ElasticNet(l1_ratio=l1_ratio, fit_intercept=fit_intercept, **options)
     check_values(model, {"alphas": alphas, "eps": eps})
-    data = model._read(X, y, sample_weight)
+    data = model._read(Arguments(X, y, sample_weight))
     data.require_rows()
     if data.y.width > 1:
         raise ValueError(

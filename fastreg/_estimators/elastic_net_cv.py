@@ -8,6 +8,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._data.arguments import Arguments
 from .._data.dataset import Dataset
 from .._docstrings import documented
 from .._problems.elastic_net_cv import TunedElasticNet
@@ -16,8 +17,7 @@ from .._records import public
 from .._typing import CV, LabelsLike, Matrix, Strengths, Target
 from .elastic_net import ElasticNet, read_settings
 from .parameters import Missing
-from .partitioned import fits_partitions
-from .regressor import LinearRegressor, read_regression
+from .regressor import LinearRegressor
 from .selection import fold_count, read_splits
 
 
@@ -92,7 +92,6 @@ class ElasticNetCV(LinearRegressor):
     def _first_pass_folds(self) -> int:
         return fold_count(self.cv)
 
-    @fits_partitions
     def fit(
         self,
         X: Matrix,
@@ -101,17 +100,13 @@ class ElasticNetCV(LinearRegressor):
         groups: LabelsLike | None = None,
     ) -> Self:
         """Choose the penalty, then fit all rows."""
-        data, problem = self._read_problem(X, y, sample_weight, groups=groups)
-        return self._hold(data.schema, problem.solve(data), data)
+        return self._fit_to(Arguments(X, y, sample_weight, groups=groups))
 
-    def _read_problem(
-        self, X: Any, y: Any, sample_weight: Any, offset: Any = None, groups: Any = None
-    ) -> tuple[Dataset, Problem]:
-        data = read_regression(self, X, y, sample_weight, offset)
+    def _pose(self, data: Dataset, given: Arguments) -> tuple[Dataset, Problem]:
         return data, TunedElasticNet(
             fit_intercept=self._has_intercept,
             options=[read_settings(self, data.schema, ratio) for ratio in np.ravel(self.l1_ratio)],
-            splits=read_splits(self.cv, data, X, y, groups),
+            splits=read_splits(self.cv, data, given),
             rule=self.rule,
             alphas=self.alphas,
             eps=self.eps,

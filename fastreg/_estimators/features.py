@@ -14,6 +14,7 @@ from .._data.columns import Columns
 from .._data.finite import require_finite
 from .._data.inputs import read_input
 from .._data.polynomials import Monomial, monomial_names, monomials, products, term_count
+from .._data.recipe import Recipe
 from .._data.table import BLOCK_SIZE, spans
 from .._docstrings import documented
 from .._machine import map_tasks, require_memory, thread_count
@@ -136,7 +137,7 @@ class PolynomialFeatures(TransformerMixin, BaseEstimator):
     def transform(self, X: Matrix) -> Array:
         """The products, (rows, outputs). Integers cannot overflow."""
         check_is_fitted(self)
-        table, columns = read_input(X, "X", self._columns, "PolynomialFeatures")
+        table, columns = read_input(X, "X", self._columns, Recipe("PolynomialFeatures"))
         parents = monomials(*self._shape)[1]
         threads = thread_count(self.n_jobs)
         n = table.n_rows

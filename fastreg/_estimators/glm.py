@@ -8,26 +8,23 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import RegressorMixin
 
-from .._data.chunks.chunked import Piece
-from .._data.chunks.sources import Chunk
+from .._data.arguments import Arguments
 from .._data.dataset import Dataset, Schema
-from .._data.reading import with_offset
+from .._data.reading import require_offsets
 from .._data.table import Table
 from .._docstrings import documented
 from .._families import Gamma, Poisson, PowerVariance
 from .._inference.outcomes import Outcomes
-from .._inference.sandwich import Request
 from .._problems.likelihood import Likelihood
 from .._problems.problem import Problem
 from .._problems.responses import Responses
 from .._records import public
 from .._solvers.predict import ErrorSums, Predictor, error_sums
 from .._typing import Array, LabelsLike, Matrix, Target
-from .base import one_target
 from .evaluation import Evaluation
 from .inference import InferenceModel
 from .parameters import CovType, Missing, WeightType
-from .partitioned import by_partition, fits_partitions, lazily
+from .partitioned import by_partition, lazily
 
 
 class _Deviances(NamedTuple):
@@ -49,6 +46,8 @@ class _LogLinkRegressor(RegressorMixin, InferenceModel):
     tol: float
     max_iter: int
     _takes_offset = True
+    _takes_one_target = True
+    _fits_many = True
     _family: PowerVariance
 
     def __init__(
@@ -70,7 +69,6 @@ class _LogLinkRegressor(RegressorMixin, InferenceModel):
     ) -> None:
         self._keep(locals())
 
-    @fits_partitions
     def fit(
         self,
         X: Matrix,
@@ -80,37 +78,22 @@ class _LogLinkRegressor(RegressorMixin, InferenceModel):
         clusters: LabelsLike | None = None,
     ) -> Self:
         """Fit the log of the mean of y. `offset` is added to it: pass the log of an exposure."""
-        data, problem, errors = self._read_likelihood(X, y, sample_weight, offset, clusters)
-        problem.check(errors, self._unpenalised)
-        fit = problem.solve(data, self._warm_start(1, data.X.width), errors)
-        return self._hold(data.schema, fit, data)
+        return self._fit_to(Arguments(X, y, sample_weight, offset, clusters))
 
-    def _read_problem(
-        self, X: Any, y: Any, sample_weight: Any, offset: Any = None
-    ) -> tuple[Dataset, Problem]:
-        return self._read_likelihood(X, y, sample_weight, offset, None)[:2]
+    def _read(self, given: Arguments, like: Schema | None = None, **changes: Any) -> Dataset:
+        data = super()._read(given, like, **changes)
+        if self._reads_chunks and data.count:  # a first pass finds a fault before any step
+            _checked_y(data, self._family, type(self).__name__)
+        return data
 
-    def _read_many(
-        self, X: Any, y: Any, sample_weight: Any, **changes: Any
-    ) -> tuple[Dataset, Problem]:
-        data, problem, errors = self._read_likelihood(X, y, sample_weight, None, None, **changes)
-        problem.check(errors, self._unpenalised)
-        return data, problem
-
-    def _read_likelihood(
-        self, X: Any, y: Any, sample_weight: Any, offset: Any, clusters: Any, **changes: Any
-    ) -> tuple[Dataset, Likelihood, Request]:
-        data = self._read(X, y, sample_weight, **changes)
-        data = data.replaced(schema=one_target(data.schema, type(self).__name__))
-        data = with_offset(data, X, offset, 1, self.missing)
-        data, errors = self._read_errors(data, clusters, X=X, y=y, offset=offset)
-        if data.is_stale:
-            return self._read_likelihood(X, y, data.weights, offset, clusters, **changes)
+    def _pose(self, data: Dataset, given: Arguments) -> tuple[Dataset, Problem]:
+        data.require_rows()
+        require_offsets(data.n_offsets, 1)
         if not self._has_events(data) and self._has_intercept:
             raise ValueError("y is zero in every row, so the log of its mean has no estimate.")
         if np.ndim(self.alpha) or np.ndim(self.l1_ratio):
             raise ValueError("alpha and l1_ratio must each be one number.")
-        problem = Likelihood(
+        return data, Likelihood(
             fit_intercept=self._has_intercept,
             responses=Responses(self._family),
             alpha=float(self.alpha),
@@ -119,7 +102,6 @@ class _LogLinkRegressor(RegressorMixin, InferenceModel):
             tol=float(self.tol),
             max_iter=int(self.max_iter),
         )
-        return data, problem, errors
 
     def _repeats(self, clustered: bool) -> str | None:
         return f"{type(self).__name__} takes"
@@ -135,26 +117,18 @@ class _LogLinkRegressor(RegressorMixin, InferenceModel):
 
         return bool(data.first(count) or data.fold(count))
 
-    def _read_rows(self, chunk: Chunk, like: Schema | None) -> Piece:
-        part = super()._read_rows(chunk, like)
-        if part.count:
-            _checked_y(part, self._family, type(self).__name__)
-        return part
-
     @lazily
     def predict(self, X: Matrix, offset: ArrayLike | None = None) -> Array:
         """The mean of y. After a fit with an `offset` pass one; 0 gives rates."""
         return self._family.link.inverse(self._scores(X, offset)[:, 0])
 
-    def _means(self, X: Any, y: Any, sample_weight: Any, offset: Any) -> tuple[Dataset, Array]:
-        data, scores = self._scored_rows(self._read(X, y, sample_weight, self._schema), X, offset)
-        return data, self._family.link.inverse(scores[:, 0])
+    def _means(self, data: Dataset) -> Array:
+        return self._family.link.inverse(self._kept_scores(data)[:, 0])
 
-    def _error_sums(self, **arguments: Any) -> tuple[ErrorSums, int]:
-        data, mean = self._means(**arguments)
+    def _error_sums(self, data: Dataset) -> tuple[ErrorSums, int]:
         column = np.zeros((data.X.n_rows, 1))
         zero = np.zeros(1)
-        column[slice(None) if data.kept is None else data.kept, 0] = mean
+        column[slice(None) if data.kept is None else data.kept, 0] = self._means(data)
         means = data.with_columns(Table([column], len(column)))
         return error_sums(means, Predictor(np.ones((1, 1)), zero, zero, zero)), data.count
 
@@ -166,11 +140,11 @@ class _LogLinkRegressor(RegressorMixin, InferenceModel):
         offset: ArrayLike | None = None,
     ) -> Evaluation:
         """Measure the errors of the predicted means on these rows."""
-        arguments = {"X": X, "y": y, "sample_weight": sample_weight, "offset": offset}
-        return Evaluation._of(by_partition(self, type(self)._error_sums, **arguments), self._schema)
+        given = Arguments(X, y, sample_weight, offset)
+        return Evaluation._of(by_partition(self, type(self)._error_sums, given), self._schema)
 
-    def _deviances(self, **arguments: Any) -> _Deviances:
-        data, mean = self._means(**arguments)
+    def _deviances(self, data: Dataset) -> _Deviances:
+        mean = self._means(data)
         y = _checked_y(data, self._family, type(self).__name__)
         kept = data.kept
         rows = slice(None) if kept is None else kept
@@ -199,8 +173,8 @@ class _LogLinkRegressor(RegressorMixin, InferenceModel):
         offset: ArrayLike | None = None,
     ) -> float:
         """D²: the share that the model removes of the deviance of an intercept and the offset."""
-        arguments = {"X": X, "y": y, "sample_weight": sample_weight, "offset": offset}
-        parts = _Deviances(*np.transpose(by_partition(self, type(self)._deviances, **arguments)))
+        given = Arguments(X, y, sample_weight, offset)
+        parts = _Deviances(*np.transpose(by_partition(self, type(self)._deviances, given)))
         share = parts.weight / np.sum(parts.weight)
         rate: Any = np.average(parts.rate, weights=share * parts.precision)
         # Deviances split as squares do: within the parts, and between their rates.

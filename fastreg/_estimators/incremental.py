@@ -1,9 +1,11 @@
 """The models that moments determine, and that can therefore take more rows."""
 
-from typing import Any, Self
+from typing import Self
 
 from numpy.typing import ArrayLike
 
+from .._data.arguments import Arguments
+from .._data.chunks.partitions import partitioned
 from .._data.dataset import Dataset, Schema
 from .._data.recipe import Reach
 from .._docstrings import documented
@@ -15,8 +17,6 @@ from .._typing import Matrix, Target
 from .base import LinearModel
 from .moments import Moments
 from .parameters import check_parameters
-from .partitioned import fits_partitions
-from .regressor import read_regression
 
 
 @documented()
@@ -24,30 +24,23 @@ class MomentModel(LinearModel):
     def _problem(self, schema: Schema) -> Problem:
         raise NotImplementedError
 
-    def _read_problem(
-        self, X: Any, y: Any, sample_weight: Any, offset: Any = None
-    ) -> tuple[Dataset, Problem]:
-        data = read_regression(self, X, y, sample_weight, offset)
+    def _pose(self, data: Dataset, given: Arguments) -> tuple[Dataset, Problem]:
         return data, self._problem(data.schema)
 
     def _first_pass_folds(self) -> int:
         return 1
 
-    @fits_partitions
     def fit(
         self, X: Matrix, y: Target | None = None, sample_weight: ArrayLike | None = None
     ) -> Self:
         """Fit y on X."""
-        data, problem = self._read_problem(X, y, sample_weight)
-        start = self._warm_start(data.y.width, data.X.width)
-        return self._hold(data.schema, problem.solve(data, start), data)
+        return self._fit_to(Arguments(X, y, sample_weight))
 
     def _fit_sums(self, schema: Schema, sums: Sums, threads: int) -> Self:
         start = self._warm_start(schema.y.width, schema.x.width)
         fit = self._problem(schema).solve_moments(schema, sums, threads, start)
         return self._hold(schema, fit, sums)
 
-    @fits_partitions
     def partial_fit(
         self, X: Matrix, y: Target | None = None, sample_weight: ArrayLike | None = None
     ) -> Self:
@@ -59,7 +52,8 @@ class MomentModel(LinearModel):
                 "partial_fit cannot follow this fit, which kept no moments because X had very many "
                 "columns or more columns than rows. Use partial_fit for the first rows too."
             )
-        data = self._read(X, y, sample_weight, like, reach=Reach.OWN)
+        given = partitioned(Arguments(X, y, sample_weight), self.formula)
+        data = self._read(given, like, reach=Reach.OWN)
         if earlier and data.count == 0:
             sums = earlier.tallied(data)
             self._fit = self._fit._replace(sums=sums, dropped=sums.dropped)
@@ -81,4 +75,6 @@ class MomentModel(LinearModel):
             raise TypeError(f"moments must be a fastreg.Moments, not {type(moments).__name__}.")
         if moments.formula != self.formula:
             raise ValueError(f"Give this model the formula of the moments, {moments.formula!r}.")
-        return self._fit_sums(*moments._closed(self._has_intercept), thread_count(self.n_jobs))
+        schema, sums = moments._closed(self._has_intercept)
+        schema = self._with_one_target(schema) if self._takes_one_target else schema
+        return self._fit_sums(schema, sums, thread_count(self.n_jobs))

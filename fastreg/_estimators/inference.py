@@ -9,16 +9,12 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from .._data.columns import Columns
-from .._data.dataset import Dataset
-from .._data.inputs import read_input
-from .._data.reading import require_same_order
 from .._docstrings import documented
 from .._families.links import IDENTITY, LOGIT
 from .._inference import arguments
 from .._inference.likelihood import summarise_likelihoods, wald_pvalue
 from .._inference.restrictions import read_restrictions
 from .._inference.results import Interval, WaldTest, by_target, target_names, term_names
-from .._inference.sandwich import Request
 from .._inference.summary import summarise
 from .._machine import thread_count
 from .._typing import Array, Matrix, Seed
@@ -32,18 +28,6 @@ class InferenceModel(LinearModel):
     @property
     def _has_errors(self) -> bool:
         return self._fit.has_covariance
-
-    def _read_errors(self, data: Dataset, clusters: Any, **given: Any) -> tuple[Dataset, Request]:
-        """The errors that the parameters and `clusters` ask for, and the rows that remain."""
-        data.require_rows()
-        if clusters is not None or given.get("offset") is not None:
-            require_same_order(**given, clusters=clusters)
-        errors = self._errors
-        if clusters is not None or data.cluster_ways or errors.is_robust or errors.lags is not None:
-            data, errors = arguments.read_request(errors, clusters, data, self.missing)
-        if errors.frequencies:
-            arguments.check_frequencies(data.weights)
-        return data, errors
 
     def _covariances(self, method: str) -> list[Any]:
         """Of the terms in the tables."""
@@ -109,8 +93,7 @@ class InferenceModel(LinearModel):
 
     def _mean_interval(self, covariances: list[Any], X: Any, level: float, offset: Any) -> Interval:
         level = arguments.check_level(level)
-        scores = self._scores(X, offset)
-        table = read_input(X, "X", self._schema.x, type(self).__name__)[0]
+        table, scores = self._new_rows(X, offset)
         threads = thread_count(self.n_jobs)
         link = self._fit.family.link if self._fit.family else IDENTITY
         if self._fit.coupling == "softmax":

@@ -8,16 +8,14 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._data.dataset import Dataset, Schema
-from .._data.reading import read_weights
+from .._data.arguments import Arguments
+from .._data.dataset import Schema
+from .._data.reading import noise_scale
 from .._docstrings import documented
-from .._inference.arguments import check_choice, check_frequencies, read_request
+from .._inference.arguments import check_choice
 from .._inference.diagnostics import Diagnostics, diagnose
 from .._inference.results import Interval
-from .._inference.sandwich import Request
-from .._problems.fit import Fit
-from .._problems.least_squares import LeastSquares
-from .._problems.problem import Problem
+from .._problems.least_squares import CONSTRAINED, LeastSquares
 from .._records import public
 from .._solvers.dependence import Rank
 from .._solvers.least_squares import find_rank, singular_values
@@ -26,15 +24,10 @@ from .._typing import Array, LabelsLike, Matrix, Target
 from .incremental import MomentModel
 from .inference import InferenceModel
 from .parameters import CovType, Missing, WeightType
-from .partitioned import fits_partitions
 from .regressor import LinearRegressor
 
 Solver = Literal["auto", "cholesky", "svd"]
 
-_CONSTRAINED = (
-    "Classical errors and p-values do not hold under positive=True. Use fastreg.bootstrap, or "
-    "set positive=False."
-)
 _ROWS_NEEDED = (
     "Robust and clustered errors need a second pass, so partial_fit and moments give only "
     "classical ones. Use fit or fit_stream, or classical errors."
@@ -47,32 +40,6 @@ _WIDE = (
 
 @documented()
 class LeastSquaresModel(LinearRegressor, MomentModel, InferenceModel):
-    def _problem(self, schema: Schema) -> LeastSquares:
-        raise NotImplementedError
-
-    def _read(self, X: Any, y: Any, sample_weight: Any, *others: Any, **changes: Any) -> Dataset:
-        data = super()._read(X, y, sample_weight, *others, **changes)
-        if self._has_frequencies:
-            check_frequencies(data.weights)
-        return data
-
-    def _solve(self, X: Any, y: Any, sample_weight: Any, clusters: Any) -> tuple[Dataset, Fit]:
-        """With what the errors that were asked for need."""
-        data = self._read(X, y, sample_weight)
-        data, errors = self._read_errors(data, clusters, X=X, y=y)
-        if data.is_stale:
-            return self._solve(X, y, data.weights, clusters)
-        problem = self._checked_problem(data.schema, errors)
-        return data, problem.solve(data, errors=errors)
-
-    def _checked_problem(self, schema: Schema, errors: Request) -> LeastSquares:
-        problem = self._problem(schema)
-        if errors.is_robust and problem.alpha is not None:
-            raise ValueError("Robust and clustered errors need alpha=0: no penalty.")
-        if errors.is_robust and problem.positive:
-            raise ValueError(f"Robust and clustered errors need a free fit. {_CONSTRAINED}")
-        return problem
-
     def _repeats(self, clustered: bool) -> str | None:
         return "Robust and clustered errors take" if clustered or self._errors.is_robust else None
 
@@ -89,7 +56,7 @@ class LeastSquaresModel(LinearRegressor, MomentModel, InferenceModel):
     def _why_no_errors(self) -> str:
         if self._fit.shrunk:
             return super()._why_no_errors()
-        return _CONSTRAINED if self._fit.constrained else _WIDE
+        return CONSTRAINED if self._fit.constrained else _WIDE
 
     def predict_interval(
         self,
@@ -124,7 +91,7 @@ class LeastSquaresModel(LinearRegressor, MomentModel, InferenceModel):
     ) -> Diagnostics:
         """Residuals, influence, collinearity and residual tests, given the fitted rows again."""
         (covariance,) = self._covariances("diagnostics")
-        data = self._read(X, y, sample_weight, self._schema)
+        data = self._read(Arguments(X, y, sample_weight), self._schema)
         data.require_rows()
         return diagnose(covariance, data)
 
@@ -161,23 +128,6 @@ class LeastSquaresModel(LinearRegressor, MomentModel, InferenceModel):
         return singular_values(sums, self._fit.fit_intercept, min(sums.count, self._schema.x.width))
 
 
-def noise_scale(sample_weight: Any, n: int) -> Any:
-    """The standard deviation of each new observation, in units of sigma."""
-    if sample_weight is None:
-        return 1.0
-    with np.errstate(divide="ignore"):
-        return read_weights(sample_weight, n, "raise")[:, None] ** -0.5
-
-
-def _read_many(
-    model: LeastSquaresModel, X: Any, y: Any, sample_weight: Any, **changes: Any
-) -> tuple[Dataset, Problem]:
-    data = model._read(X, y, sample_weight, whole_y=False, **changes)
-    if data.X.n_rows:
-        read_request(model._errors, None, data, model.missing)
-    return data, model._checked_problem(data.schema, model._errors)
-
-
 @documented()
 @public
 class LinearRegression(LeastSquaresModel):
@@ -205,7 +155,7 @@ class LinearRegression(LeastSquaresModel):
 
     positive: bool
     solver: Solver
-    _read_many = _read_many
+    _fits_many = True
 
     def __init__(
         self,
@@ -222,7 +172,6 @@ class LinearRegression(LeastSquaresModel):
     ) -> None:
         self._keep(locals())
 
-    @fits_partitions
     def fit(
         self,
         X: Matrix,
@@ -231,8 +180,7 @@ class LinearRegression(LeastSquaresModel):
         clusters: LabelsLike | None = None,
     ) -> Self:
         """Fit y on X."""
-        data, fit = self._solve(X, y, sample_weight, clusters)
-        return self._hold(data.schema, fit, data)
+        return self._fit_to(Arguments(X, y, sample_weight, clusters=clusters))
 
     def _problem(self, schema: Schema) -> LeastSquares:
         return LeastSquares(
@@ -263,7 +211,7 @@ class Ridge(LeastSquaresModel):
     standardize: bool
     positive: bool
     solver: Solver
-    _read_many = _read_many
+    _fits_many = True
 
     def __init__(
         self,

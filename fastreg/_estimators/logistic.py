@@ -2,18 +2,15 @@
 
 from __future__ import annotations
 
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._data.columns import Columns
+from .._data.arguments import Arguments
 from .._data.dataset import Dataset
-from .._data.reading import require_offsets, with_offset
-from .._data.table import Table
+from .._data.reading import require_offsets
 from .._docstrings import documented
-from .._inference.outcomes import declared_order
-from .._inference.sandwich import Request
 from .._problems.likelihood import Likelihood
 from .._problems.problem import Problem
 from .._problems.responses import Responses
@@ -22,7 +19,6 @@ from .._typing import ClassWeight, LabelsLike, Matrix, Target
 from .classifier import LinearClassifier
 from .inference import InferenceModel
 from .parameters import CovType, Missing, WeightType
-from .partitioned import fits_partitions
 
 
 class LogisticModel(LinearClassifier, InferenceModel):
@@ -48,20 +44,11 @@ class LogisticModel(LinearClassifier, InferenceModel):
             max_iter=int(self.max_iter),
         )
 
-    def _read_responses(
-        self, X: Any, y: Any, sample_weight: Any, offset: Any, clusters: Any = None, **changes: Any
-    ) -> tuple[Dataset, Responses, Request]:
-        data, labels = self._read_labels(X, y, sample_weight, **changes)
-        data = with_offset(data, X, offset, None, self.missing)
-        data, request = self._read_errors(data, clusters, X=X, y=y, offset=offset)
-        encoded, responses = self._encode(data, labels)
-        if encoded.is_stale:
-            return self._read_responses(X, y, encoded.weights, offset, clusters, **changes)
-        if encoded.count < data.count:  # a class has no weight
-            encoded, request = self._read_errors(encoded, clusters)
-        require_offsets(data.n_offsets or responses.width, responses.width)
-        responses.require_both_values(encoded)
-        return encoded, responses, request
+    def _responses(self, data: Dataset) -> tuple[Dataset, Responses]:
+        data, responses = super()._responses(data)
+        require_offsets(data.n_offsets, responses.width)
+        responses.require_both_values(data)
+        return data, responses
 
 
 @documented()
@@ -106,6 +93,7 @@ class LogisticRegression(LogisticModel):
 
     C: float
     l1_ratio: float
+    _fits_many = True
 
     def __init__(
         self,
@@ -128,7 +116,6 @@ class LogisticRegression(LogisticModel):
     ) -> None:
         self._keep(locals())
 
-    @fits_partitions
     def fit(
         self,
         X: Matrix,
@@ -138,39 +125,10 @@ class LogisticRegression(LogisticModel):
         clusters: LabelsLike | None = None,
     ) -> Self:
         """Fit labels of any type, or a matrix of 0 and 1. `offset` is added to the scores."""
-        data, responses, errors = self._read_responses(X, y, sample_weight, offset, clusters)
-        problem = self._problem(responses)
-        problem.check(errors, self._unpenalised)
-        fit = problem.solve(data, self._warm_start(responses.width, data.X.width), errors)
-        return self._hold(data.schema, fit, data)
+        return self._fit_to(Arguments(X, y, sample_weight, offset, clusters))
 
-    def _problem(self, responses: Responses) -> Likelihood:
+    def _pose(self, data: Dataset, given: Arguments) -> tuple[Dataset, Problem]:
         if not isinstance(self.l1_ratio, float) and np.ndim(self.l1_ratio):
             raise ValueError("l1_ratio must be one number. LogisticRegressionCV compares several.")
-        return self._likelihood(responses, float(self.C), float(self.l1_ratio))
-
-    def _read_problem(
-        self, X: Any, y: Any, sample_weight: Any, offset: Any = None
-    ) -> tuple[Dataset, Problem]:
-        data, responses, _ = self._read_responses(X, y, sample_weight, offset)
-        return data, self._problem(responses)
-
-    def _read_many(
-        self, X: Any, y: Any, sample_weight: Any, **changes: Any
-    ) -> tuple[Dataset, Problem]:
-        """With any given class weights applied, and y = 1 for the class that is not the base."""
-        data, responses, errors = self._read_responses(X, y, sample_weight, None, **changes)
-        if responses.coupling != "binary":
-            raise ValueError(
-                "Many logistic fits at once take one y with two classes. Fit y == label for each."
-            )
-        if isinstance(self.class_weight, dict):
-            data = next(responses.separate(data))
-        order = declared_order(responses.classes, data.schema.declared)
-        if order[0]:  # the base class is the one that y declares first
-            data = data.with_columns(data.X, Table([data.y.column(0)[:, None] == 0], data.X.n_rows))
-        responses = responses._replace(classes=responses.classes[order], class_weight=None)
-        data = data.replaced(schema=data.schema._replace(y=Columns(1, flat=True)))
-        problem = self._problem(responses)
-        problem.check(errors, self._unpenalised)
-        return data, problem
+        data, responses = self._responses(data)
+        return data, self._likelihood(responses, float(self.C), float(self.l1_ratio))

@@ -9,7 +9,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._data.chunks.sources import Source
+from .._data.arguments import Arguments
 from .._data.dataset import Dataset
 from .._docstrings import documented
 from .._inference.arguments import check_choice
@@ -19,7 +19,6 @@ from .._records import public
 from .._typing import CV, ClassWeight, LabelsLike, Matrix, Strengths, Target
 from .logistic import LogisticModel, LogisticRegression
 from .parameters import Missing
-from .partitioned import fits_partitions
 from .scoring import Scoring
 from .selection import fold_count, read_splits, stratified_splits
 
@@ -93,7 +92,6 @@ class LogisticRegressionCV(LogisticModel):
     ) -> None:
         self._keep(locals())
 
-    @fits_partitions
     def fit(
         self,
         X: Matrix,
@@ -103,23 +101,22 @@ class LogisticRegressionCV(LogisticModel):
         groups: LabelsLike | None = None,
     ) -> Self:
         """Choose the penalty, then fit all rows."""
-        data, problem = self._read_problem(X, y, sample_weight, offset, groups)
-        return self._hold(data.schema, problem.solve(data), data)
+        return self._fit_to(Arguments(X, y, sample_weight, offset, groups=groups))
 
-    def _read_problem(
-        self, X: Any, y: Any, sample_weight: Any, offset: Any = None, groups: Any = None
-    ) -> tuple[Dataset, Problem]:
-        if isinstance(X, Source):
-            fold_count(self.cv)
-            # Only a mean over rows can be put together from chunks.
-            check_choice(self.scoring or "accuracy", "scoring", "neg_log_loss", "accuracy")
-        data, responses, _ = self._read_responses(X, y, sample_weight, offset)
+    def _first_pass_folds(self) -> int:
+        fold_count(self.cv)
+        # Only a mean over rows can be put together from chunks.
+        check_choice(self.scoring or "accuracy", "scoring", "neg_log_loss", "accuracy")
+        return 0
+
+    def _pose(self, data: Dataset, given: Arguments) -> tuple[Dataset, Problem]:
+        data, responses = self._responses(data)
         data.require_finite()
         settings = {name: getattr(self, name) for name in _SHARED}
-        weighted = sample_weight is not None
-        score = Scoring(self.scoring, LogisticRegression(**settings), responses, X, weighted)
-        splits = read_splits(self.cv, data, X, y, groups)
-        counted = isinstance(self.cv, numbers.Integral | None) and not isinstance(X, Source)
+        weighted = given.sample_weight is not None
+        score = Scoring(self.scoring, LogisticRegression(**settings), responses, given.X, weighted)
+        splits = read_splits(self.cv, data, given)
+        counted = isinstance(self.cv, numbers.Integral | None) and data.in_memory
         if counted and responses.coupling != "multilabel":
             splits = stratified_splits(len(splits), data)
         return data, TunedLikelihood(

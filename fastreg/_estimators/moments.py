@@ -6,6 +6,7 @@ import copy
 
 from numpy.typing import ArrayLike
 
+from .._data.arguments import Arguments
 from .._data.dataset import Schema
 from .._data.reading import read_dataset
 from .._data.recipe import Reach, Recipe
@@ -68,11 +69,10 @@ class Moments:
             raise ValueError(f"The rows so far had the formula {x.formula!r}. Set it back.")
         terms = x.terms if x else None
         threads = thread_count(self.n_jobs)
-        recipe = Recipe(self.formula, is_open=True, terms=terms, reach=Reach.OWN)
+        recipe = Recipe("Moments", self.missing, threads, self.formula)
+        recipe = recipe._replace(is_open=True, terms=terms, reach=Reach.OWN)
         like = None if terms is not None else x, targets
-        data = read_dataset(
-            X, y, sample_weight, self.missing, threads, like, "Moments", recipe=recipe
-        )
+        data = read_dataset(Arguments(X, y, sample_weight), recipe, like)
         if any(factor.contrasts for term in data.schema.x.terms or [] for factor in term):
             raise ValueError(
                 "Moments cannot keep a formula's contrasts. Use fit_stream, or choose the base "

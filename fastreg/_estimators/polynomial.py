@@ -9,6 +9,9 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._data.arguments import Arguments
+from .._data.chunks.chunked import Piece
+from .._data.chunks.partitions import partitioned
 from .._data.chunks.sources import Source
 from .._data.columns import Expansion
 from .._data.dataset import Dataset, Schema
@@ -26,8 +29,6 @@ from .._typing import CV, Array, LabelsLike, Matrix, Target
 from ..exceptions import GridEdgeWarning
 from .least_squares import LeastSquaresModel
 from .parameters import CovType, Missing, WeightType, check_parameters
-from .partitioned import fits_partitions
-from .regressor import read_regression
 from .selection import fold_count, read_splits
 from .streaming import chunk_reader, survey_source
 
@@ -106,20 +107,12 @@ class PolynomialRegression(LeastSquaresModel):
             raise ValueError("alpha must be one number.")
         return degrees
 
-    def _read(
-        self,
-        X: Any,
-        y: Any,
-        sample_weight: Any,
-        like: Schema | None = None,
-        whole_y: bool = True,
-        **changes: Any,
-    ) -> Dataset:
+    def _read(self, given: Arguments, like: Schema | None = None, **changes: Any) -> Dataset:
         if like is not None or self._reads_chunks:
-            return super()._read(X, y, sample_weight, like, whole_y, **changes)
-        if isinstance(X, Source):
-            return survey_source(self, X, self._with_powers(self._first_rows(X)))
-        data = super()._read(X, y, sample_weight, None, whole_y, **changes)
+            return super()._read(given, like, **changes)
+        if isinstance(given.X, Source):
+            return super()._read(given, self._with_powers(self._first_rows(given.X)))
+        data = super()._read(given, **changes)
         schema = self._with_powers(data)
         return data.replaced(X=expanded(data.X, expansion_of(schema)), schema=schema)
 
@@ -129,10 +122,12 @@ class PolynomialRegression(LeastSquaresModel):
             return survey_source(self, source, folds=1)
         reader = chunk_reader(self, source)
         part = require_any(
-            source.find(lambda x: own if (own := reader._read_rows(x, None)).count else None)
+            source.find(
+                lambda x: Piece.of(own, x) if (own := reader._read(x.given)).count else None
+            )
         )
         schema, _ = closed(part.schema, [], self._has_intercept, part.X.n_rows)
-        return reader._read_rows(part.chunk, schema)
+        return reader._read(part.chunk.given, schema)
 
     def _with_powers(self, data: Dataset) -> Schema:
         data.require_rows()
@@ -143,7 +138,6 @@ class PolynomialRegression(LeastSquaresModel):
     def _first_pass_folds(self) -> int:
         return fold_count(self.cv) if len(self._degrees()) > 1 else 1
 
-    @fits_partitions
     def fit(
         self,
         X: Matrix,
@@ -154,15 +148,18 @@ class PolynomialRegression(LeastSquaresModel):
     ) -> Self:
         """Fit as `LinearRegression` does. `groups` goes to the splitter."""
         degrees = self._degrees()
+        given = Arguments(X, y, sample_weight, clusters=clusters, groups=groups)
+        given = partitioned(given, self.formula)
         if len(degrees) == 1:
-            data, fit = self._solve(X, y, sample_weight, clusters)
+            data, fit = self._solve(given)
             return self._hold(data.schema, fit.extended((), degrees_=degrees, mse_path_=None), data)
-        data = read_regression(self, X, y, sample_weight, None)
-        schema, fit = self._tuned(data, X, y, groups).at_best_degree(data)
-        if clusters is not None or data.cluster_ways or self._errors.is_robust:
+        data = self._read(given)
+        data.require_rows()
+        schema, fit = self._tuned(data, given).at_best_degree(data)
+        if data.cluster_ways or self._errors.is_robust:
             # These errors need the rows again, with only the powers that were chosen.
             single = copy.copy(self).set_params(degree=fit.attributes["degree_"])
-            data, robust = single._solve(X, y, sample_weight, clusters)
+            data, robust = single._solve(given)
             edge = tuple(x for x in fit.warnings if isinstance(x, GridEdgeWarning))
             schema = data.schema
             fit = robust.extended(edge, **fit.attributes)
@@ -174,20 +171,18 @@ class PolynomialRegression(LeastSquaresModel):
         alpha = np.full(schema.y.width, self.alpha) if self.alpha else None
         return Polynomial(fit_intercept=self._has_intercept, alpha=alpha)
 
-    def _tuned(self, data: Dataset, X: Any, y: Any, groups: Any) -> TunedPolynomial:
+    def _tuned(self, data: Dataset, given: Arguments) -> TunedPolynomial:
         return TunedPolynomial(
             fit_intercept=self._has_intercept,
-            splits=read_splits(self.cv, data, X, y, groups),
+            splits=read_splits(self.cv, data, given),
             rule=self.rule,
             polynomial=self._problem(data.schema),
             degrees=self._degrees(),
         )
 
-    def _read_problem(
-        self, X: Any, y: Any, sample_weight: Any, offset: Any = None
-    ) -> tuple[Dataset, Problem]:
-        data, problem = super()._read_problem(X, y, sample_weight, offset)
-        return data, problem if len(self._degrees()) == 1 else self._tuned(data, X, y, None)
+    def _pose(self, data: Dataset, given: Arguments) -> tuple[Dataset, Problem]:
+        several = len(self._degrees()) > 1
+        return data, self._tuned(data, given) if several else self._problem(data.schema)
 
     def _hold(self, schema: Schema, fit: Fit, rows: Dataset | Sums) -> Self:
         assert fit.sums is not None

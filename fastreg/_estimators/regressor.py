@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import MultiOutputMixin, RegressorMixin
+from sklearn.base import RegressorMixin
 
+from .._data.arguments import Arguments
 from .._data.dataset import Dataset
 from .._docstrings import documented
 from .._solvers.predict import ErrorSums, error_sums
@@ -17,16 +18,8 @@ from .evaluation import Evaluation
 from .partitioned import by_partition, lazily
 
 
-def read_regression(model: LinearModel, X: Any, y: Any, sample_weight: Any, offset: Any) -> Dataset:
-    if offset is not None:
-        raise ValueError(f"{type(model).__name__} takes no offset. Subtract it from y.")
-    data = model._read(X, y, sample_weight)
-    data.require_rows()
-    return data
-
-
 @documented()
-class LinearRegressor(MultiOutputMixin, RegressorMixin, LinearModel):
+class LinearRegressor(RegressorMixin, LinearModel):
     @lazily
     def predict(self, X: Matrix) -> Array:
         """Predict y. A frame's columns are matched by name.
@@ -40,7 +33,7 @@ class LinearRegressor(MultiOutputMixin, RegressorMixin, LinearModel):
         self, X: Matrix, y: Target | None = None, sample_weight: ArrayLike | None = None
     ) -> Evaluation:
         """Measure the errors on these rows in one pass, without storing the predictions."""
-        parts = by_partition(self, _error_sums, X=X, y=y, sample_weight=sample_weight)
+        parts = by_partition(self, _error_sums, Arguments(X, y, sample_weight))
         return Evaluation._of(parts, self._schema)
 
     def score(
@@ -52,10 +45,11 @@ class LinearRegressor(MultiOutputMixin, RegressorMixin, LinearModel):
             return np.nan
         return float(np.mean(np.where(np.isnan(result.r2), result.rmse == 0, result.r2)))
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = not self._takes_one_target
+        return tags
 
-def _error_sums(
-    model: LinearRegressor, X: Any, y: Any, sample_weight: Any
-) -> tuple[ErrorSums, int]:
-    data = model._read(X, y, sample_weight, model._schema)
-    data.require_rows()
+
+def _error_sums(model: LinearRegressor, data: Dataset) -> tuple[ErrorSums, int]:
     return error_sums(data, model._current_predictor()), data.count

@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._data.arguments import Arguments
 from .._data.dataset import Dataset
 from .._docstrings import documented
 from .._inference.arguments import check_choice
@@ -16,8 +17,7 @@ from .._problems.ridge_cv import TunedRidge
 from .._records import public
 from .._typing import CV, LabelsLike, Matrix, Strengths, Target
 from .parameters import Missing
-from .partitioned import fits_partitions
-from .regressor import LinearRegressor, read_regression
+from .regressor import LinearRegressor
 from .selection import fold_count, read_splits
 
 
@@ -99,7 +99,6 @@ class RidgeCV(LinearRegressor):
     def _repeats(self, clustered: bool) -> str | None:
         return "Unlike cv=5, leave-one-out takes" if self.cv is None else None
 
-    @fits_partitions
     def fit(
         self,
         X: Matrix,
@@ -108,19 +107,15 @@ class RidgeCV(LinearRegressor):
         groups: LabelsLike | None = None,
     ) -> Self:
         """Choose the penalty, then fit all rows."""
-        data, problem = self._read_problem(X, y, sample_weight, groups=groups)
-        self._hold(data.schema, problem.solve(data), data)
+        self._fit_to(Arguments(X, y, sample_weight, groups=groups))
         if not self.store_cv_results:
             self.__dict__.pop("cv_results_", None)
         return self
 
-    def _read_problem(
-        self, X: Any, y: Any, sample_weight: Any, offset: Any = None, groups: Any = None
-    ) -> tuple[Dataset, Problem]:
-        data = read_regression(self, X, y, sample_weight, offset)
+    def _pose(self, data: Dataset, given: Arguments) -> tuple[Dataset, Problem]:
         if self.scoring is not None:
             check_choice(self.scoring, "scoring", "r2", "neg_mean_squared_error")
-        by_folds = self.cv is not None or groups is not None
+        by_folds = self.cv is not None or given.groups is not None
         if by_folds and self.store_cv_results:
             raise ValueError("store_cv_results needs leave-one-out, which is cv=None.")
         alphas = None if is_count(self.alphas) else np.array(self.alphas, np.float64, ndmin=1)
@@ -128,7 +123,7 @@ class RidgeCV(LinearRegressor):
             raise ValueError("alphas must be above zero for leave-one-out.")
         return data, TunedRidge(
             fit_intercept=self._has_intercept,
-            splits=read_splits(self.cv, data, X, y, groups) if by_folds else [],
+            splits=read_splits(self.cv, data, given) if by_folds else [],
             rule=self.rule,
             alphas=alphas,
             grid_size=self.alphas if alphas is None else None,

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from .._data.arguments import Arguments
 from .._data.chunks.shares import fold_shares
 from .._data.dataset import Dataset
 from .._solvers.folds import Split, consecutive_splits, simplified
@@ -23,7 +24,7 @@ def fold_count(cv: Any) -> int:
     return int(cv or 5)
 
 
-def read_splits(cv: Any, data: Dataset, X: Any, y: Any, groups: Any) -> list[Split]:
+def read_splits(cv: Any, data: Dataset, given: Arguments) -> list[Split]:
     n = data.X.n_rows
     if cv is None or isinstance(cv, numbers.Integral):
         count = 5 if cv is None else int(cv)
@@ -31,7 +32,7 @@ def read_splits(cv: Any, data: Dataset, X: Any, y: Any, groups: Any) -> list[Spl
             raise ValueError(
                 f"cv must be from 2 to the number of rows, n_samples={n}. Got {count}."
             )
-        if groups is not None:
+        if given.groups is not None:
             raise ValueError("groups needs a splitter that uses them, such as cv=GroupKFold(5).")
         if not data.in_memory:
             return [(None, share) for share in fold_shares(count)]
@@ -39,8 +40,9 @@ def read_splits(cv: Any, data: Dataset, X: Any, y: Any, groups: Any) -> list[Spl
     from sklearn.model_selection import check_cv  # slow to import
 
     rows = np.arange(n)
-    y = data.y.read(0, n)[0, 0] if y is None else y  # a formula took it from X
-    splits = [(rows[train], rows[test]) for train, test in check_cv(cv).split(X, y, groups)]
+    y = data.y.column(0) if given.y is None else given.y  # a formula took it from X
+    pairs = check_cv(cv).split(given.X, y, given.groups)
+    splits = [(rows[train], rows[test]) for train, test in pairs]
     if not splits:
         raise ValueError("cv gave no splits. A generator can be used only once; pass a list.")
     return simplified(splits, n)

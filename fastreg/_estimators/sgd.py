@@ -7,20 +7,24 @@ from typing import Any, Literal, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._data.arguments import Arguments
+from .._data.classes import renumbered
 from .._data.dataset import Dataset, Schema
 from .._data.recipe import Reach
 from .._docstrings import documented
 from .._families import Family
 from .._inference.arguments import check_choice
 from .._problems.descent import GradientDescent
+from .._problems.fit import Fit
+from .._problems.problem import Problem
 from .._problems.responses import Responses
 from .._records import public
 from .._solvers.sgd.descent import Schedule
+from .._solvers.sums import Sums
 from .._typing import Array, ClassWeight, LabelsLike, Matrix, Seed, Target
-from .base import LinearModel, one_target
+from .base import LinearModel
 from .classifier import LinearClassifier
 from .parameters import Missing
-from .partitioned import fits_partitions
 from .regressor import LinearRegressor
 
 
@@ -36,6 +40,7 @@ class DescentModel(LinearModel):
     verbose: bool | None
     loss_curve_: Array
     _may_be_none = ("tol",)
+    _resamples = False
 
     def _penalties(self) -> tuple[float, float]:
         """L1 and L2."""
@@ -45,12 +50,12 @@ class DescentModel(LinearModel):
         alpha = float(self.alpha) * (self.penalty is not None)
         return alpha * ratio, alpha * (1 - ratio)
 
-    def _problem(self, responses: Responses, unit: float, partial: bool) -> GradientDescent:
+    def _problem(self, responses: Responses, unit: float = 1.0) -> GradientDescent:
         l1, l2 = self._penalties()
         given = set(Schedule._fields) - {"patience", "alpha"}
         schedule = Schedule(**{name: getattr(self, name) for name in given})
         trusted = schedule.is_automatic and not self.early_stopping
-        finishes = trusted and schedule.batch_size == "auto" and schedule.tol and not partial
+        finishes = trusted and schedule.batch_size == "auto" and schedule.tol
         return GradientDescent(
             fit_intercept=self._has_intercept,
             responses=responses,
@@ -67,13 +72,8 @@ class DescentModel(LinearModel):
             verbose=self.verbose,
         )
 
-    def _descend(
-        self, data: Dataset, responses: Responses, partial: bool, unit: float = 1.0
-    ) -> Self:
-        problem = self._problem(responses, unit, partial)
-        if not partial:
-            fit = problem.solve(data, self._warm_start(responses.width, data.X.width))
-        elif self.__sklearn_is_fitted__():
+    def _advance(self, data: Dataset, problem: GradientDescent) -> Self:
+        if self.__sklearn_is_fitted__():
             fit = problem.advance(data, self._current_predictor(), self._fit)
             losses = np.append(self.loss_curve_, fit.attributes["loss_curve_"])
             fit = fit.extended((), loss_curve_=losses)
@@ -181,6 +181,7 @@ class SGDRegressor(DescentModel, LinearRegressor):
     loss: str
     epsilon: float
     _unpenalised = "LinearRegression"
+    _takes_one_target = True
 
     def __init__(
         self,
@@ -213,27 +214,30 @@ class SGDRegressor(DescentModel, LinearRegressor):
     ) -> None:
         self._keep(locals())
 
-    @fits_partitions
     def fit(
         self, X: Matrix, y: Target | None = None, sample_weight: ArrayLike | None = None
     ) -> Self:
         """Fit y, of shape (rows,), on X."""
-        return self._learn(self._read(X, y, sample_weight), partial=False)
+        return self._fit_to(Arguments(X, y, sample_weight))
 
     def partial_fit(
         self, X: Matrix, y: Target | None = None, sample_weight: ArrayLike | None = None
     ) -> Self:
         """Take one epoch over these rows, going on from the last call."""
         like = self._begin_partial_fit()
-        data = self._read(X, y, sample_weight, like, reach=Reach.OWN)
-        return self if like and not data.count else self._learn(data, partial=True)
-
-    def _learn(self, data: Dataset, partial: bool) -> Self:
-        check_choice(self.loss, "loss", "squared_error", "huber")
+        given = Arguments(X, y, sample_weight)
+        data = self._read(given, like, reach=Reach.OWN)
+        if like and not data.count:
+            return self
         data.require_rows()
-        data = data.replaced(schema=one_target(data.schema, "SGDRegressor"))
-        self._descend(data, Responses(Family.named(self.loss)), partial, self._unit(data))
-        self.intercept_ = np.atleast_1d(self.intercept_)
+        return self._advance(*self._pose(data, given))
+
+    def _pose(self, data: Dataset, given: Arguments) -> tuple[Dataset, GradientDescent]:
+        check_choice(self.loss, "loss", "squared_error", "huber")
+        return data, self._problem(Responses(Family.named(self.loss)), self._unit(data))
+
+    def _hold(self, schema: Schema, fit: Fit, rows: Dataset | Sums) -> Self:
+        self.intercept_ = np.atleast_1d(super()._hold(schema, fit, rows).intercept_)
         return self
 
     def _unit(self, data: Dataset) -> float:
@@ -242,11 +246,6 @@ class SGDRegressor(DescentModel, LinearRegressor):
             return float(self.epsilon)
         exponent = int(np.frexp(data.first(_heaviest_y))[1])
         return 2.0 ** min(exponent, 1000) if abs(exponent) > 100 else 1.0
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.multi_output = False
-        return tags
 
 
 @documented(like=SGDRegressor)
@@ -314,19 +313,17 @@ class SGDClassifier(LinearClassifier, DescentModel):
     ) -> None:
         self._keep(locals())
 
-    @fits_partitions
     def fit(
         self, X: Matrix, y: Target | None = None, sample_weight: ArrayLike | None = None
     ) -> Self:
         """Fit labels of any type, or a matrix of 0 and 1."""
+        return self._fit_to(Arguments(X, y, sample_weight))
+
+    def _pose(self, data: Dataset, given: Arguments) -> tuple[Dataset, Problem]:
         check_choice(self.loss, "loss", "log_loss")
-        data, labels = self._read_labels(X, y, sample_weight)
-        data.require_rows()
-        data, responses = self._encode(data, labels)
-        if data.is_stale:
-            return self.fit(X, y, data.weights)
+        data, responses = self._responses(data)
         responses.require_both_values(data)
-        return self._descend(data, responses, partial=False)
+        return data, self._problem(responses)
 
     def partial_fit(
         self,
@@ -345,17 +342,17 @@ class SGDClassifier(LinearClassifier, DescentModel):
         check_choice(self.loss, "loss", "log_loss")
         like = self._begin_partial_fit()
         fitted = like is not None
-        data, labels = self._read_labels(X, y, sample_weight, like, reach=Reach.OWN)
+        data = self._read(Arguments(X, y, sample_weight), like, reach=Reach.OWN)
         if fitted and not data.count:
             return self
         data.require_rows()
         if isinstance(self.class_weight, str):
             raise ValueError('A chunk cannot tell what class_weight="balanced" means. Pass a dict.')
-        if classes is None and not fitted and labels is not None:
-            raise ValueError("classes must be passed on the first call to partial_fit.")
-        given: Any = [] if classes is None else classes
-        known = self.classes_ if classes is None and fitted else np.unique(given)
-        data, responses = self._encode(data, labels, known)
+        if data.classes is not None:
+            if classes is None and not fitted:
+                raise ValueError("classes must be passed on the first call to partial_fit.")
+            data = renumbered(data, self.classes_ if classes is None else np.unique(classes))  # type: ignore[arg-type]
+        data, responses = self._responses(data)
         if fitted and (responses.coupling, responses.classes.tolist()) != (
             self._coupling,
             self.classes_.tolist(),
@@ -364,4 +361,4 @@ class SGDClassifier(LinearClassifier, DescentModel):
                 f"The classes {responses.classes.tolist()} or the form of y differ from those of "
                 f"earlier calls, which had {self.classes_.tolist()}."
             )
-        return self._descend(data, responses, partial=True)
+        return self._advance(data, self._problem(responses))

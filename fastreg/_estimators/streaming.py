@@ -6,25 +6,12 @@ import inspect
 from typing import Any
 
 from .._data.chunks.chunked import Chunked, Piece
-from .._data.chunks.sources import ARGUMENTS, Chunk, Source, needs_rereading
-from .._data.dataset import Dataset, Schema
-from .._data.reading import require_same_order, with_offset
-from .._data.recipe import Reach, Recipe
-from .._inference.arguments import check_frequencies, labelled
+from .._data.chunks.sources import Chunk, Source, needs_rereading
+from .._data.dataset import Schema
 from .._machine import thread_count
 from .._solvers.survey import survey
 from .parameters import check_parameters
 from .partitioned import for_workers
-
-
-def read_chunk(model: Any, data: Dataset, chunk: Chunk, offsets: int | None) -> Piece:
-    """The chunk's X, y and weights in `data`, with its offset and clusters."""
-    require_same_order(X=chunk.X, offset=chunk.offset, clusters=chunk.clusters)
-    if model._has_frequencies:
-        check_frequencies(data.weights)
-    data = with_offset(data, chunk.X, chunk.offset, offsets, model.missing, Recipe(reach=Reach.OWN))
-    data, clusters = labelled(chunk.clusters, data, model.missing, ways=2)
-    return Piece.of(data, chunk, clusters=clusters)
 
 
 def chunk_reader(model: Any, source: Source) -> Any:
@@ -48,11 +35,10 @@ def survey_source(
         raise needs_rereading(reason)
 
     def read(chunk: Chunk, like: Schema | None) -> Piece:
-        for argument in ARGUMENTS:
-            if argument not in taken and getattr(chunk, argument) is not None:
-                raise TypeError(f"{name} takes no {argument}.")
-        if once and (reason := reader._repeats(chunk.clusters is not None)):
+        for argument in chunk.given.present.keys() - taken:
+            raise TypeError(f"{name} takes no {argument}.")
+        if once and (reason := reader._repeats(chunk.given.clusters is not None)):
             raise needs_rereading(reason)
-        return reader._read_rows(chunk, like)
+        return Piece.of(reader._read(chunk.given, like), chunk)
 
     return survey(source, read, like, model._has_intercept, folds, thread_count(model.n_jobs))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._data.dataset import Dataset
-from .._data.labels import LabelColumns, Labels
+from .._data.labels import Labels
 from .._solvers.sums import Sums
 from .._typing import Array
 from .sandwich import Request, require_clusters
@@ -65,47 +65,18 @@ def observations(rows: Dataset | Sums, frequencies: bool) -> int:
     return round(total)
 
 
-def labelled(
-    clusters: Any, data: Dataset, missing: str, ways: int
-) -> tuple[Dataset, LabelColumns | None]:
-    """The data less any rows dropped for want of a label, and the labels."""
-    if clusters is None:
-        return data, None
-    columns = LabelColumns(clusters, "clusters", data.X.n_rows)
-    if not 1 <= len(columns) <= ways:
-        allowed = "one column of labels" + " or two for two-way clusters" * (ways - 1)
-        raise ValueError(f"clusters must have {allowed}, but has {len(columns)}.")
-    if columns.missing is not None:
-        absent = columns.missing if data.weights is None else columns.missing & (data.weights > 0)
-        if absent.any() and missing != "drop":
-            raise ValueError(
-                f"clusters has no label in row {int(absent.argmax())}. "
-                'Fill it in, or set missing="drop".'
-            )
-        data = data.reweighted(np.where(absent, 0.0, 1.0 if data.weights is None else data.weights))
-    return data, columns
-
-
-def read_clusters(
-    clusters: Any, data: Dataset, missing: str, ways: int
-) -> tuple[Dataset, list[Labels]]:
-    """As `labelled`, with the labels of the rows that count. Chunks hold their own."""
-    if not data.in_memory:
-        return data, [Labels(np.empty(0, np.int32), 0)] * data.cluster_ways
-    data, columns = labelled(clusters, data, missing, ways)
-    if columns is None:
-        return data, []
-    data.require_rows()
-    labels = columns.numbered(data.kept)
+def read_clusters(data: Dataset) -> tuple[Dataset, list[Labels]]:
+    """The clusters of the rows that count, taken out of the data. Chunks keep their own."""
+    if data.clusters is None:
+        return data, [Labels(np.empty(0, np.int32), 0) for _ in range(data.cluster_ways)]
+    labels = data.clusters.numbered(data.kept)
     require_clusters(min(own.size for own in labels))
-    return data, labels
+    return data.replaced(clusters=None), labels
 
 
-def read_request(
-    request: Request, clusters: Any, data: Dataset, missing: str
-) -> tuple[Dataset, Request]:
-    """The rows that have a label in any `clusters`, and the request with those, checked."""
-    data, labels = read_clusters(clusters, data, missing, ways=2)
+def read_request(request: Request, data: Dataset) -> tuple[Dataset, Request]:
+    """As `read_clusters`, with the labels in a checked request."""
+    data, labels = read_clusters(data)
     cov_type, lags, _, frequencies = request = request._replace(clusters=labels)
     if lags is not None and cov_type != "HAC":
         raise ValueError('lags applies only to cov_type="HAC". Set that, or leave lags out.')

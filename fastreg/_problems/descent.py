@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
 
@@ -58,7 +58,8 @@ class GradientDescent(Problem):
         memory = last.memory if last else ()
         seed = int(generator(self.random_state).integers(2**63))
         rng = np.random.default_rng([seed, *(own.epochs for own in memory)])
-        fit = self._descend(data, start, rng, sums, memory)
+        unfinishing = replace(self, schedule=self.schedule._replace(alpha=None))
+        fit = unfinishing._descend(data, start, rng, sums, memory)
         return fit._replace(observations=last.observations, dropped=last.dropped) if last else fit
 
     def _descend(

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import linalg
+from sklearn.exceptions import ConvergenceWarning
 
 from .._data.columns import Expansion, listing
 from .._data.dataset import Dataset, Schema
@@ -24,6 +26,10 @@ from ..exceptions import RankDeficiencyWarning
 from .fit import Fit
 from .problem import KernelSettings, Problem
 
+CONSTRAINED = (
+    "Classical errors and p-values do not hold under positive=True. Use fastreg.bootstrap, or "
+    "set positive=False."
+)
 _CANCELLED = 1e-7  # the share of its parts that rounding may leave of a constant
 
 
@@ -47,6 +53,10 @@ class LeastSquares(Problem):
     @property
     def is_projection(self) -> bool:
         return self.alpha is None and not self.positive
+
+    def check(self, errors: Request) -> None:
+        if errors.is_robust and self.positive:
+            raise ValueError(f"Robust and clustered errors need a free fit. {CONSTRAINED}")
 
     def solve(
         self, data: Dataset, start: Predictor | None = None, errors: Request | None = None
@@ -81,7 +91,8 @@ class LeastSquares(Problem):
             sums=sums,
             rank=solution.rank,
             raw=solution.raw,
-            warnings=self._warnings(schema, solution),
+            converged=not solution.trouble,
+            warnings=self._warnings(schema, solution) + troubles([solution.trouble]),
         )
 
     def _warnings(self, schema: Schema, solution: Solution) -> tuple[Warning, ...]:
@@ -148,6 +159,11 @@ class Polynomial(LeastSquares):
 
     def kernel_settings(self, errors: Request) -> None:
         return None
+
+
+def troubles(messages: Iterable[str]) -> tuple[Warning, ...]:
+    """Those of some solutions, each once."""
+    return tuple(map(ConvergenceWarning, filter(None, dict.fromkeys(messages))))
 
 
 def expansion_of(schema: Schema) -> Expansion:

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
+from .._data.columns import Columns
 from .._data.dataset import Dataset
+from .._data.table import Table
 from .._inference.arguments import observations
 from .._inference.information import Identification, explained_deviance, inform
+from .._inference.outcomes import declared_order
 from .._inference.results import target_names, term_names
 from .._inference.sandwich import Request
 from .._inference.summary import named
@@ -53,10 +56,7 @@ class Likelihood(Problem):
             self.max_iter,
         )
 
-    def check(self, errors: Request, unpenalised: str) -> None:
-        """Refuse errors that do not exist. `unpenalised` is the setting for no penalty."""
-        if errors.is_robust and self.is_penalised:
-            raise ValueError(f"Robust and clustered errors need {unpenalised}: no penalty.")
+    def check(self, errors: Request) -> None:
         if self.responses.m > 1 and errors.cov_type in ("HC2", "HC3"):
             raise ValueError(f'Softmax has no cov_type={errors.cov_type!r}. Use "HC0" or "HC1".')
 
@@ -157,6 +157,24 @@ class Likelihood(Problem):
                 )
             )
         return found
+
+    def for_many(self, data: Dataset) -> tuple[Dataset, Problem]:
+        """With any given class weights applied, and y = 1 for the class that is not the base."""
+        responses = self.responses
+        if not responses.family.classifies:
+            return data, self
+        if responses.coupling != "binary":
+            raise ValueError(
+                "Many logistic fits at once take one y with two classes. Fit y == label for each."
+            )
+        if isinstance(responses.class_weight, dict):
+            data = next(responses.separate(data))
+        order = declared_order(responses.classes, data.schema.declared)
+        if order[0]:  # the base class is the one that y declares first
+            data = data.replaced(y=Table([data.y.column(0)[:, None] == 0], data.X.n_rows))
+        responses = responses._replace(classes=responses.classes[order], class_weight=None)
+        schema = data.schema._replace(y=Columns(1, flat=True))
+        return data.replaced(schema=schema), replace(self, responses=responses)
 
     def is_degenerate(self, data: Dataset) -> bool:
         matters = self.fit_intercept or self.responses.family.classifies

@@ -63,6 +63,9 @@ class Problem:
         """Whether the fit depends on more of y than its products with the columns."""
         return False
 
+    def check(self, errors: Request) -> None:
+        """Refuse errors that the model does not have, even without a penalty."""
+
     def solve(
         self, data: Dataset, start: Predictor | None = None, errors: Request | None = None
     ) -> Fit:
@@ -100,6 +103,10 @@ class Problem:
     def is_degenerate(self, data: Dataset) -> bool:
         """Whether y leaves an intercept without a finite estimate, whatever the penalty."""
         return False
+
+    def for_many(self, data: Dataset) -> tuple[Dataset, Problem]:
+        """The same rows and model, as many fits take them: one score for each column of y."""
+        return data, self
 
     def for_target(self, target: int) -> Problem:
         """The problem for one column of y."""

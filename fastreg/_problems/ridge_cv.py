@@ -21,6 +21,7 @@ from .._solvers.wide import WideDesign
 from .._typing import Array
 from .cross_validation import BOTH_SIDES, Candidates, CrossValidated
 from .fit import Fit
+from .least_squares import troubles
 
 
 class _HeldOut(NamedTuple):
@@ -47,8 +48,9 @@ class TunedRidge(CrossValidated):
     def _tuned_fit(self, data: Dataset) -> Fit:
         k = data.y.width
         ridge = LeastSquaresSettings(self.fit_intercept, np.ones(k), self.standardize)
+        met: list[str] = []
         if self.splits:
-            held = _by_folds(data, ridge, self.splits)
+            held = _by_folds(data, ridge, self.splits, met)
         else:
             held = _by_leaving_one_out(data, ridge, self.keeps_errors)
         by_r2 = self.by_r2 and held.variances.all()  # R² has no meaning where y is constant
@@ -74,6 +76,7 @@ class TunedRidge(CrossValidated):
         ridge = ridge._replace(alpha=np.resize(chosen, k))
         solution = solve(held.sums, ridge, data.threads) if held.sums else fit_rows(data, ridge)[0]
         warnings = tuple(warning for choice in choices for warning in choice.edge_warnings())
+        warnings += troubles([*met, solution.trouble])
         return Fit(solution.predictor, self.fit_intercept, attributes=attributes, warnings=warnings)
 
     def _candidates(self, held: _HeldOut, unit: Array) -> Candidates:
@@ -116,14 +119,16 @@ def _by_leaving_one_out(data: Dataset, ridge: LeastSquaresSettings, keep: bool) 
     )
 
 
-def _by_folds(data: Dataset, ridge: LeastSquaresSettings, splits: list[Split]) -> _HeldOut:
+def _by_folds(
+    data: Dataset, ridge: LeastSquaresSettings, splits: list[Split], met: list[str]
+) -> _HeldOut:
     # Folds that are scaled by their own rows cannot share stand-in columns.
     can_share = data.X.sparse is None and not ridge.standardize
     rows, own = _stand_in(data, ridge) if can_share else (data, ridge)
     folds, sums = make_folds(rows, splits, by_sums=can_share or has_moments(data))
 
     def errors(alphas: Array) -> Array:
-        return np.stack([ridge_errors(fold, own, alphas, data.threads) for fold in folds], axis=1)
+        return np.stack([ridge_errors(x, own, alphas, data.threads, met) for x in folds], axis=1)
 
     def default_grid(count: int | None) -> Array:
         return Spectrum(sums, own).default_grid(count) if sums else rough_grid(data, ridge, count)

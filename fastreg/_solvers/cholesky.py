@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -22,6 +23,8 @@ from .sums import Sums
 PLAIN_LIMIT = 5e4  # about 11 digits of plain sums survive
 _REFINE_ABOVE = 1e3
 _REFINE_LIMIT = 1e12  # each step of refinement still gains three digits
+_REFINABLE = 1e10  # one step on LAPACK's factor leaves 12 digits
+_SMALL_FACTOR = 257  # up to so many columns the double-double factor is as quick as that step
 _SMALL_SOLVE = 64  # up to so many columns the double-double factor is as quick as calling LAPACK
 _SMALL_INVERSE = 128  # and its inverse takes a few milliseconds at most
 _SUSPECT = 1e-20  # a pivot, over its column's square, that is worth a second look
@@ -213,6 +216,17 @@ def plain_factor(sums: Sums) -> DoubleFactor | None:
     """LAPACK's factor, if the sums are conditioned well enough to need no more precision."""
     factor = DoubleFactor.of(sums)
     return factor if factor and factor.worst_condition() <= PLAIN_LIMIT else None
+
+
+def factor_of_pass(take_sums: Callable[[bool], Sums], limit: float, threads: int) -> Factor:
+    """LAPACK's factor of a plain pass up to the condition `limit`, or else that of an exact one."""
+    rough = DoubleFactor.of(take_sums(False))
+    if rough and rough.condition <= limit:
+        return rough
+    sums = take_sums(True)
+    if rough and rough.condition <= _REFINABLE and sums.d > _SMALL_FACTOR:
+        return ExtendedFactor.refined(replace(rough, sums=sums), threads)
+    return ExtendedFactor.of(sums)
 
 
 def choose_factor(sums: Sums, known: Factor | None = None, invert: bool = False) -> Factor:

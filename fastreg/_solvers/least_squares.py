@@ -38,6 +38,7 @@ class Solution(NamedTuple):
     predictor: Predictor
     rank: Rank | None  # None if solving did not reveal it
     raw: Predictor | None = None  # for a polynomial: the same function of the raw powers
+    trouble: str = ""  # why an iteration fell short, if it did
 
 
 def solve(

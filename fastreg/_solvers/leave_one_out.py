@@ -203,6 +203,6 @@ class LeaveOneOut:
         )
         others, _ = sums_of_others(tests + ([gather(rest, exact=True)[0]] if rest.count else []))
         return [
-            ridge_errors(Fold(train, test), self.settings, alphas, rest.threads)
+            ridge_errors(Fold(train, test), self.settings, alphas, rest.threads, [])
             for train, test in zip(others, tests, strict=False)
         ]

@@ -5,7 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._data.columns import Columns
 from .._data.dataset import Dataset
+from .._data.finite import require_finite
+from .._data.recipe import Recipe
 from .._data.sparse import row_span
 from .._data.table import Table, spans
 from .._kernels import predict as kernels
@@ -103,6 +106,14 @@ def predict(X: Table, predictor: Predictor, threads: int) -> tuple[Array, bool]:
         return bool(np.isfinite(out).all())
 
     return result, all(map_tasks(task, _task_spans(X, k), threads))
+
+
+def predict_checked(X: Table, predictor: Predictor, columns: Columns, recipe: Recipe) -> Array:
+    """`predict` for new rows, which may have gaps only if such are dropped."""
+    result, finite = predict(X, predictor, recipe.threads)
+    if not finite:
+        require_finite(X, "X", columns, recipe.threads, allow_missing=recipe.missing == "drop")
+    return result
 
 
 class ErrorSums(NamedTuple):

@@ -33,5 +33,6 @@ def fit_rows(data: Dataset, settings: LeastSquaresSettings) -> tuple[Solution, S
     design = WideDesign(data, settings)
     solution, sums = design.solve()
     if settings.positive:
-        solution = solution._replace(predictor=solve_positive(design))
+        predictor, trouble = solve_positive(design)
+        solution = solution._replace(predictor=predictor, trouble=trouble)
     return solution, sums, False

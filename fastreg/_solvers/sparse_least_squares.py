@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-import warnings
-
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, lsqr
-from sklearn.exceptions import ConvergenceWarning
 
 from .._data.dataset import Dataset
 from .._machine import quiet_blas
 from .._typing import Array
-from ..exceptions import caller_level
 from .dependence import Rank
 from .elastic_net.scaling import ElasticNetSettings, Penalty, Scaling, reciprocal
 from .elastic_net.sparse import SparseDescent, SparseDesign
@@ -25,6 +21,14 @@ _MOST_STEPS = 20_000
 _FAINT_DAMPING = 1e-4  # its square leaves 7 of the tolerance's digits
 # A column this much larger than another is as good as unpenalised beside it, to 10 digits.
 _WIDEST_GAP = 1e5
+_UNFINISHED = (
+    f"The fit on sparse X had not converged after {_MOST_STEPS:,} steps, because some columns are "
+    "nearly dependent. Use Ridge, or a larger alpha."
+)
+_NOT_SHORTEST = (
+    "The fitted values are right, but coef_ is not the shortest solution that gives them: the "
+    "dependent columns of sparse X differ too widely in size. Rescale them."
+)
 
 
 def _root_penalty(scaling: Scaling, standardize: bool) -> Array:
@@ -54,6 +58,7 @@ def solve_sparse(data: Dataset, settings: LeastSquaresSettings) -> Solution:
     fits = []
     root = _root_penalty(scaling, settings.standardize)
     rank = None
+    trouble = ""
     if settings.alpha is None or not settings.alpha.all():
         rank = Rank(-1, _aliased(design, np.ones(scaling.p, bool)))
     for target in range(data.y.width):
@@ -65,23 +70,24 @@ def solve_sparse(data: Dataset, settings: LeastSquaresSettings) -> Solution:
             bounded = ElasticNetSettings(positive=True, tol=1e-14, max_iter=_MOST_STEPS)
             descent = SparseDescent(design.columns, y, bounded)
             gap, _ = descent.solve(theta, Penalty(0 * root, root**2), alpha)
-            _warn_unless(gap <= bounded.tol)
+            converged = gap <= bounded.tol
+            shortest = True
             # A gap gives only half the digits, so solve again on the support that it found.
             scale = (theta > 0) / np.hypot(1, damping)
             exact, settled = _least_squares(design, y, scale, damping)
             theta = exact if settled and exact.min() >= 0 else theta
         elif rank is not None and not alpha:
             theta, converged = _least_squares(design, y, np.ones(scaling.p))
-            _warn_unless(converged)
-            theta = _shortest(design, theta, rank.aliased, scaling.norm[: scaling.p])
+            theta, shortest = _shortest(design, theta, rank.aliased, scaling.norm[: scaling.p])
         else:
             theta, converged = _least_squares(design, y, 1 / np.hypot(1, damping), damping)
-            _warn_unless(converged)
             # LSQR does not feel a faint penalty, which still decides among dependent columns.
             aliased = _aliased(design, damping < _FAINT_DAMPING)
-            theta = _shortest(design, theta, aliased, reciprocal(root))
+            theta, shortest = _shortest(design, theta, aliased, reciprocal(root))
+        if not (converged and shortest):
+            trouble = _NOT_SHORTEST if converged else _UNFINISHED
         fits.append(scaling.to_user(theta[None], target))
-    return Solution(stacked(fits), rank)
+    return Solution(stacked(fits), rank, trouble=trouble)
 
 
 def _aliased(design: SparseDesign, members: Array) -> Array:
@@ -93,11 +99,13 @@ def _aliased(design: SparseDesign, members: Array) -> Array:
     return ~(np.abs(found - hidden) < 1e-7)
 
 
-def _shortest(design: SparseDesign, theta: Array, aliased: Array, sizes: Array) -> Array:
-    """The solution with the fitted values of `theta` that has the least norm of theta / sizes."""
+def _shortest(
+    design: SparseDesign, theta: Array, aliased: Array, sizes: Array
+) -> tuple[Array, bool]:
+    """The least norm of theta / sizes that gives its fitted values, and whether it was found."""
     aliased = aliased & (design.columns.scale > 0)
     if not aliased.any() or np.ptp(sizes[aliased]) == 0:  # LSQR's own solution is the shortest
-        return theta
+        return theta, True
     scale = np.zeros(len(theta))
     scale[aliased] = _narrowed(sizes[aliased])
     wanted = design.columns.fitted(theta * aliased)
@@ -105,14 +113,7 @@ def _shortest(design: SparseDesign, theta: Array, aliased: Array, sizes: Array) 
     # In these units LSQR neglects small columns. Give back what that took from the fit.
     missing = wanted - design.columns.fitted(shortest)
     shortest += _least_squares(design, missing, aliased.astype(np.float64))[0]
-    if not settled:
-        warnings.warn(
-            "The fitted values are right, but coef_ is not the shortest solution that gives them: "
-            "the dependent columns of sparse X differ too widely in size. Rescale them.",
-            ConvergenceWarning,
-            stacklevel=caller_level(),
-        )
-    return np.where(aliased, shortest, theta)
+    return np.where(aliased, shortest, theta), settled
 
 
 def _narrowed(sizes: Array) -> Array:
@@ -143,13 +144,3 @@ def _least_squares(
             operator, np.append(y, 0 * extra), 0, _TOLERANCE, _TOLERANCE, 0, _MOST_STEPS
         )
     return x * scale, reason < 6
-
-
-def _warn_unless(converged: bool) -> None:
-    if not converged:
-        warnings.warn(
-            f"The fit on sparse X had not converged after {_MOST_STEPS:,} steps, because some "
-            "columns are nearly dependent. Use Ridge, or a larger alpha.",
-            ConvergenceWarning,
-            stacklevel=caller_level(),
-        )

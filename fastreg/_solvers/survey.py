@@ -14,9 +14,9 @@ from .._data import terms
 from .._data.chunks.chunked import Chunked, Piece, absent_table
 from .._data.chunks.shares import checksums, fold_shares
 from .._data.chunks.sources import Chunk, Source, merged, naming, starts_of
+from .._data.classes import renumbered
 from .._data.dataset import Dataset, Schema, added, require_rows
-from .._data.labels import places_among, sorted_union
-from .._data.table import Table
+from .._data.labels import sorted_union
 from .._machine import require_memory
 from .._typing import Result
 from .gather import gather
@@ -171,9 +171,9 @@ def survey(
     count = sum(counts)
     half = max(counts) / 2
 
-    def reread(chunk: Chunk) -> Piece:
+    def reread(chunk: Chunk) -> Dataset:
         part = again(chunk)
-        return part if classes is None or not part.count else _renumbered(part, classes)
+        return part if classes is None or not part.count else renumbered(part, classes)
 
     # Rows without weight belong to no fold in particular, so the first takes them all.
     dropped = itertools.chain([found.rows - count], itertools.repeat(0))
@@ -211,9 +211,3 @@ def _piece_reader(
             return part
 
     return piece
-
-
-def _renumbered(part: Piece, classes: Any) -> Piece:
-    assert part.classes is not None
-    codes = places_among(part.classes, classes).take(part.y.parts[0])  # type: ignore[arg-type]
-    return part.replaced(y=Table([codes], len(codes)), classes=classes)

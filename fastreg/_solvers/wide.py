@@ -7,7 +7,7 @@ smaller than the others, so each band of similar sizes gets its own L.
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +16,7 @@ from .._data.dataset import Dataset
 from .._data.table import Deferred, Table
 from .._machine import require_memory
 from .._typing import Array
-from .cholesky import PLAIN_LIMIT, DoubleFactor, ExtendedFactor, Factor
+from .cholesky import PLAIN_LIMIT, DoubleFactor, ExtendedFactor, Factor, factor_of_pass
 from .dependence import Rank
 from .gather import gather, gather_columns
 from .least_squares import LeastSquaresSettings, Solution, penalty_units, solve
@@ -26,8 +26,6 @@ from .sums import Sums, whole_exponent
 
 _BAND_BITS = 12
 _SPANNING_BITS = 18
-_REFINABLE = 1e10  # a condition at which one step on LAPACK's factor leaves 12 digits
-_FEW_ROWS = 256  # up to here the double-double factorisation is as quick
 _PROBES = 2
 
 
@@ -142,8 +140,8 @@ class WideDesign:
         data, units, *_ = stand_in = self.stand_in(y, allowed, probing)
         sums, factor = gather(data, exact=self.settings.svd)
         settings = self.settings._replace(alpha=alpha, positive=False, units=units)
-        small, rank, _ = solve(sums, settings, data.threads, factor)
-        return self.expand(stand_in, small), rank, sums
+        small = solve(sums, settings, data.threads, factor)
+        return self.expand(stand_in, small.predictor), small.rank, sums
 
     def expand(self, stand_in: StandIn, small: Predictor) -> Predictor:
         """From a function of the stand-in columns to the same function of X."""
@@ -212,13 +210,9 @@ class WideDesign:
             rounding = np.sqrt(own + shared / np.where(squares > 0, squares, np.inf))
             return Sums(values, frame[0], np.zeros(1 + n, np.int64), rounding, n)
 
-        factor = None if self.settings.svd else DoubleFactor.of(row_sums(exact=False))
-        if factor and factor.condition <= PLAIN_LIMIT:
-            return factor
-        sums = row_sums(exact=True)
-        if factor and factor.condition <= _REFINABLE and n > _FEW_ROWS:
-            return ExtendedFactor.refined(replace(factor, sums=sums), self.data.threads)
-        return ExtendedFactor.of(sums)
+        if self.settings.svd:
+            return ExtendedFactor.of(row_sums(exact=True))
+        return factor_of_pass(row_sums, PLAIN_LIMIT, self.data.threads)
 
     def _transposed(self, exact: bool) -> Deferred:
         """The shifted and scaled X with rows and columns exchanged, and zero rows for no weight."""

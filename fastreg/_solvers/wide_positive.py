@@ -1,14 +1,10 @@
 """Non-negative fits to a wide X without its p x p moments: an active set, or Newton on the dual."""
 
-import warnings
-
 import numpy as np
 from scipy import optimize
-from sklearn.exceptions import ConvergenceWarning
 
 from .._data.table import Table
 from .._typing import Array
-from ..exceptions import caller_level
 from .gather import gather
 from .least_squares import solve
 from .predict import Predictor, predict
@@ -20,18 +16,26 @@ _LEAST_ALPHA = 1e-10  # relative to X X'; below it the residual is lost in round
 _TOLERANCE = 1e-12  # on a column's product with the residual, relative to its largest with y
 
 
-def solve_positive(design: WideDesign) -> Predictor:
+_UNSETTLED = (
+    f"The non-negative fit had not settled after {_MOST_STEPS} steps, as the columns differ "
+    "widely in size or are nearly dependent. Try standardize=True or a larger alpha."
+)
+
+
+def solve_positive(design: WideDesign) -> tuple[Predictor, str]:
+    """With any trouble, as in `Solution`."""
+    trouble = ""
     alpha = design.settings.alpha
     fits = []
     for target in range(design.data.y.width):
         search = _Search(design, design.data.y.select((target, target + 1)))
         penalised = alpha is not None and alpha[target] > 0
         fits.append(search.newton(alpha[target]) if penalised else search.grow())  # type: ignore[index]
+        trouble = trouble or search.trouble
     coef, intercept, centres, level = map(np.vstack, zip(*fits, strict=True))
     centre = centres[np.abs(centres).argmax(axis=0), np.arange(coef.shape[1])]
-    return Predictor(
-        coef, intercept[:, 0], centre, level[:, 0] + ((centre - centres) * coef).sum(1)
-    )
+    level = level[:, 0] + ((centre - centres) * coef).sum(axis=1)
+    return Predictor(coef, intercept[:, 0], centre, level), trouble
 
 
 class _Search:
@@ -40,6 +44,7 @@ class _Search:
     def __init__(self, design: WideDesign, y: Table) -> None:
         self.design = design
         self.y = y
+        self.trouble = ""
         self.nothing = np.zeros(len(design.varies), bool)
         self.start = design.fit(y, None, self.nothing)[0]
         self.first_residual, self.first_correlation = self._residual(self.start)
@@ -77,7 +82,8 @@ class _Search:
             if np.array_equal(np.flatnonzero(fit.coef[0]), support):
                 return fit
             correlation = self._residual(fit)[1]
-        return self._give_up(fit)
+        self.trouble = _UNSETTLED
+        return fit
 
     def newton(self, alpha: float) -> Predictor:
         """A penalty: follow it down to `alpha`, or to where the support no longer changes."""
@@ -137,12 +143,5 @@ class _Search:
             step = optimize.brentq(slope, 0, 1, xtol=1e-300) if slope(0) > 0 > slope(1) else 1.0
             residual = residual + step * turn
             correlation = correlation + step * change
-        return self._give_up(fit._replace(coef=np.maximum(fit.coef, 0))), residual, correlation
-
-    def _give_up(self, fit: Predictor) -> Predictor:
-        message = (
-            f"The non-negative fit had not settled after {_MOST_STEPS} steps, as the columns "
-            "differ widely in size or are nearly dependent. Try standardize=True or a larger alpha."
-        )
-        warnings.warn(message, ConvergenceWarning, stacklevel=caller_level())
-        return fit
+        self.trouble = _UNSETTLED
+        return fit._replace(coef=np.maximum(fit.coef, 0)), residual, correlation

@@ -1,7 +1,7 @@
 """The pickle format: public class names, arrays, plain values and a format number."""
 
 from collections.abc import Callable
-from dataclasses import fields
+from dataclasses import fields, is_dataclass
 from typing import Any, TypeVar
 
 import numpy as np
@@ -86,7 +86,9 @@ def _copy(self: Any) -> Any:
 
 
 def _get_state(self: Any) -> dict[str, Any]:
-    return {"format": FORMAT} | {name: _flatten(value) for name, value in vars(self).items()}
+    """A result is its declared fields, without anything that was worked out from them."""
+    names = [field.name for field in fields(self)] if is_dataclass(self) else vars(self)
+    return {"format": FORMAT} | {name: _flatten(vars(self)[name]) for name in names}
 
 
 def _set_state(self: Any, state: dict[str, Any]) -> None:

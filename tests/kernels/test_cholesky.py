@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from fastreg._data.arguments import Arguments
 from fastreg._data.reading import read_dataset
 from fastreg._solvers.cholesky import ExtendedFactor
 from fastreg._solvers.gather import gather
@@ -9,7 +10,7 @@ from ..reference import conditioned, exact, products
 
 
 def sums_of(X, y):
-    return gather(read_dataset(X, y, None, "raise", 1), exact=True)[0]
+    return gather(read_dataset(Arguments(X, y)), exact=True)[0]
 
 
 def pair(array):

@@ -4,7 +4,9 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse, special
 
-from fastreg._data.reading import read_dataset, with_offset
+from fastreg._data.arguments import Arguments
+from fastreg._data.reading import read_dataset
+from fastreg._data.recipe import Recipe
 from fastreg._families import Family
 from fastreg._families.links import probabilities
 from fastreg._kernels import elementary, newton, simd
@@ -38,8 +40,9 @@ def test_a_pass_gives_the_loss_and_its_derivatives(rng, family, n, p, kind):
     y, w = responses(rng, family, X, 6), rng.integers(3, size=n) + np.eye(1, n)[0]
     beta, offset = rng.standard_normal((m, p + 1)) / p, rng.standard_normal((n, m))
     spoiled = np.where(w[:, None] > 0, X, np.nan)
-    data = read_dataset(kind(spoiled), y, w, "raise", 2)
-    data = with_offset(data, X, offset, m, "raise")
+    data = read_dataset(
+        Arguments(kind(spoiled), y, w, offset), Recipe(threads=2, takes_offset=True)
+    )
     rows = read_rows(data, Family.named(family), m, True, False)
     Z, w = np.column_stack([np.ones(n), X]) - rows.frame.shift, w / w[w > 0].mean()
     loss, slopes, bends = likelihood(family, Z @ beta.T + offset, y)

@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
+from fastreg._data.arguments import Arguments
 from fastreg._data.labels import LabelColumns
 from fastreg._data.reading import read_dataset
 from fastreg._inference import rows as rows_module
@@ -24,7 +25,7 @@ def test_whiten(rng, monkeypatch, n, p, power, exact):
     monkeypatch.setattr(rows_module, "_PLAIN_GROWTH", 0.0 if exact else np.inf)
     X, y = regression(rng, n, p)
     w = rng.uniform(0.5, 2, n)
-    data = read_dataset(X, y, w, "raise", 1)
+    data = read_dataset(Arguments(X, y, w))
     basis = Basis(gather(data)[0], True)
     rows = rows_module.WhiteRows.of_fit(data, basis, np.arange(1))
     block = rows.block(0, n, power)[:, :n]

@@ -247,7 +247,7 @@ def test_a_refined_wide_factor_equals_the_double_double_one(rng, model, monkeypa
     X, y = rng.normal(size=(300, 520)) * 10 ** rng.uniform(-2, 3, 520), rng.normal(size=300)
     weights = rng.integers(20, size=300)
     quick = parameters(model.fit(X, y, weights)), model.rank_, model.aliased_
-    monkeypatch.setattr("fastreg._solvers.wide._REFINABLE", 0.0)
+    monkeypatch.setattr("fastreg._solvers.cholesky._REFINABLE", 0.0)
     model.fit(X, y, weights)
     assert 0 < np.abs(parameters(model) - quick[0]).max() < 1e-11 * np.abs(quick[0]).max()
     assert (model.rank_, model.aliased_.tolist()) == (quick[1], quick[2].tolist())

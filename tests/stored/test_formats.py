@@ -1,6 +1,7 @@
 """Every released format opens, and says what it said when it was written."""
 
 import gzip
+import io
 import pickle
 import pickletools
 from pathlib import Path
@@ -48,6 +49,31 @@ def test_stored_formulas_keep_what_they_learnt_and_meant(number):
         for own in (model, pickle.loads(pickle.dumps(model))):
             for now, then in zip(formulas.answers(own), expected, strict=True):
                 assert now == pytest.approx(then, rel=1e-9), model.formula
+
+
+def layout(state):
+    """The names in a stored state, by the record that has them."""
+    if isinstance(state, list | tuple):
+        return set().union(*map(layout, state))
+    if not isinstance(state, dict) or not {"record", "format"} & state.keys():
+        return set()
+    return {(state.get("record"), name) for name in state} | layout(list(state.values()))
+
+
+class States(pickle.Unpickler):
+    def find_class(self, module, name):
+        if module != "fastreg":
+            return super().find_class(module, name)
+        return type(name, (), {})
+
+
+def test_the_layout_is_that_of_the_current_fixture():
+    """So no attribute or field can be added or renamed without a new format."""
+    released = fixture(FORMAT)
+    for name, stored in make().items():
+        answers(stored)  # which must leave nothing in it
+        then = vars(States(io.BytesIO(released[name][0])).load())
+        assert layout(stored.__getstate__()) == layout(then), name
 
 
 def test_pickles_name_only_public_classes():

@@ -23,8 +23,8 @@ class Piece(Dataset):
     given_weights: Array | None  # before any class weights
 
     @classmethod
-    def of(cls, data: Dataset, chunk: Chunk, **changes: Any) -> Piece:
-        return cls(**vars(data) | changes, chunk=chunk, given_weights=data.weights)
+    def of(cls, data: Dataset, chunk: Chunk) -> Piece:
+        return cls(**vars(data), chunk=chunk, given_weights=data.weights)
 
     def frequencies(self, of_whole: Array | None) -> Array | None:
         return self.given_weights

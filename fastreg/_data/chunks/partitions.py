@@ -13,6 +13,8 @@ from typing import Any
 import numpy as np
 
 from ..._typing import Merge, Result
+from ..arguments import Arguments
+from ..formulas.parsing import needed_columns
 from .sources import Chunk, Source, length, merged, naming, run_on, starts_of
 
 _FAN_IN = 8
@@ -30,8 +32,8 @@ def _is_array(values: Any) -> bool:
 class Partitions(Source):
     """The arguments of a fit, with X a Dask array or frame, cut at the same rows."""
 
-    def __init__(self, arguments: dict[str, Any]) -> None:
-        arguments = {name: values for name, values in arguments.items() if values is not None}
+    def __init__(self, given: Arguments) -> None:
+        arguments = given.present
         self.clustered = "clusters" in arguments
         self._names = list(arguments)
         self._parts = _aligned(arguments)
@@ -76,6 +78,17 @@ class Partitions(Source):
         return next((result for result in results if result is not None), None)
 
 
+def partitioned(given: Arguments, formula: str | None) -> Arguments:
+    """For a Dask X, one source that holds all arguments, less the columns that no term reads."""
+    X = given.X
+    if not is_dask(X):
+        return given
+    if formula is not None and hasattr(X, "columns"):
+        needed = needed_columns(formula, list(map(str, X.columns)), [])
+        X = X[[name for name in X.columns if str(name) in needed]]
+    return Arguments(Partitions(given._replace(X=X)))
+
+
 def _shuffles(collection: Any) -> set[str]:
     """The steps in a graph that leave rows in an order which may differ from run to run."""
     names = {str(key[0] if isinstance(key, tuple) else key) for key in collection.__dask_graph__()}
@@ -95,7 +108,7 @@ def _run(task: Callable[[Chunk], Any], names: list[str], number: int, *parts: An
                     f"In chunk {number:,}, X and {name} have different index labels. Take both "
                     f"from one frame, or pass {name}.values to pair them by position."
                 )
-    return run_on(task, Chunk(number, None, **dict(zip(names, parts, strict=True))))
+    return run_on(task, Chunk(number, None, Arguments(**dict(zip(names, parts, strict=True)))))
 
 
 class _Bundle:

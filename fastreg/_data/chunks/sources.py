@@ -9,30 +9,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._typing import Array, Merge, Result
+from ..arguments import Arguments
 
 
 class Chunk(NamedTuple):
-    """Some rows, as the user gave them."""
-
     number: int
     start: int | None  # the rows before it, if they are known
-    X: Any
-    y: Any = None
-    sample_weight: Any = None
-    offset: Any = None
-    clusters: Any = None
-    groups: Any = None
+    given: Arguments
 
     @property
     def rows(self) -> int:
-        return length(self.X)
+        return length(self.given.X)
 
     @property
     def is_empty(self) -> bool:
-        return not self.rows and (self.y is None or not length(self.y))
-
-
-ARGUMENTS = Chunk._fields[2:]
+        return not self.rows and (self.given.y is None or not length(self.given.y))
 
 
 def length(values: Any) -> int:

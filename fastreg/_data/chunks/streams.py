@@ -12,13 +12,14 @@ import numpy as np
 from ..._machine import in_background
 from ..._progress import Progress
 from ..._typing import Merge, Result
+from ..arguments import Arguments
 from ..columns import listing
 from ..factors import position_of
 from ..formulas.parsing import needed_columns
 from ..frames import as_frame, index_columns, without_index_note
 from .partitions import Partitions, is_dask
 from .scans import batches, column_names
-from .sources import ARGUMENTS, Chunk, Source, merged, naming, needs_rereading, run_on
+from .sources import Chunk, Source, merged, naming, needs_rereading, run_on
 
 _FORMS = (
     "Each chunk must be a data frame, a tuple (X, y) or (X, y, sample_weight), or a dict of the "
@@ -49,24 +50,24 @@ class Selection(NamedTuple):
         needed = dict.fromkeys(chosen + reserved)
         return [labels[name] for name in chosen], [labels[name] for name in needed]
 
-    def arguments(self, item: Any) -> dict[str, Any]:
+    def arguments(self, item: Any) -> Arguments:
         if (framed := as_frame(item, "X", with_index=True)) is not None and not framed[1]:
             frame = framed[0]
             places = {name: at for at, name in enumerate(framed[0].columns)}
             if not len(frame):
-                return {"X": frame.to_native()}
+                return Arguments(frame.to_native())
             own = {"X": self.among(frame.columns, index_columns(frame))[0], **self.roles}
             frame = without_index_note(frame)  # an index that was chosen is a column like any other
-            return {role: _picked(frame, places, names) for role, names in own.items()}
+            return Arguments(**{role: _picked(frame, places, x) for role, x in own.items()})
         if self.roles or self.columns is not None:
             raise TypeError("Column names apply only to chunks that are data frames.")
         if isinstance(item, tuple | list) and len(item) in (2, 3):
-            return dict(zip(ARGUMENTS, item, strict=False))
+            return Arguments(*item)
         if not isinstance(item, Mapping) or "X" not in item:
             raise TypeError(f"{_FORMS} Got {type(item).__name__}.")
-        if unknown := [repr(name) for name in item if name not in ARGUMENTS]:
+        if unknown := [repr(name) for name in item if name not in Arguments._fields]:
             raise TypeError(f"{_FORMS} Got the keys {listing(unknown)}.")
-        return dict(item)
+        return Arguments(**item)
 
 
 def _listed(names: Any) -> list[Any]:
@@ -111,7 +112,7 @@ class Stream(Source):
         start = 0
         for number, item in enumerate(self._items()):
             with naming(number, start):
-                chunk = Chunk(number, start, **self._selection.arguments(item))
+                chunk = Chunk(number, start, self._selection.arguments(item))
                 start += chunk.rows
             yield chunk
         if self._rows not in (None, start):
@@ -161,7 +162,7 @@ class Stream(Source):
 def open_stream(chunks: Any, selection: Selection, verbose: bool | None) -> Source:
     if is_dask(chunks) and hasattr(chunks, "columns"):
         names = {"X": selection.among(chunks.columns)[0], **selection.roles}
-        return Partitions({role: chunks[own] for role, own in names.items()})
+        return Partitions(Arguments(**{role: chunks[own] for role, own in names.items()}))
     if (known := column_names(chunks)) is not None:
         needed = selection.among(*known)[1]
         return Stream(lambda: batches(chunks, needed), selection, verbose, reads_ahead=True)

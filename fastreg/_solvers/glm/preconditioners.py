@@ -10,7 +10,7 @@ import numpy as np
 
 from ..._machine import quiet_blas
 from ..._typing import Array
-from ..cholesky import DoubleFactor, ExtendedFactor
+from ..cholesky import DoubleFactor, Factor, factor_of_pass
 from ..lapack import checked, cholesky_or_none
 from ..least_squares import penalised
 from ..products import outer_sum
@@ -103,12 +103,12 @@ def _diagonal(products: Array, squares: Array, l2: Array) -> Callable[[Array], A
     return solve
 
 
-def _factor(rows: Rows, beta: Array, l2: Array) -> DoubleFactor | ExtendedFactor:
+def _factor(rows: Rows, beta: Array, l2: Array) -> Factor:
     def system(exact: bool) -> Sums:
         sums = rows.curved_sums(beta, exact)
         return penalised(sums, l2) if l2.any() else sums
 
-    return DoubleFactor.of(system(exact=False)) or ExtendedFactor.of(system(exact=True))
+    return factor_of_pass(system, np.inf, rows.data.threads)
 
 
 def softmax_hessian(
