@@ -22,15 +22,23 @@ from ._estimators.sgd import SGDClassifier, SGDRegressor
 from ._inference.diagnostics import Diagnostics
 from ._inference.results import BootstrapSummary, GLMSummary, Interval, Summary, WaldTest
 from ._records import Status
-from .exceptions import GridEdgeWarning, MemoryLimitError, RankDeficiencyWarning, SeparationWarning
+from .exceptions import (
+    DataQualityWarning,
+    GridEdgeWarning,
+    MemoryLimitError,
+    RankDeficiencyWarning,
+    SeparationWarning,
+    UnseenLevelWarning,
+)
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 __all__ = [
     "BayesianRidge",
     "Bootstrap",
     "BootstrapSummary",
     "ClassifierEvaluation",
+    "DataQualityWarning",
     "Diagnostics",
     "ElasticNet",
     "ElasticNetCV",
@@ -58,6 +66,7 @@ __all__ = [
     "SeparationWarning",
     "Status",
     "Summary",
+    "UnseenLevelWarning",
     "WaldTest",
     "bootstrap",
     "enet_path",

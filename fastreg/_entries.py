@@ -3,16 +3,16 @@
 PARAMETERS = """
 X : array, data frame or sparse matrix of shape (rows, columns)
     A frame's columns are matched by name, and its text and categories become dummies.
-y : array, series or data frame of shape (rows,) or (rows, targets)
-    Leave it out if the formula has a left side.
-sample_weight : array of shape (rows,)
+y : array, series or data frame of shape (rows,) or (rows, targets), or column names
+    Leave it out if the formula has a left side. A column that is named is not part of X.
+sample_weight : array of shape (rows,), or a column's name
     Rows of weight zero do not count.
-offset : float, or array of shape (rows,) or (rows, scores)
+offset : float, or array of shape (rows,) or (rows, scores), or column names
     Added to the scores: for the log link, the log of an exposure. After a fit with one, new rows
-    need one too, and 0 gives rates.
-clusters : labels of shape (rows,) or (rows, 2)
+    need one too, and 0 gives rates. One that was named is read from their frame.
+clusters : labels of shape (rows,) or (rows, 2), or column names
     Asks for clustered errors, one way or two.
-groups : labels of shape (rows,)
+groups : labels of shape (rows,), or a column's name
     For a splitter that takes them, such as `GroupKFold`.
 fit_intercept : bool
     Whether to fit a constant term. It is never penalised.
@@ -42,6 +42,9 @@ formula : str
     Such as "log(y) ~ x + group", for a data frame as X. It is code, and is evaluated.
 missing : {"raise", "drop"}
     What to do about a row that holds a NaN, a null or a masked entry.
+unseen : {"average", "nan", "raise"}
+    What a new row gets for a level that the fit never saw: the weighted mean effect of the fit's
+    rows, with a warning and no interval; a prediction of NaN; or an error.
 n_jobs : int
     Threads. The default is every core this process may use. Results do not depend on it.
 random_state : int, Generator or RandomState
@@ -75,6 +78,8 @@ terms : list of str
     Their names, the intercept first.
 targets : list of str
     The names of the columns of y, or of the classes that are compared with the base.
+index : pandas.Index or None
+    That of X, if it had one.
 estimate : ndarray of shape (terms,) or (targets, terms)
     The intercept and the coefficients.
 stderr : ndarray

@@ -25,6 +25,7 @@ _Result = TypeVar("_Result")
 MAX_THREADS = 256
 _SERIAL_BLAS_SIZE = 1500  # up to here LAPACK gains less from threads than their spinning costs
 _SMALL_BYTES = 2**26
+_FEWER = "Use fewer columns or targets, or fewer rows at a time."
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 _OLDER_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
@@ -177,13 +178,13 @@ def _available_memory() -> int:
     return max(0, min(free))
 
 
-def require_memory(size: int, purpose: str) -> None:
+def require_memory(size: int, purpose: str, remedy: str = _FEWER) -> None:
     """Refuse a job that needs `size` bytes more than the machine has."""
     if size > _SMALL_BYTES and size > (available := _available_memory()):
         needed = min(size, 2**1000) / 2**30  # which a float still holds
         raise MemoryLimitError(
             f"{purpose} needs {needed:,.1f} GiB, but {available / 2**30:,.1f} GiB of memory "
-            "is available. Use fewer columns or targets, or fewer rows at a time."
+            f"is available. {remedy}"
         )
 
 

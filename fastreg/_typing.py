@@ -39,7 +39,8 @@ class Splitter(Protocol):
 
 
 # What public functions take.
-Matrix: TypeAlias = ArrayLike | FrameLike | SparseLike
+Records: TypeAlias = Mapping[str, Any] | Sequence[Mapping[str, Any]]
+Matrix: TypeAlias = ArrayLike | FrameLike | SparseLike | Records
 LabelsLike: TypeAlias = ArrayLike | FrameLike | Sequence[Hashable]
 Target: TypeAlias = Matrix | LabelsLike
 Problems: TypeAlias = ArrayLike | Sequence[Matrix]

@@ -15,6 +15,14 @@ class SeparationWarning(UserWarning):
     """Some rows can be fitted perfectly, so the likelihood has no maximum."""
 
 
+class UnseenLevelWarning(UserWarning):
+    """New rows have levels that the fit never saw, which get the mean effect of its rows."""
+
+
+class DataQualityWarning(UserWarning):
+    """The data can be fitted, but a level has two spellings, or most rows were dropped."""
+
+
 class MemoryLimitError(MemoryError, ValueError):
     """A job was refused because its arrays cannot fit in memory."""
 

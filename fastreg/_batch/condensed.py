@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import operator
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import linalg
 
+from .._data.cells import Cells, distinct, row_cells
 from .._data.dataset import Dataset
 from .._data.groups import Groups, arranged, sorted_keys
-from .._data.labels import LabelColumns, concatenated
+from .._data.labels import LabelColumns, Totals, concatenated, label_tuples
 from .._data.table import BLOCK_SIZE, Table, spans, with_roundoff
 from .._kernels.condense import condense
 from .._typing import Array
@@ -71,6 +74,47 @@ class Condensed:
         X = Table(parts[:-1], len(weights))
         y = Table(parts[-1:], len(weights))
         return Dataset(X, y, like.schema, weights, len(weights), like.threads)
+
+
+@dataclass(frozen=True)
+class GroupCells:
+    """For one target and each set of tied categories: the weight of each cell in each group."""
+
+    names: list[list[str]]
+    totals: list[Totals]  # their keys are those of the groups, and then the cells' codes
+
+    @classmethod
+    def of(cls, data: Dataset, groups: Groups, keys: Sequence[Array]) -> GroupCells:
+        names = []
+        totals = []
+        encoder = data.X.encoder if data.count else None
+        for own, codes, cells in row_cells(data.schema.x.encoded, encoder.codes) if encoder else []:
+            weights = groups.cell_weights(cells, codes.shape[1], data.weights)
+            group, cell = np.nonzero(weights)
+            names.append(own)
+            totals.append(
+                Totals([*(key[group] for key in keys), *codes[:, cell]], weights[group, cell, None])
+            )
+        return cls(names, totals)
+
+    def __add__(self, other: GroupCells) -> GroupCells:
+        if not (self.names and other.names):
+            return self if self.names else other
+        return GroupCells(self.names, list(map(operator.add, self.totals, other.totals)))
+
+    def arranged(self, keys: list[Array]) -> list[Cells] | None:
+        """With a row of weights for each of these groups."""
+        places = {key: place for place, key in enumerate(label_tuples(keys))}
+        tallies = []
+        for names, (own, sums) in zip(self.names, self.totals, strict=True):
+            codes = np.array(own[len(keys) :], np.int32)
+            cells = distinct(list(codes))
+            weights = np.zeros((len(places), cells.size))
+            weights[[places[key] for key in label_tuples(own[: len(keys)])], cells.codes] = sums[
+                :, 0
+            ]
+            tallies.append(Cells(names, codes[:, cells.firsts()], weights))
+        return tallies or None
 
 
 def _condensed(

@@ -12,6 +12,7 @@ from .._data.groups import Groups
 from .._data.table import spans
 from .._inference.basis import Basis, norms, product
 from .._kernels import lanes, rolling
+from .._kernels.levels import window_totals
 from .._machine import aligned, require_memory, run_tasks
 from .._problems.problem import KernelSettings
 from .._solvers.gather import gather
@@ -74,6 +75,17 @@ class Windows(NamedTuple):
         summed = np.maximum(starts, starts_for(float(_HALF_LIVES * half_life)))
         clock = (times - times[:1]).astype(np.float64)
         return cls(groups, starts, summed, clock, 1 / half_life, min_rows)
+
+    def cell_weights(self, cells: Array, size: int, weights: Array | None) -> Array:
+        """(rows, size): each cell's weight in the window that ends at each row."""
+        require_memory(16 * len(cells) * size, f"The levels of {len(cells):,} windows")
+        out = np.zeros((len(cells), size))
+        order = np.arange(len(cells))[self.groups.rows(0, self.groups.size)]
+        own = np.where(cells < 0, 0.0, 1.0 if weights is None else weights)[order]
+        cells = cells[order].clip(0).astype(np.int32)
+        counts = np.zeros(size, np.int64)
+        window_totals(cells, own, self.summed, self.clock * self.rate, order, counts, out)
+        return out
 
     def rows_and_decay(self, i: int) -> tuple[slice | Array, Array]:
         own = slice(int(self.summed[i]), i + 1)

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import contextlib
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from .._typing import Array, Merge, Result
+from .cells import Cells
 from .columns import Columns
 from .finite import require_finite
 from .labels import LabelColumns
@@ -24,6 +27,22 @@ class Schema(NamedTuple):
     y: Columns
     has_offset: bool = False  # whether the fit was given one, apart from any in its formula
     declared: list[Any] | None = None  # the classes, if y gives them an order
+    cells: list[Cells] | None = None  # the weights of the levels; formats 1 to 3 had none
+    offset_columns: Any = None  # its name or names, if the fit's offset was in its frame
+
+
+class Gaps(NamedTuple):
+    """The rows that were dropped as missing."""
+
+    rows: int = 0
+    by_column: Counter[str] | None = None
+
+    def __add__(self, other: Gaps) -> Gaps:  # type: ignore[override]
+        by_column = Counter(self.by_column) + Counter(other.by_column)
+        return Gaps(self.rows + other.rows, by_column) if other.rows else self
+
+
+_NO_GAPS = Gaps()
 
 
 class NoRows(ValueError):
@@ -52,6 +71,7 @@ class Dataset:
     classes: Array | None = None  # that y numbers
     fold_sums: Sequence[Any] = ()  # that a first pass over chunks took on the way
     learnt_from: int | None = None  # the rows that any levels or transforms of a fit came from
+    gaps: Gaps = _NO_GAPS
 
     in_memory: ClassVar[bool] = True  # or else each pass reads its rows again
 
@@ -180,7 +200,7 @@ class Dataset:
 
     def sample(self, count: int) -> Dataset | None:
         """A copy of about `count` rows from all over, unless X is sparse or they are not finite."""
-        if self.is_sparse:
+        if self.is_sparse or self.X.is_coded:
             return None
         n = self.X.n_rows
         roles = self._tables()
@@ -201,6 +221,20 @@ class Dataset:
         tables = {role: table.local(rows) for role, table in self._tables().items()}
         weights = None if self.weights is None else np.array(self.weights[rows])
         return self._with_tables(tables, weights)
+
+    @contextlib.contextmanager
+    def naming_faults(self) -> Iterator[None]:
+        """Around work on some rows or columns: a gap is reported by its place in the whole."""
+        try:
+            yield
+        except ValueError:
+            self.require_finite()
+            raise
+
+    def without_codes(self) -> Dataset:
+        """With only the columns of X that no codes stand for."""
+        columns = self.X.split.columns
+        return self.map(lambda part: part.with_columns(part.X.take(columns)), p=len(columns))
 
     def require_rows(self) -> None:
         require_rows(self.X.n_rows, self.count)

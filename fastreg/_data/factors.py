@@ -4,40 +4,39 @@ from __future__ import annotations
 
 import contextlib
 import decimal
-import re
+import itertools
+from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._machine import cached
 from .._typing import Array
-from .columns import listing
+from .coded import GAP, level_totals
+from .columns import Factor, listing
 from .frames import as_frame, column_parts, dtype_of, index_columns, native_dtypes
 from .labels import LabelColumns, plain_labels
-from .series import TIMES, Column, declared_levels, decoded, seconds, typed
+from .series import TIMES, Column, declared_codes, decoded, label_array, seconds, typed
 from .table import Table
-
-_MOST_LEVELS = 1000  # of a text column that nobody declared to be categories
-_NUMBER = re.compile(r"\s*[-+(]?[$€£]?\s*(\d[\d,. _']*|\.\d+)([eE][-+]?\d+)?\s*[%)$€£]?\s*")
-_REMEDY = "cast it to a categorical type"
 
 
 class FrameColumns:
-    """The columns of X by name, each typed once."""
+    """The columns of X by name, each typed once. The `reserved` ones have another role."""
 
-    def __init__(self, X: Any) -> None:
+    def __init__(self, X: Any, reserved: Collection[str] = ()) -> None:
         framed = None if isinstance(X, np.ndarray) else as_frame(X, "X", with_index=True)
         if framed is None or framed[1]:
             raise TypeError("This model reads columns by name, so X must be a data frame.")
         self.frame = framed[0]
         self.positions = {str(name): at for at, name in enumerate(self.frame.columns)}
+        self._reserved = reserved
         self._typed: dict[str, Column] = {}
 
     @property
     def names(self) -> tuple[str, ...]:
         """Those that a dot in a formula stands for."""
-        index = index_columns(self.frame)
-        return tuple(name for name in self.positions if name not in index)
+        others = {*index_columns(self.frame), *self._reserved}
+        return tuple(name for name in self.positions if name not in others)
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -66,29 +65,34 @@ class FrameColumns:
 
 class Categories(NamedTuple):
     levels: list[Any]  # those that occur, in their declared order or else sorted
-    codes: Array  # -1 for a gap
+    codes: Array  # of any signed type
     contrasts: Any = None  # one of formulaic's
     order: list[Any] | None = None  # of all declared levels
     source: Any = None  # the narwhals series that they were found in
 
-    def recoded(self, levels: list[Any], ignored: list[Any], name: str) -> Array:
-        """The codes among other `levels`. The `ignored` ones count as gaps."""
-        places = dict.fromkeys(ignored, -1) | {level: place for place, level in enumerate(levels)}
-        if unseen := [repr(level) for level in self.levels if level not in places]:
-            raise ValueError(
-                f"X holds {listing(unseen)} in column {name!r}, but the fit saw only the levels "
-                f"{listing(list(map(repr, levels)))}."
-            )
-        if self.levels == levels:
-            return self.codes
-        return np.array([*(places[level] for level in self.levels), -1], np.int32)[self.codes]
+    def in_order(self, order: list[Any]) -> Categories:
+        """With any levels that the `order` lacks at the end."""
+        places = {level: place for place, level in enumerate(order)}
+        ranks = np.argsort([places.get(level, len(order)) for level in self.levels], kind="stable")
+        codes = np.append(ranks.argsort(), GAP).astype(np.int32)[self.codes]
+        return self._replace(levels=[self.levels[at] for at in ranks], codes=codes, order=order)
 
-    def spelt_as(self, levels: list[Any]) -> Categories:
-        """As in `levels`: formats 1 and 2 stored times and decimals as any text, or as ticks."""
-        if self.source is None or set(self.levels) <= set(levels):
+    def require_declared(self, name: str) -> None:
+        if self.order is not None and self.levels and self.levels[-1] not in self.order:
+            strays = listing([repr(level) for level in self.levels if level not in self.order])
+            raise ValueError(f"X holds {strays} in {name}, which its list of levels lacks.")
+
+    def spelt_as(self, factor: Factor) -> Categories:
+        """As a fit has them: formats 1 and 2 stored times and decimals as any text, or as ticks."""
+        if self.source is None:
             return self
         kind = typed(decoded(self.source.drop_nulls().head(1))).kind
-        if kind not in (*TIMES, "numbers", "objects"):
+        if kind not in (*TIMES, "numbers", "objects") or (
+            all(type(x) is int for x in self.levels) and kind not in TIMES
+        ):
+            return self
+        levels = [*(factor.levels or []), *(factor.ignored or [])]
+        if set(self.levels) <= set(levels):
             return self
         read: Any = decimal.Decimal
         if kind in TIMES:
@@ -102,41 +106,31 @@ class Categories(NamedTuple):
         return self._replace(levels=[spellings.get(level, level) for level in self.levels])
 
 
-def categories(series: Any) -> Categories:
+def categories(series: Any, ordered: bool = True) -> Categories:
+    """Unless they are to be `ordered`, the levels come in any order."""
+    if (declared := declared_codes(series)) is not None:
+        return _declared_categories(series, *declared, ordered)
     argument = f"X's column {series.name!r}"
     labels = LabelColumns(series, argument)
     kept = None if labels.missing is None else np.flatnonzero(~labels.missing)
-    values, codes = labels.in_order(0, kept, argument)
+    values, codes = labels.in_order(0, kept, argument) if ordered else labels.distinct(0, kept)
     if kept is not None:
-        codes, present = np.full(labels.n, -1, np.int32), codes
+        codes, present = np.full(labels.n, GAP, np.int32), codes
         codes[kept] = present
-    found = Categories(plain_labels(values), codes, source=series)
-    if (declared := declared_levels(series)) is None:
-        return found
-    order = plain_labels(declared)
-    occurring = set(found.levels)
-    levels = [level for level in order if level in occurring]
-    return Categories(levels, found.recoded(levels, [], series.name), None, order, series)
+    return Categories(plain_labels(values), codes, source=series)
 
 
-def require_plausible(levels: list[Any], rows: int, name: str) -> None:
-    """Text is taken for categories only if it looks like them."""
-    numbers = [level for level in levels if _NUMBER.fullmatch(str(level))]
-    if 2 * len(numbers) > len(levels):
-        raise ValueError(
-            f"X holds numbers as text in column {name!r}, such as {numbers[0]!r}. Convert it to "
-            f"numbers, or if they are categories {_REMEDY}."
-        )
-    require_few(len(levels), name, rows)
-
-
-def require_few(count: int, name: str, rows: int | None = None) -> None:
-    if count > _MOST_LEVELS or (rows and (count > max(rows / 2, 20) or count == rows > 5)):
-        among = f" among {rows:,} rows" if rows else ""
-        raise ValueError(
-            f"X has {count:,} different texts{among} in column {name!r}, which looks like an "
-            f"identifier. Leave it out, or for one dummy each {_REMEDY}."
-        )
+def _declared_categories(series: Any, codes: Array, declared: Any, ordered: bool) -> Categories:
+    """The column's own codes, if all of its levels occur."""
+    occurs = level_totals(codes, len(declared), None, 1)[0] > 0
+    if not occurs.all():
+        codes = np.append(occurs.cumsum() - 1, GAP).astype(codes.dtype)[codes]
+    if not ordered:
+        own = declared if occurs.all() else declared[np.flatnonzero(occurs)]
+        return Categories(plain_labels(label_array(own)), codes, source=series)
+    order = plain_labels(label_array(declared))
+    levels = order if occurs.all() else list(itertools.compress(order, occurs.tolist()))
+    return Categories(levels, codes, None, order, series)
 
 
 def numbers(column: Column) -> Array:

@@ -14,7 +14,8 @@ from .._typing import Array
 from .._versions import require_version
 from .arrays import array_part, readable
 from .series import Column, plain_storage, safely_named, typed
-from .table import BLOCK_SIZE, Deferred, Part, unit_roundoff
+from .table import BLOCK_SIZE, Deferred, Part, spans, unit_roundoff
+from .text import first_stray
 
 # Below this many rows in a chunk, finding each column's address costs more than copying a block.
 _LONG_CHUNK = 4096
@@ -152,8 +153,11 @@ def column_parts(column: Column, argument: str) -> Iterator[Part]:
         yield array_part(values, argument, lambda _: repr(series.name))
     else:
         held = f"{series.dtype} values" if kind == "objects" else kind
+        blocks = (series[slice(*span)].to_list() for span in spans(len(series), _LONG_CHUNK))
+        stray = first_stray(itertools.chain.from_iterable(blocks)) if kind == "text" else None
+        example = ", such as {1!r:.60} in row {0}".format(*stray) if stray else ""
         raise NotNumeric(
-            f"{argument} holds {held} in column {series.name!r}. "
+            f"{argument} holds {held} in column {series.name!r}{example}. "
             "Convert it to numbers, or leave it out."
         )
 
@@ -286,3 +290,9 @@ def _wide_numbers(series: Any) -> Part:
         return series[rows].cast(nw.Float64).to_numpy()[:, None]
 
     return Deferred(fetch, range(1), 2.0**-53)
+
+
+def index_of(X: Any) -> Any:
+    """The labels of the rows, if X comes from pandas."""
+    is_indexed = nw.dependencies.is_pandas_dataframe(X) or nw.dependencies.is_pandas_series(X)
+    return X.index if is_indexed else None

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._kernels.clusters import count_codes, sort_rows
+from .._machine import require_memory
 from .._typing import Array
 from .labels import LabelColumns
 
@@ -32,6 +33,15 @@ class Groups(NamedTuple):
         codes = np.full(n, -1)
         codes[self.rows(0, self.size)] = np.repeat(np.arange(self.size), np.diff(self.bounds))
         return codes
+
+    def cell_weights(self, cells: Array, size: int, weights: Array | None) -> Array:
+        """(groups, size), from each row's cell. A negative one is none."""
+        require_memory(16 * self.size * size, f"The levels of {self.size:,} groups")
+        codes = self.codes(len(cells))
+        kept = (codes >= 0) & (cells >= 0)
+        own = None if weights is None else weights[kept]
+        totals = np.bincount(codes[kept] * size + cells[kept], own, self.size * size)
+        return totals.reshape(self.size, size).astype(np.float64, copy=False)
 
 
 class Grouping(NamedTuple):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -28,13 +29,18 @@ def read_input(
 
     An X that needs encoding is read by `recipe`, or by an `encoder` that has begun on it.
     """
+    if like is not None and recipe.extends and like.encoded.categories:
+        encoder = encoder or Encoder(data, recipe, like.encoded)
+        like = encoder.extend(like)
+        recipe = recipe._replace(extends=False)
     if like is not None and like.expansion is not None:
         table = read_input(data, argument, like.source, recipe, encoder)[0]
         return expanded(table, like.expansion), like
     if like is not None and like.terms is not None:
-        return (encoder or Encoder(data, recipe, like)).table(like.terms), like
+        return (encoder or Encoder(data, recipe, like)).table(like), like
     by_name = bool(like and like.names and not like.is_positional)
     framed = None if type(data) is np.ndarray else as_frame(data, argument, with_index=by_name)
+    own = None  # the positions of a frame's columns, if some have another role
     if framed is None:
         array = _as_array(data, argument)
         shape = array.shape
@@ -43,7 +49,12 @@ def read_input(
     else:
         frame, flat = framed
         shape, labels = (frame.shape[:1], None) if flat else (frame.shape, frame.columns)
-    _check_shape(shape, argument)
+        if recipe.reserved and labels is not None:
+            own = [at for at, label in enumerate(labels) if str(label) not in recipe.reserved]
+            labels = [labels[at] for at in own]
+            shape = shape[0], len(own)
+    if recipe.formula is None or not recipe.reserved:
+        _check_shape(shape, argument)
     columns = Columns(
         width=1 if flat else shape[1],
         names=None if labels is None else list(map(str, labels)),
@@ -58,8 +69,9 @@ def read_input(
     elif framed is None:
         parts = [array_part(array[:, None] if flat else array, argument, columns.label)]
     else:
+        chosen: Sequence[int] = positions or range(columns.width)
         try:
-            parts = list(frame_parts(frame, positions or range(columns.width), argument))
+            parts = list(frame_parts(frame, [own[j] for j in chosen] if own else chosen, argument))
         except NotNumeric:
             if argument != "X" or like is not None:
                 raise
@@ -86,7 +98,8 @@ def _check_shape(shape: tuple[int, ...], argument: str) -> None:
     if argument == "X" and len(shape) != 2:
         raise ValueError(
             f"X must have two dimensions, rows and columns, but has shape {shape}. Reshape your "
-            "data with X.reshape(-1, 1) for one column, or X.reshape(1, -1) for one row."
+            "data with np.asarray(X).reshape(-1, 1) for one column, or .reshape(1, -1) for one "
+            "row. A series that has a name is taken as one column."
         )
     if len(shape) not in (1, 2):
         raise ValueError(f"{argument} must have one or two dimensions, but has shape {shape}.")

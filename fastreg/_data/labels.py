@@ -14,7 +14,7 @@ import numpy as np
 from .._kernels.clusters import find_firsts, number_keys, number_range
 from .._typing import Array
 from .frames import as_frame
-from .series import declared_levels, label_array, plain_storage
+from .series import declared_codes, label_array, plain_storage
 from .table import frozen
 
 _FEW_LABELS = 2**12
@@ -34,7 +34,7 @@ class Labels(NamedTuple):
         keys = self.codes.astype(np.int64)
         keys *= other.size
         keys += other.codes
-        return _number(keys)
+        return numbered(keys)
 
 
 def _sort_of(label: Any) -> int:
@@ -75,7 +75,14 @@ def plain_labels(labels: Any) -> list[Any]:
         return np.datetime_as_string(labels, "auto").tolist()
     if kind in "iubU":
         return labels.tolist()
+    if kind == "O" and set(map(type, labels := list(labels))) <= {str, int}:
+        return labels
     return list(map(_plain_label, labels.tolist() if kind == "f" else labels))
+
+
+def label_tuples(columns: Sequence[Array]) -> list[tuple[Any, ...]]:
+    """The plain labels of each row."""
+    return list(zip(*map(plain_labels, columns), strict=True))
 
 
 def _plain_label(label: Any) -> Any:
@@ -141,11 +148,12 @@ def _number_with_rows(keys: Array) -> tuple[Labels, Array]:
         rows = np.empty(min(span + 1, len(keys)), np.int64)
         size = number_range(_frozen(keys), least, np.zeros(span + 1, np.int64), rows, codes)
         return Labels(codes, size), rows[:size]
-    labels = _number(keys)
+    labels = numbered(keys)
     return labels, labels.firsts()
 
 
-def _number(keys: Array) -> Labels:
+def numbered(keys: Array) -> Labels:
+    """Whole numbers as labels."""
     keys = _frozen(keys)
     codes = np.empty(len(keys), np.int32)
     room = _FEW_LABELS
@@ -265,12 +273,12 @@ class LabelColumns:
     def declared(self) -> list[Any] | None:
         """The labels of the first column, if its type gives them an order."""
         source = self._sources[0]
-        levels = None if isinstance(source, np.ndarray) else declared_levels(source)
-        return None if levels is None else plain_labels(levels)
+        found = None if isinstance(source, np.ndarray) else declared_codes(source)
+        return None if found is None else plain_labels(label_array(found[1]))
 
     def numbered(self, kept: Array | None) -> list[Labels]:
         """Each column's labels for the `kept` rows, or for all."""
-        return [_number(keys if kept is None else keys[kept]) for keys in self._keys]
+        return [numbered(keys if kept is None else keys[kept]) for keys in self._keys]
 
     def values(self, column: int, rows: Array) -> Array:
         """The labels of some rows that have one."""
@@ -289,21 +297,23 @@ class LabelColumns:
         rows = labels.firsts() if kept is None else kept[labels.firsts()]
         return [self.values(column, rows) for column in columns]
 
-    def in_order(self, column: int, kept: Array | None, argument: str) -> tuple[Array, Array]:
-        """A column's distinct labels, sorted, and the place among them of each `kept` row."""
+    def distinct(self, column: int, kept: Array | None) -> tuple[Array, Array]:
+        """A column's distinct labels, and the place among them of each `kept` row."""
         keys = self._keys[column]
         labels, firsts = _number_with_rows(keys if kept is None else keys[kept])
-        values = self.values(column, firsts if kept is None else kept[firsts])
+        return self.values(column, firsts if kept is None else kept[firsts]), labels.codes
+
+    def in_order(self, column: int, kept: Array | None, argument: str) -> tuple[Array, Array]:
+        """`distinct`, with the labels sorted."""
+        values, codes = self.distinct(column, kept)
         try:
             order = np.argsort(values, kind="stable")
         except TypeError:
             kinds = ", ".join(sorted({type(value).__name__ for value in values}))
             raise TypeError(f"{argument} mixes labels of types {kinds}. Use one type.") from None
-        places = np.empty(labels.size, np.int32)
-        places[order] = np.arange(labels.size)
-        return values[order], places.take(labels.codes) if (
-            np.diff(order) < 0
-        ).any() else labels.codes
+        places = np.empty(len(order), np.int32)
+        places[order] = np.arange(len(order))
+        return values[order], places.take(codes) if (np.diff(order) < 0).any() else codes
 
 
 def _require_length(argument: str, length: int, n: int | None, shape: tuple[int, ...]) -> None:

@@ -12,7 +12,7 @@ import numpy as np
 from .._kernels.powers import expand
 from .._machine import require_memory
 from .._typing import Array
-from .columns import Columns, Expansion
+from .columns import Columns, Expansion, term_name
 from .table import Deferred, Table
 
 Monomial = tuple[int, ...]  # its columns in order, each as often as its power
@@ -51,7 +51,31 @@ def products(
 ) -> Array:
     """(layer, monomial, row), for columns that are shifted and scaled by `frame`."""
     columns = np.ascontiguousarray(table.read(span.start, span.stop, *frame, exact=exact))  # type: ignore[misc]
-    out = np.empty((1 + exact, len(parents), columns.shape[2]))
+    means = []
+    # Categories are averaged independently, so a monomial's mean is the product of their parts'.
+    for start, coded in table.encoder.mixed if table.encoder else []:
+        if len(coded.term) > 1:
+            raise ValueError(
+                f"Powers of {term_name(coded.term)} cannot be averaged over its levels, and X "
+                "holds some that the fit never saw. Correct them, or leave out those rows."
+            )
+        rows = np.flatnonzero(coded.cells[span] >= coded.size)
+        own = slice(start, start + coded.term[0].width)
+        shift, scale = (x[own, None] for x in frame) if frame else (0.0, 1.0)
+        levels = np.ones((1, table.width, coded.size))
+        levels[0, own] = (coded.codings[0].T.toarray() - shift) * scale
+        shares = coded.mixtures[coded.cells[span][rows] - coded.size]
+        means.append((rows, (shares @ _expand(levels, parents)[0].T).T))
+        columns[:, own, rows] = 0.0
+        columns[0, own, rows] = 1.0
+    out = _expand(columns, parents)
+    for rows, factors in means:
+        out[:, :, rows] *= factors
+    return out
+
+
+def _expand(columns: Array, parents: Array) -> Array:
+    out = np.empty((len(columns), len(parents), columns.shape[2]))
     expand(columns, parents, out)
     return out
 
@@ -66,13 +90,13 @@ def expanded(table: Table, expansion: Expansion) -> Table:
 
     rough = functools.partial(fetch, exact=False)
     part = Deferred(fetch, range(len(parents)), table.rounding().max(initial=0.0), rough=rough)
-    return Table([part], table.n_rows)
+    return Table([part], table.n_rows, table.encoder)
 
 
 def with_expansion(source: Columns, expansion: Expansion) -> Columns:
     terms = monomials(source.width, expansion.degree, expansion.interaction_only)[0]
     return Columns(
-        len(terms), monomial_names(terms, source.names), source=source, expansion=expansion
+        len(terms), monomial_names(terms, source.all_names), source=source, expansion=expansion
     )
 
 

@@ -10,15 +10,17 @@ import numpy as np
 
 from .._typing import Array
 from .arguments import Arguments
+from .cells import have_all_levels, tally
 from .classes import split_labels, with_classes
 from .columns import Columns
-from .dataset import Dataset, Schema
+from .dataset import Dataset, Gaps, Schema
 from .encoding import Encoder
-from .finite import complete_rows, describe_fault, require_finite
+from .finite import complete_rows, describe_fault, gap_counts, require_finite
 from .formulas import sides
 from .formulas.parsing import parse
 from .inputs import read_input
 from .labels import LabelColumns
+from .quality import warn_of_unseen
 from .recipe import Recipe
 from .table import Table
 
@@ -31,11 +33,26 @@ def read_dataset(
     `like` begins with any columns of X and of y to match.
     """
     like_x, like_y = like[:2] if like else (None, None)
-    data = _read_roles(given, recipe, like_x, like_y)
+    given = given.resolved()
+    recipe = recipe._replace(reserved=given.reserved) if given.reserved else recipe
+    data = _with_cells(_read_roles(given, recipe, like_x, like_y), recipe)
     while data.is_stale:
         assert data.weights is not None
         recipe = recipe._replace(counted=data.weights > 0)
-        data = _read_roles(given._replace(sample_weight=data.weights), recipe, like_x, like_y)
+        again = _read_roles(given._replace(sample_weight=data.weights), recipe, like_x, like_y)
+        data = _with_cells(again.replaced(gaps=data.gaps + again.gaps), recipe)
+    return data
+
+
+def _with_cells(data: Dataset, recipe: Recipe) -> Dataset:
+    """The rows of a fit tell how much weight each level has."""
+    columns = data.schema.x.encoded
+    if data.X.encoder is None or not columns.categories or recipe.unseen is not None:
+        return data
+    cells = tally(columns, data.X.encoder.codes, data.weights, data.threads)
+    data = data.replaced(schema=data.schema._replace(cells=cells))
+    if data.is_stale and not columns.has_learnt_code and have_all_levels(cells, columns):
+        return data.replaced(learnt_from=None)
     return data
 
 
@@ -47,7 +64,7 @@ def _read_roles(
     encoder = None
     if formula is not None:
         encoder = Encoder(X, recipe, like_x and like_x.encoded)
-        if like_x is None and sample_weight is not None:
+        if (like_x is None or recipe.extends) and sample_weight is not None:
             counted = read_weights(sample_weight, len(encoder.columns), recipe.missing) > 0
             partly = counted.any() and not counted.all()
             encoder.recipe = recipe = recipe._replace(counted=counted if partly else None)
@@ -63,24 +80,31 @@ def _read_roles(
     given.require_same_order()
     count = n if weights is None else int(np.count_nonzero(weights))
     data = Dataset(features, targets, Schema(x_columns, y_columns), weights, count, recipe.threads)
-    if like_x is None and x_columns.learns:
+    if x_columns is not like_x and (x_columns.encoded.categories or x_columns.has_learnt_code):
         data = data.replaced(learnt_from=n if recipe.counted is None else int(recipe.counted.sum()))
     if recipe.missing == "drop":
-        data = _complete(data, features)
-        data = _complete(data, targets) if recipe.whole_y or targets.width == 1 else data
+        data = _complete(data, "X", features, x_columns)
+        if recipe.whole_y or targets.width == 1:
+            data = _complete(data, "y", targets, y_columns)
     if found := read_offset(given.offset, formula, encoder, recipe, n):
-        data = _complete(data, found[0]) if recipe.missing == "drop" else data
+        data = _complete(data, "offset", *found) if recipe.missing == "drop" else data
         require_finite(found[0], "offset", found[1], data.threads, data.weights)
-        schema = data.schema._replace(has_offset=not _is_nothing(given.offset))
+        schema = data.schema._replace(
+            has_offset=not _is_nothing(given.offset), offset_columns=given.offset_columns
+        )
         data = data.replaced(offset=found[0], schema=schema)
     if given.clusters is not None:
         data = _with_clusters(data, LabelColumns(given.clusters, "clusters", n), recipe.missing)
     return with_classes(data, labels, recipe.class_weight) if recipe.classifies else data
 
 
-def _complete(data: Dataset, table: Table) -> Dataset:
+def _complete(data: Dataset, argument: str, table: Table, columns: Columns) -> Dataset:
     complete = complete_rows(table, data.threads)
-    return data if complete.all() else data.without(~complete)
+    if complete.all():
+        return data
+    lost = ~complete if data.weights is None else ~complete & (data.weights > 0)
+    gaps = Gaps(int(np.count_nonzero(lost)), gap_counts(table, argument, columns, lost))
+    return data.without(lost).replaced(gaps=data.gaps + gaps)
 
 
 def _with_clusters(data: Dataset, clusters: LabelColumns, missing: str) -> Dataset:
@@ -118,14 +142,38 @@ def read_offset(
     return found
 
 
+def _for_new_rows(given: Arguments, schema: Schema) -> Arguments:
+    """An offset that the fit took by name is in the new frame too."""
+    if given.offset is None:
+        given = given._replace(offset=schema.offset_columns)
+    _require_offset(schema, given.offset)
+    return given.resolved()
+
+
+def read_scored_rows(given: Arguments, schema: Schema, recipe: Recipe, scores: int) -> Dataset:
+    """New rows with their y. Those that would be predicted as NaN do not count."""
+    given = _for_new_rows(given, schema)
+    data = read_dataset(given, recipe._replace(cells=schema.cells), schema)
+    require_offsets(data.n_offsets, scores, given.offset)
+    if recipe.unseen == "average":
+        warn_of_unseen(data.X, data.weights)
+    elif len(data.X.unseen_rows):
+        data = data.without(data.X.unseen_rows)
+    data.require_rows()
+    return data
+
+
 def read_new_rows(
     given: Arguments, schema: Schema, recipe: Recipe, scores: int
 ) -> tuple[Table, Array | None]:
     """X for predictions, which may still hold NaN, and any offsets of so many `scores`."""
+    given = _for_new_rows(given, schema)
+    recipe = recipe._replace(cells=schema.cells, reserved=given.reserved)
     formula = schema.x.encoded.formula
     encoder = None if formula is None else Encoder(given.X, recipe, schema.x.encoded)
     table = read_input(given.X, "X", schema.x, recipe, encoder)[0]
-    require_offset(schema, given.offset)
+    if recipe.unseen == "average":
+        warn_of_unseen(table)
     found = read_offset(given.offset, formula, encoder, recipe, table.n_rows)
     if found is None:
         return table, None
@@ -139,13 +187,12 @@ def _is_nothing(offset: Any) -> bool:
     return offset is None or (isinstance(offset, numbers.Real) and offset == 0)
 
 
-def require_offset(schema: Schema, offset: Any) -> None:
-    """For predictions and scores."""
+def _require_offset(schema: Schema, offset: Any) -> None:
     if schema.has_offset and offset is None:
         raise ValueError(
             "The fit had an offset, so these rows need one too. Pass offset=..., or offset=0 for "
-            "an exposure of one. In a formula, offset(log(exposure)) travels with the frame, "
-            "through cross-validation too."
+            "an exposure of one. A column that fit takes by name, or offset(log(exposure)) in a "
+            "formula, travels with the frame, through cross-validation too."
         )
 
 
@@ -165,12 +212,13 @@ def _require_length(table: Table, argument: str, n: int) -> None:
         )
 
 
-def noise_scale(sample_weight: Any, n: int) -> Any:
+def noise_scale(X: Any, sample_weight: Any, n: int) -> Any:
     """The standard deviation of each new observation, in units of sigma."""
     if sample_weight is None:
         return 1.0
     with np.errstate(divide="ignore"):
-        return read_weights(sample_weight, n, "raise")[:, None] ** -0.5
+        weights = Arguments(X, sample_weight=sample_weight).resolved().sample_weight
+        return read_weights(weights, n, "raise")[:, None] ** -0.5
 
 
 def read_weights(sample_weight: Any, n: int, missing: str) -> Array:

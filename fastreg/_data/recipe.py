@@ -6,7 +6,8 @@ import enum
 from typing import Any, NamedTuple
 
 from .._typing import Array
-from .columns import Factor
+from .cells import Cells
+from .columns import Terms
 
 
 class Reach(enum.Enum):
@@ -33,10 +34,18 @@ class Recipe(NamedTuple):
     class_weight: Any = None
     whole_y: bool = True  # or else a missing target drops no row, and each is taken on its own
     is_open: bool = False  # whether other chunks may bring more levels; see `terms`
-    terms: list[list[Factor]] | None = None  # in place of a formula's, or of all columns
+    all_levels: bool = False  # whether each keeps its dummy, unless there are contrasts
+    extends: bool = False  # whether levels that an earlier fit lacks get columns
+    keeps_base: bool = False  # and the first level stays the first
+    terms: Terms | None = None  # in place of a formula's, or of all columns
+    reserved: tuple[str, ...] = ()  # the columns of X that have another role
     reach: Reach | None = None  # by default ALL for a fit, and NEIGHBOURS after it
     groups: Array | None = None  # each row's group, or -1: no term looks beyond it
     counted: Array | None = None  # which rows may be learnt from, if not all
+    # For new rows only.
+    unseen: str | None = None
+    cells: list[Cells] | None = None  # of the fit
+    fits: Array | None = None  # each row's, if there are many
 
     @property
     def may_learn(self) -> bool:

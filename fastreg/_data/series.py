@@ -131,18 +131,20 @@ def _with_distinct_values(chunk: Any) -> Any:
     return pa.DictionaryArray.from_arrays(indices, distinct, ordered=chunk.type.ordered)
 
 
-def declared_levels(series: Any) -> Array | None:
-    """All the levels of a categorical column that gives them an order."""
+def declared_codes(series: Any) -> tuple[Array, Any] | None:
+    """For a categorical column that orders its levels: codes, with -1 for a gap, and the levels."""
     series = plain_storage(series)
     native = series.to_native()
-    dtype = series.dtype
     if series.implementation.is_pandas() and native.dtype == "category":
-        return label_array(_wrapped(native.cat.categories.to_series()))
-    if dtype == nw.Enum:
-        return np.array(dtype.categories, object)
+        levels = nw.dependencies.get_pandas().Series(native.array.categories, copy=False)
+        return native.array.codes, _wrapped(levels)
+    if series.dtype == nw.Enum:
+        codes = native.to_physical().cast(nw.dependencies.get_polars().Int32).fill_null(-1)
+        return codes.to_numpy(), _wrapped(native.dtype.categories)
     if series.implementation.is_pyarrow() and getattr(native.type, "ordered", False):
-        arrow = nw.dependencies.get_pyarrow()
-        return label_array(_wrapped(arrow.chunked_array([native.chunk(0).dictionary])))
+        whole = native.combine_chunks()
+        levels = nw.dependencies.get_pyarrow().chunked_array([whole.dictionary])
+        return whole.indices.cast("int32").fill_null(-1).to_numpy(), _wrapped(levels)
     return None
 
 

@@ -4,10 +4,13 @@ import functools
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
+from .._machine import require_memory
 from .._typing import Array
 from .arrays import array_part, readable
-from .table import Deferred, unit_roundoff
+from .coded import GAP
+from .table import Deferred, Table, unit_roundoff
 
 
 def sparse_part(matrix: Any, argument: str) -> Deferred:
@@ -76,3 +79,24 @@ def entries_where(matrix: Any, chosen: Array) -> tuple[Array, Array, Array]:
     major = np.searchsorted(matrix.indptr, at, side="right") - 1
     minor = matrix.indices[at]
     return *((major, minor) if matrix.format == "csr" else (minor, major)), matrix.data[at]
+
+
+def coded_as_sparse(X: Table) -> Any:
+    """A CSR matrix in which every row has as many entries. A base level stores a zero."""
+    dense, places, _ = split = X.split
+    slots = split.slots
+    n = X.n_rows
+    width = dense.width + len(slots)
+    require_memory(12 * n * width, "Storing the dummies as a sparse matrix")
+    columns = np.empty((n, width), np.int32)
+    values = np.empty((n, width))
+    columns[:, : dense.width] = places
+    for span in dense.row_spans():
+        values[slice(*span), : dense.width] = dense.read(*span)[0].T
+    for at, slot in enumerate(slots, dense.width):
+        own = np.append(slot.columns, GAP)
+        columns[:, at] = np.where(own < 0, own.max(), own)[slot.cells]
+        values[:, at] = np.where(own < 0, np.where(own == GAP, np.nan, 0.0), 1.0)[slot.cells]
+        values[:, at] *= 1.0 if slot.values is None else slot.values
+    starts = np.arange(0, n * width + 1, width, dtype=np.int32 if n * width < 2**31 else np.int64)
+    return sparse.csr_array((values.ravel(), columns.ravel(), starts), (n, X.width))

@@ -6,15 +6,21 @@ import bisect
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from .._kernels import pack
+from .._machine import cached
 from .._typing import Array
+from .coded import GAP, Coded, Slot
+
+if TYPE_CHECKING:
+    from .encoding import Encoder
 
 BLOCK_SIZE = 2**18  # numbers in a block that has to be copied
 _SAMPLE_RUNS = 8
+_FEWEST_DUMMIES = 16  # fewer cost less as columns than as codes
 
 
 @dataclass(frozen=True)
@@ -30,7 +36,7 @@ class Deferred:
     breaks: Sequence[int] = ()
     matrix: Any = None  # the scipy.sparse matrix behind it, if any
     scattered: bool = False  # whether `fetch` also takes an array of rows
-    codes: Array | None = None  # for dummies: the column of each row's one, if it has any
+    coded: Coded | None = None  # the same columns, if they are a whole term's dummies
     rough: Callable[[Any, slice], Array] | None = None  # a cheaper `fetch`, without low parts
 
 
@@ -81,10 +87,65 @@ def _picked(array: Array, pick_rows: Callable[[slice], Any], columns: Array | No
     return Deferred(fetch, range(width), unit_roundoff(array.dtype))
 
 
+def _some_rows(part: Deferred, rows: slice | Array, n: int) -> Deferred:
+    """Of a `scattered` part."""
+    picked = np.arange(*rows.indices(n)) if isinstance(rows, slice) else rows
+
+    def fetch(own: Any, columns: slice) -> Array:
+        return part.fetch(picked[own], columns)
+
+    return replace(part, fetch=fetch, coded=part.coded and part.coded.take_rows(rows))
+
+
+def entries_part(coded: Coded) -> Deferred:
+    """A column for each slot."""
+
+    def fetch(rows: Any, columns: slice) -> Array:
+        return coded.entries(rows)[:, columns]
+
+    return Deferred(fetch, range(coded.n_slots), 0.0, scattered=True)
+
+
+class Split(NamedTuple):
+    """A table as its terms that have codes, and the other columns."""
+
+    dense: Table
+    columns: Array  # where those stand
+    terms: list[tuple[int, Coded]]  # each with its first column
+
+    @property
+    def slots(self) -> list[Slot]:
+        return [slot for start, coded in self.terms for slot in coded.slots(start)]
+
+    @property
+    def n_slots(self) -> int:
+        return sum(coded.n_slots for _, coded in self.terms)
+
+    @property
+    def is_finite(self) -> bool:
+        """Whether the terms are."""
+        return all(coded.is_finite for _, coded in self.terms)
+
+    def slot_columns(self) -> tuple[list[Array], Array, Array]:
+        """As kernels take them: each slot's cells, and then each one's values, as parts.
+
+        With them come a shift for each, and the column of each shifted cell, which is GAP for a
+        gap and BASE for a base level.
+        """
+        slots = self.slots
+        ones = np.broadcast_to(1.0, (self.dense.n_rows, 1))
+        parts = [slot.cells[:, None] for slot in slots]
+        parts += [ones if slot.values is None else slot.values[:, None] for slot in slots]
+        firsts = np.cumsum([1, *(1 + len(slot.columns) for slot in slots[:-1])])
+        columns = np.concatenate([x for slot in slots for x in ([GAP], slot.columns)])
+        return parts, np.append(-firsts, np.zeros(len(slots))), columns
+
+
 class Table:
     """Groups of columns side by side. It never changes its parts or copies one whole."""
 
-    def __init__(self, parts: Sequence[Part], n_rows: int) -> None:
+    def __init__(self, parts: Sequence[Part], n_rows: int, encoder: Encoder | None = None) -> None:
+        self.encoder = encoder  # that made it from a frame
         self.parts = parts
         self.n_rows = n_rows
         self._edges = [0, *itertools.accumulate(map(_width, parts))]
@@ -97,6 +158,29 @@ class Table:
         """The scipy.sparse matrix that is this whole table, or None."""
         matrix = getattr(self.parts[0], "matrix", None) if len(self.parts) == 1 else None
         return matrix if matrix is not None and matrix.shape[1] == self.width else None
+
+    @cached
+    def split(self) -> Split:
+        coded = {at: part.coded for at, part in self._deferred.items() if part.coded}
+        others = [at for at in range(len(self.parts)) if at not in coded]
+        columns = (np.arange(*self._edges[at : at + 2]) for at in others)
+        return Split(
+            Table([self.parts[at] for at in others], self.n_rows),
+            np.concatenate([np.empty(0, np.int64), *columns]),
+            [(self._edges[at], own) for at, own in coded.items()],
+        )
+
+    @property
+    def is_coded(self) -> bool:
+        """Whether it has so many dummies that work should go by their codes."""
+        dummies = sum(len(part.columns) for part in self._deferred.values() if part.coded)
+        return dummies >= max(_FEWEST_DUMMIES, (self.width - dummies) // 4)
+
+    @property
+    def unseen_rows(self) -> Array:
+        """Those with a level that the fit never saw; perhaps more than once."""
+        unseen = self.encoder and self.encoder.unseen
+        return unseen.rows if unseen else np.empty(0, np.int64)
 
     @property
     def is_direct(self) -> bool:
@@ -123,7 +207,10 @@ class Table:
             edge = self._edges[index]
             own = slice(max(start - edge, 0), stop - edge)
             if isinstance(part, Deferred):
-                yield replace(part, columns=part.columns[own])
+                columns = part.columns[own]
+                yield (
+                    part if columns == part.columns else replace(part, columns=columns, coded=None)
+                )
             else:
                 yield part[..., own]
             index += 1
@@ -143,12 +230,18 @@ class Table:
 
     def take_rows(self, rows: slice | Array) -> Table | None:
         """Some rows, or None if a part cannot give them without reading the others."""
-        if self._deferred:
+        if not all(part.scattered for part in self._deferred.values()):
             return None
-        arrays: Any = self.parts
-        if isinstance(rows, slice):
-            return Table([part[..., rows, :] for part in arrays], len(range(self.n_rows)[rows]))
-        return Table([_picked(part, rows.__getitem__, None) for part in arrays], len(rows))
+
+        def taken(part: Part) -> Part:
+            if isinstance(part, Deferred):
+                return _some_rows(part, rows, self.n_rows)
+            if isinstance(rows, slice):
+                return part[..., rows, :]
+            return _picked(part, rows.__getitem__, None)
+
+        count = len(range(self.n_rows)[rows]) if isinstance(rows, slice) else len(rows)
+        return Table(list(map(taken, self.parts)), count)
 
     def addressable(self) -> Table:
         """The same table with its deferred parts read whole, so that any rows can be picked."""

@@ -5,64 +5,67 @@ An *open* factor has a dummy for every level seen so far. Closing it settles its
 
 from __future__ import annotations
 
-import functools
 import itertools
-import math
+import operator
 import re
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from .._machine import require_memory
-from .._typing import Array
-from .columns import Columns, Factor, Learnt, listing
-from .factors import require_few, require_plausible
+from ..exceptions import MemoryLimitError
+from .columns import (
+    Columns,
+    Expansion,
+    Factor,
+    Learnt,
+    Terms,
+    listing,
+    term_name,
+    term_width,
+    terms_of,
+)
+from .conversion import conversion, copied_from
+from .polynomials import with_expansion
+from .recipe import Recipe
 from .series import TIMES
+from .text import require_categories
 
-Terms = list[list[Factor]]
-
-
-def first_dummy(factor: Factor) -> int:
-    """A lone level keeps its dummy, which is then reported as aliased."""
-    return int(not factor.full and len(factor.levels or []) > 1)
-
-
-def _factor_names(factor: Factor) -> list[str]:
-    name = factor.expression
-    if factor.levels is None:
-        return [name + suffix for suffix in factor.labels or [""]]
-    shown = factor.levels[first_dummy(factor) :] if factor.coding is None else factor.labels
-    return [f"{name}[{label}]" for label in shown or []] or [name]
+_MOST_COLUMNS = 2**30  # cells are numbered in 32 bits
 
 
 def with_terms(
     source: Columns, terms: Terms, state: dict[str, Learnt] | None, formula: str | None
 ) -> Columns:
-    """Within a term, the first factor varies fastest."""
-    names = []
-    for term in terms:
-        own = [_factor_names(factor) for factor in term[::-1]]
-        require_memory(200 * math.prod(map(len, own)), "Naming the terms")
-        names += [":".join(labels[::-1]) for labels in itertools.product(*own)]
-    return Columns(len(names), names, source=source, terms=terms, state=state, formula=formula)
+    width = sum(map(term_width, terms))
+    if width > _MOST_COLUMNS:
+        widest = term_name(max(terms, key=term_width))
+        raise MemoryLimitError(
+            f"The terms have {width:,} columns, and {_MOST_COLUMNS:,} is the most. Replace "
+            f"{widest} by one category for the combinations that occur."
+        )
+    require_memory(24 * width, f"Keeping {width:,} coefficients")
+    return Columns(width, source=source, terms=terms, state=state, formula=formula)
 
 
-def _codings(terms: Terms, intercept: bool) -> list[list[dict[str, bool]]]:
+def _keeps_all(factor: Factor, recipe: Recipe) -> bool:
+    return factor.levels is None or (recipe.all_levels and factor.contrasts is None)
+
+
+def _codings(terms: Terms, recipe: Recipe) -> list[list[dict[str, bool]]]:
     """Parts of each term that add no column twice, by the method of patsy and formulaic.
 
     A part says which of the term's categories it has, and whether each keeps its first dummy.
     """
-    spanned = {frozenset[str]()} if intercept else set()
+    spanned = {frozenset[str]()} if recipe.intercept else set()
     result = []
     for term in terms:
-        numeric = frozenset(factor.expression for factor in term if factor.levels is None)
-        levelled = [factor.expression for factor in term if factor.levels is not None]
+        whole = frozenset(x.expression for x in term if _keeps_all(x, recipe))
+        levelled = [x.expression for x in term if not _keeps_all(x, recipe)]
         parts = []
         for size in range(len(levelled) + 1):
             for names in itertools.combinations(levelled, size):
-                if (key := numeric.union(names)) not in spanned:
+                if (key := whole.union(names)) not in spanned:
                     spanned.add(key)
                     parts.append(dict.fromkeys(names, False))
         result.append(_merged(parts))
@@ -78,27 +81,28 @@ def _merged(parts: list[dict[str, bool]]) -> list[dict[str, bool]]:
     return parts
 
 
-def _closed_parts(terms: Terms, intercept: bool) -> Iterator[tuple[int, list[Factor | None]]]:
-    """Each part's term, and that term's factors as closed, or None for those it leaves out."""
-    for at, (term, parts) in enumerate(zip(terms, _codings(terms, intercept), strict=True)):
-        for part in parts:
-            yield at, [_closed_factor(factor, part.get(factor.expression)) for factor in term]
+def closed(terms: Terms, recipe: Recipe, rows: int) -> Terms:
+    """A category loses its first dummy wherever earlier terms make that redundant.
+
+    Under a penalty that would favour the first level, so there it does not.
+    """
+    for factor in {x.expression: x for x in itertools.chain(*terms) if x.text}.values():
+        levels = [*(factor.levels or []), *(factor.ignored or [])]
+        require_categories(levels, factor.expression, rows)
+    return [
+        [
+            _closed_factor(factor, part.get(factor.expression, True))
+            for factor in term
+            if factor.expression in part or _keeps_all(factor, recipe)
+        ]
+        for term, parts in zip(terms, _codings(terms, recipe), strict=True)
+        for part in parts
+    ]
 
 
-def closed(terms: Terms, intercept: bool, rows: int) -> Terms:
-    """A category loses its first dummy wherever earlier terms make that redundant."""
-    for factor in itertools.chain(*terms):
-        if factor.text:
-            levels = [*(factor.levels or []), *(factor.ignored or [])]
-            require_plausible(levels, rows, factor.expression)
-    return [list(filter(None, factors)) for _, factors in _closed_parts(terms, intercept)]
-
-
-def _closed_factor(factor: Factor, full: bool | None) -> Factor | None:
+def _closed_factor(factor: Factor, full: bool) -> Factor:
     if factor.levels is None:
         return factor
-    if full is None:
-        return None
     contrasts = factor.contrasts
     factor = factor._replace(full=full, order=None, contrasts=None)
     if contrasts is None or full:
@@ -115,56 +119,84 @@ def _closed_factor(factor: Factor, full: bool | None) -> Factor | None:
     return factor._replace(coding=np.array(matrix, np.float64), labels=labels)
 
 
-def closing_matrix(terms: Terms, intercept: bool) -> sparse.csc_array:
-    """The ones and each closed column, as combinations of the ones and the open `terms`."""
+def extended(like: Columns, seen: dict[str, Factor], keep_base: bool) -> Columns:
+    """Closed columns that have the levels of some other categories too."""
+    if like.expansion is not None:
+        source = extended(like.encoded, seen, keep_base=True)
+        return like if source is like.source else _with_powers_of(source, like)
+    ours = like.categories
+    news = {name: x for name, x in seen.items() if not _has_levels_of(like, x)}
+    if not news:
+        return like
+    whole = {name: _with_more_levels(ours[name], x, keep_base) for name, x in news.items()}
 
-    def of_factor(opened: Factor, factor: Factor | None) -> Array:
-        size = len(_factor_names(opened))
-        if factor is None:
-            return np.ones((size, 1))
-        if factor.coding is not None:
-            return factor.coding
-        return sparse.eye_array(size, format="csc")[:, first_dummy(factor) :]
+    def widened(factor: Factor) -> Factor:
+        if (own := whole.get(factor.expression)) is None:
+            return factor
+        if factor.coding is not None and own.contrasts is None:
+            raise ValueError(
+                f"{factor.expression} has contrasts, so its levels must stay the same."
+            )
+        return _closed_factor(own._replace(coding=None, labels=None), factor.full)
 
-    blocks = [[np.empty((_width(term), 0))] for term in terms]
-    for at, factors in _closed_parts(terms, intercept):
-        blocks[at].append(
-            functools.reduce(sparse.kron, map(of_factor, terms[at][::-1], factors[::-1]))
-        )
-    by_term = [sparse.hstack(list(map(sparse.coo_array, own))) for own in blocks]
-    matrix = sparse.csc_array(sparse.block_diag([np.ones((1, 1)), *by_term]))
-    matrix.eliminate_zeros()
-    return matrix
-
-
-def _width(term: list[Factor]) -> int:
-    return math.prod(len(_factor_names(factor)) for factor in term)
+    terms = [list(map(widened, term)) for term in like.terms or []]
+    return with_terms(like.source or like, terms, like.state, like.formula)
 
 
-def joined(a: Columns, b: Columns) -> tuple[Columns, Array, Array]:
-    """Open columns that hold both sets, and where the columns of each stand among them."""
+def _has_levels_of(columns: Columns, factor: Factor) -> bool:
+    ignored = columns.categories[factor.expression].ignored or []
+    places = columns.places_of(factor.expression, factor.levels or [])
+    others = columns.places_of(factor.expression, factor.ignored or [])
+    strays = itertools.compress(factor.ignored or [], others < 0)
+    return bool(places.min(initial=0) >= 0) and set(strays) <= set(ignored)
+
+
+def _with_more_levels(old: Factor, new: Factor, keep_base: bool) -> Factor:
+    """A closed factor has no declared order, so it takes any that its levels agree with."""
+    known = set(old.levels or [])
+    agrees = [level for level in new.order or [] if level in known] == old.levels
+    order = new.order if agrees else None
+    whole = _joined_factor(
+        old._replace(order=order), new if new.levels else old._replace(ignored=new.ignored)
+    )
+    if keep_base and old.levels and whole.levels:
+        base = old.levels[0]
+        whole = whole._replace(levels=[base, *(x for x in whole.levels if x != base)])
+    return whole._replace(contrasts=new.contrasts)
+
+
+def _with_powers_of(source: Columns, like: Columns) -> Columns:
+    """A new dummy is not centred, so that its powers are zero in the earlier rows."""
+    assert like.expansion is not None
+    matrix = conversion(like.encoded, source)
+    origins = copied_from(matrix)[1:] - 1
+    if ((origins < 0) & (np.diff(matrix.indptr)[1:] > 0)).any():
+        raise ValueError("Powers of contrasts cannot take new levels. Leave out the contrasts.")
+    degree, interaction_only, *frame = like.expansion
+    centre, scale, varies = (
+        np.where(origins < 0, new, old[origins])
+        for old, new in zip(frame, (0.0, 1.0, True), strict=True)
+    )
+    return with_expansion(source, Expansion(degree, interaction_only, centre, scale, varies))
+
+
+def joined(a: Columns, b: Columns) -> Columns:
+    """Open columns that hold both sets; `a` itself if it does."""
     _require_same_times(a.state or {}, b.state or {})
-    if a.names == b.names and a.width == b.width and repr(a.terms) == repr(b.terms):
-        return a, np.arange(a.width), np.arange(a.width)
     if a.terms is None and b.terms is None:
-        places = a.positions_in(b, "X", "the model") if a.names and b.names else None
+        if a.names and b.names:
+            a.positions_in(b, "X", "the model")
         if a.width != b.width:
             raise ValueError(f"X has {b.width:,} columns, where earlier rows had {a.width:,}.")
-        own = np.arange(a.width)
-        return a, own, np.argsort(places or own)
+        return a
     ours = _by_name(a)
     theirs = _by_name(b)
-    if odd := [repr(":".join(key)) for key in ours.keys() ^ theirs.keys()]:
+    if odd := list(map(repr, ours.keys() ^ theirs.keys())):
         raise ValueError(f"The columns {listing(sorted(odd))} are in some rows but not in others.")
-    terms = {key: list(map(_joined_factor, ours[key], theirs[key])) for key in ours}
-    whole = with_terms(a.source or a, list(terms.values()), a.state, a.formula)
-    sizes = map(_width, terms.values())
-    starts = dict(zip(terms, itertools.accumulate(sizes, initial=0), strict=False))
-    first, second = (
-        np.concatenate([starts[key] + _places(term, terms[key]) for key, term in own.items()])
-        for own in (ours, theirs)
-    )
-    return whole, first, second
+    terms = [list(map(_joined_factor, ours[name], theirs[name])) for name in ours]
+    if all(map(operator.is_, itertools.chain(*terms), itertools.chain(*ours.values()))):
+        return a
+    return with_terms(a.source or a, terms, a.state, a.formula)
 
 
 def _require_same_times(ours: dict[str, Learnt], theirs: dict[str, Learnt]) -> None:
@@ -178,10 +210,8 @@ def _require_same_times(ours: dict[str, Learnt], theirs: dict[str, Learnt]) -> N
                 )
 
 
-def _by_name(columns: Columns) -> dict[tuple[str, ...], list[Factor]]:
-    names = columns.names or map(str, range(columns.width))
-    terms = columns.terms or [[Factor(name, False)] for name in names]
-    return {tuple(factor.expression for factor in term): term for term in terms}
+def _by_name(columns: Columns) -> dict[str, list[Factor]]:
+    return {term_name(term): term for term in terms_of(columns)}
 
 
 def _kind(factor: Factor) -> str:
@@ -204,6 +234,8 @@ def _joined_factor(a: Factor, b: Factor) -> Factor:
         )
     if a.levels is None or b.levels is None:
         return a
+    if (a.levels, a.ignored, a.order, a.text) == (b.levels, b.ignored, b.order, b.text):
+        return a
     if not (a.text or b.text) and {_date_spelling(a.levels), _date_spelling(b.levels)} == {
         " ",
         "T",
@@ -212,7 +244,7 @@ def _joined_factor(a: Factor, b: Factor) -> Factor:
             f"The dates that are the levels of {a.expression!r} were stored in two formats. Call "
             "update on the older moments instead of adding newer ones."
         )
-    found = {*a.levels, *b.levels}
+    found = dict.fromkeys([*a.levels, *b.levels])  # two runs, which sort quickly
     order = a.order if a.order == b.order else None
     try:
         levels = sorted(found) if order is None else [x for x in order if x in found]
@@ -222,16 +254,4 @@ def _joined_factor(a: Factor, b: Factor) -> Factor:
             "Give the column one type when you read it."
         ) from None
     ignored = [x for x in dict.fromkeys([*(a.ignored or []), *(b.ignored or [])]) if x not in found]
-    if a.text or b.text:
-        require_few(len(levels), a.expression)
     return a._replace(levels=levels, ignored=ignored, order=order, text=a.text or b.text)
-
-
-def _places(term: list[Factor], whole: list[Factor]) -> Array:
-    places = np.zeros(1, np.int64)
-    for factor, full in zip(term[::-1], whole[::-1], strict=True):
-        size = len(_factor_names(full))
-        among = {level: place for place, level in enumerate(full.levels or [])}
-        own = np.array([among[x] for x in factor.levels]) if factor.levels else np.arange(size)
-        places = (places[:, None] * size + own).ravel()
-    return places

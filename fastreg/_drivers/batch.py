@@ -4,20 +4,21 @@ from __future__ import annotations
 
 from typing import Any
 
-import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._batch.condensed import Condensed
+from .._batch.condensed import Condensed, GroupCells
 from .._batch.deficient import Deficient
 from .._batch.general import fit_one
 from .._batch.problems import fit_problems
 from .._batch.setting import Results
 from .._batch.windows import Windows, decayed_errors, fit_windows
 from .._data.arguments import Arguments
+from .._data.cells import Cells
 from .._data.chunks.chunked import Piece
 from .._data.chunks.partitions import is_dask, partitioned
 from .._data.dataset import Dataset
+from .._data.frames import index_of
 from .._data.groups import Grouping, Groups, read_groups
 from .._data.recipe import Reach
 from .._data.stacks import is_listed, unstack
@@ -66,7 +67,7 @@ def fit_batch(
     _require_paired_rows(X, others)
     X, lengths = unstack(X, "X", (2,))
     for name, given in others.items():
-        if given is not None:
+        if given is not None and not Arguments(X, y=given).named:
             others[name], own = unstack(given, name, (1, 2))
             if len(own) != len(lengths):
                 raise ValueError(f"X has {len(lengths):,} problems but {name} has {len(own):,}.")
@@ -75,7 +76,7 @@ def fit_batch(
                     f"Problem {k} has {lengths[k]:,} rows in X but {own[k]:,} in {name}."
                 )
     grouping = Grouping(Groups(np.append(0, np.cumsum(lengths))))
-    return _fit_each(Job(model, Arguments(X, **others), lambda n: grouping), "problem")
+    return _fit_each(Job(model, Arguments(X, **others).resolved(), lambda n: grouping), "problem")
 
 
 @documented()
@@ -92,7 +93,7 @@ def fit_groups(
     ----------
     model : estimator
         As for `fit_batch`.
-    groups : labels of shape (rows,) or (rows, keys)
+    groups : labels of shape (rows,) or (rows, keys), or column names
         Of any type, in any order.
 
     Examples
@@ -106,9 +107,10 @@ def fit_groups(
     if groups is None:
         raise ValueError("fit_groups needs groups: a label for each row.")
     given = Arguments(X, y, sample_weight, groups=groups)
+    given = partitioned(given, getattr(model, "formula", None))
     if is_dask(X):
-        return _fit_condensed(Job(model, partitioned(given, getattr(model, "formula", None))))
-    job = Job(model, given, lambda n: read_groups(groups, n, model.missing))
+        return _fit_condensed(Job(model, given))
+    job = Job(model, given, lambda n: read_groups(given.groups, n, model.missing))
     return _fit_each(job, "group")
 
 
@@ -126,7 +128,7 @@ def _fit_each(job: Job, kind: str) -> Fits:
     for target in range(job.data.y.width):
         data = job.balanced(job.rows(target), groups)
         _fit_target(job.problem.for_target(target), job.errors, data, groups, out.part(target))
-    return _record(job, out, kind, list(keys), list(names))
+    return _record(job, out, job.cells(groups.cell_weights), kind, list(keys), list(names))
 
 
 def _fit_target(
@@ -138,12 +140,9 @@ def _fit_target(
     if len(deferred := np.flatnonzero(out.status == DEFERRED)):
         if groups.order is not None:
             data = data.addressable()
-        try:
+        with data.naming_faults():
             for k in deferred.tolist():
                 fit_one(problem, errors, data.local(groups.rows(k, k + 1)), out, k)
-        except ValueError:
-            data.require_finite()  # names the row by its place in the whole
-            raise
 
 
 def _fit_condensed(job: Job) -> Fits:
@@ -152,12 +151,17 @@ def _fit_condensed(job: Job) -> Fits:
     p = data.X.width
     k = data.y.width
 
-    def task(part: Piece) -> tuple[tuple[Condensed, ...], list[list[str]]]:
+    def task(part: Piece) -> tuple[Any, ...]:
         groups, keys, names = read_groups(part.chunk.given.groups, part.X.n_rows, missing)
-        targets = (target_rows(part, target, missing) for target in range(k))
-        return tuple(Condensed.of(rows, groups, list(keys), p) for rows in targets), [list(names)]
+        targets = [target_rows(part, target, missing) for target in range(k)]
+        condensed = tuple(Condensed.of(rows, groups, list(keys), p) for rows in targets)
+        return (
+            condensed,
+            tuple(GroupCells.of(rows, groups, keys) for rows in targets),
+            [list(names)],
+        )
 
-    targets, (names, *_) = data.fold(task, weightless=True)
+    targets, tallies, (names, *_) = data.fold(task, weightless=True)
     out = Results.empty(k, len(targets[0].counts), p)
     for target, found in enumerate(targets):
         problem = job.problem.for_target(target)
@@ -167,7 +171,8 @@ def _fit_condensed(job: Job) -> Fits:
         rows = found.as_rows(data, counted)
         _fit_target(problem, errors, rows, Groups(found.bounds), out.part(target))
         out.sizes[target] = found.counts
-    return _record(job, out, "group", targets[0].keys, names)
+    cells = [own.arranged(targets[0].keys) for own in tallies]
+    return _record(job, out, cells, "group", targets[0].keys, names)
 
 
 @documented()
@@ -197,9 +202,9 @@ def fit_rolling(
         number of terms.
     half_life : number or timedelta
         The age, in rows or time, at which a row's weight has halved.
-    times : array of dates or numbers
+    times : array of dates or numbers, or a column's name
         They must not fall within a group.
-    groups : labels
+    groups : labels, or column names
         A window holds only rows of its own group.
 
     Examples
@@ -210,14 +215,14 @@ def fit_rolling(
     array([nan,  1.,  3.,  5.])
     """
 
+    given = Arguments(X, y, sample_weight, groups=groups, times=times).resolved()
+
     def arrange(n: int) -> Grouping:
         if groups is None:
             return Grouping(Groups(np.array([0, n])))
-        return read_groups(groups, n, model.missing)
+        return read_groups(given.groups, n, model.missing)
 
-    job = Job(
-        model, Arguments(X, y, sample_weight, groups=groups, times=times), arrange, Reach.PAST
-    )
+    job = Job(model, given, arrange, Reach.PAST)
     n = job.data.X.n_rows
     k = job.data.y.width
     p = job.data.X.width
@@ -227,7 +232,7 @@ def fit_rolling(
         raise ValueError(
             "fit_rolling takes LinearRegression or Ridge, with classical errors and positive=False."
         )
-    clock, unit = (None, None) if times is None else read_times(times, n)
+    clock, unit = (None, None) if times is None else read_times(given.times, n)
     span = read_length(window, "window", unit)
     half_life = read_length(half_life, "half_life", unit)
     if half_life is not None and settings[0].frequencies:
@@ -259,13 +264,11 @@ def fit_rolling(
             if windows.rate and rows_held.count and not settings[target].penalised:
                 errors = decayed_errors(rows_held, decay, model._has_intercept)
                 own.figures[i, -1 - len(errors) : -1] = errors
-    index = X.index if nw.dependencies.is_pandas_dataframe(X) else None
-    if index is None:
-        return _record(job, out, "window", [], [], found.order)
-    levels = [index.get_level_values(level) for level in range(index.nlevels)]
-    return _record(
-        job, out, "window", list(map(np.asarray, levels)), list(index.names), found.order
-    )
+    cells = job.cells(windows.cell_weights)
+    if (index := index_of(X)) is None:
+        return _record(job, out, cells, "window", [], [], found.order)
+    levels = [np.asarray(index.get_level_values(level)) for level in range(index.nlevels)]
+    return _record(job, out, cells, "window", levels, list(index.names), found.order)
 
 
 def _in_row_order(out: Results, order: Array, n: int) -> tuple[Array, ...]:
@@ -284,6 +287,7 @@ def _in_row_order(out: Results, order: Array, n: int) -> tuple[Array, ...]:
 def _record(
     job: Job,
     out: Results,
+    cells: list[list[Cells] | None],
     kind: str,
     index: list[Array],
     names: list[Any],
@@ -317,7 +321,9 @@ def _record(
         classes=responses.attributes.get("classes_") if responses else None,
         _title=type(job.model).__name__,
         _kind=kind,
-        _schema=schema,
+        _schema=schema._replace(cells=None),
+        _cells=cells,
+        _unseen=job.model.unseen,
         _family=responses and responses.family,
         _fit_intercept=job.problem.fit_intercept,
         _index=index,

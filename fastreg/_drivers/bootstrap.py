@@ -62,7 +62,7 @@ def bootstrap(
         "pairs" draws whole rows. The others keep X, and add to the fitted values either residuals
         drawn from all rows, or each row's own with a random sign. A logistic, Poisson or Gamma
         model takes only "pairs", and may have an `offset`.
-    clusters : array of shape (rows,)
+    clusters : array of shape (rows,), or a column's name
         Labels of any type. Whole clusters are then drawn, or share a sign.
 
     Examples
@@ -158,6 +158,7 @@ def bootstrap(
         _draws=draws,
         _kept=kept,
         _missing=model.missing,
+        _unseen=model.unseen,
         _n_jobs=model.n_jobs,
         _outcomes=outcomes,
     )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,15 +10,18 @@ import numpy as np
 
 from .._batch.deficient import Deficient
 from .._data.arguments import Arguments, is_reordered
+from .._data.cells import Cells
 from .._data.columns import listing
 from .._data.dataset import Schema
 from .._data.factors import FrameColumns
 from .._data.finite import require_finite
 from .._data.groups import read_groups
 from .._data.inputs import read_input
-from .._data.labels import plain_labels
+from .._data.labels import label_tuples, plain_labels
+from .._data.quality import warn_of_unseen
 from .._data.recipe import Recipe
 from .._data.stacks import is_listed, unstack
+from .._data.table import Table
 from .._docstrings import documented
 from .._families import Family
 from .._inference.results import target_names, term_names
@@ -79,7 +81,9 @@ class Fits(Printed):
     _fit_intercept: bool
     _index: list[Array]  # the levels of `to_frame`'s index
     _index_names: list[Any]
+    _cells: list[list[Cells] | None]  # for all targets, or for each
     _missing: str
+    _unseen: str
     _n_jobs: int | None
     _groups: Array | None  # each window's, if a formula needs them
     _deficient: Deficient | None
@@ -88,26 +92,43 @@ class Fits(Printed):
         """Predict the mean of y, or the probability of the second class, with each row's own fit.
 
         X is stacked or listed as for `fit_batch`, comes with `groups` as for `fit_groups`, or has
-        one row for each window. A row that its fit's data do not identify gets NaN.
+        one row for each window. A level that a row's own fit lacked is treated as the model's
+        `unseen` says. Any other row that its fit's data do not identify gets NaN.
 
         Parameters
         ----------
-        groups : labels of shape (rows,) or (rows, keys)
+        groups : labels of shape (rows,) or (rows, keys), or column names
             After `fit_groups`, and only then.
         """
         if (groups is None) == (self._kind == "group"):
             raise ValueError("predict takes groups after fit_groups, and only then.")
-        Arguments(X, groups=groups).require_same_order()
         rows, lengths = unstack(X, "X", (2,)) if self._kind == "problem" else (X, None)
+        given = Arguments(rows, groups=groups).resolved()
+        given.require_same_order()
         like = self._schema.x
-        recipe = Recipe("this result")
-        if like.formula is None:
-            table, columns = read_input(rows, "X", like, recipe)
-            which = self._fit_of_each_row(X, table.n_rows, lengths, groups)
-        else:  # a lag looks back within each group
-            which = self._fit_of_each_row(X, len(FrameColumns(rows)), lengths, groups)
-            recipe = recipe._replace(groups=self._groups if self._kind == "window" else which)
-            table, columns = read_input(rows, "X", like, recipe)
+        recipe = Recipe("this result", reserved=given.reserved, unseen=self._unseen)
+        if like.encoded.terms is None:
+            tables = [read_input(given.X, "X", like, recipe)[0]]
+            which = self._fit_of_each_row(X, tables[0].n_rows, lengths, given.groups)
+        else:
+            which = self._fit_of_each_row(X, len(FrameColumns(given.X)), lengths, given.groups)
+            if like.formula is not None:  # a lag looks back within each group
+                recipe = recipe._replace(groups=self._groups if self._kind == "window" else which)
+            recipes = (recipe._replace(cells=cells, fits=which) for cells in self._cells)
+            tables = [read_input(given.X, "X", like, own)[0] for own in recipes]
+        result = self._means(tables[0], which)
+        for target, table in enumerate(tables[1:], 1):
+            result[:, target] = self._means(table, which)[:, target]
+        if self._unseen == "average":
+            warn_of_unseen(max(tables, key=lambda table: len(table.unseen_rows)))
+        if lengths is None:
+            return result
+        if is_listed(X):
+            return np.split(result, np.cumsum(lengths)[:-1])
+        return result.reshape(len(lengths), len(result) // len(lengths), *result.shape[1:])
+
+    def _means(self, table: Table, which: Array) -> Array:
+        """Of each row under the fit that `which` tells."""
         result = np.empty((table.n_rows, *self.n.shape[1:]))
         threads = thread_count(self._n_jobs)
 
@@ -127,13 +148,11 @@ class Fits(Printed):
             fitted[own < 0] = np.nan
             result[slice(*span)] = self._family.link.inverse(fitted) if self._family else fitted
 
-        require_finite(table, "X", columns, threads, allow_missing=self._missing == "drop")
+        require_finite(table, "X", self._schema.x, threads, allow_missing=self._missing == "drop")
         run_tasks(task, table.row_spans(), threads)
-        if lengths is None:
-            return result
-        if is_listed(X):
-            return np.split(result, np.cumsum(lengths)[:-1])
-        return result.reshape(len(lengths), len(result) // len(lengths), *result.shape[1:])
+        if self._unseen == "nan":
+            result[table.unseen_rows] = np.nan
+        return result
 
     def _fit_of_each_row(self, X: Any, n: int, lengths: Array | None, groups: Any) -> Array:
         if groups is not None:
@@ -161,10 +180,12 @@ class Fits(Printed):
         found, keys, names = read_groups(groups, n, self._missing)
         if sorted(names) == sorted(self._index_names):
             keys = [keys[names.index(name)] for name in self._index_names]
-        known = {key: k for k, key in enumerate(_tuples(self._index))}
-        places = np.array([*(known.get(key, -1) for key in _tuples(keys)), -1])
+        known = {key: k for k, key in enumerate(label_tuples(self._index))}
+        places = np.array([*(known.get(key, -1) for key in label_tuples(keys)), -1])
         if len(unseen := np.flatnonzero(places[:-1] < 0)):
-            labels = [", ".join(map(repr, key)) for key in _tuples([key[unseen] for key in keys])]
+            labels = [
+                ", ".join(map(repr, key)) for key in label_tuples([key[unseen] for key in keys])
+            ]
             raise ValueError(f"groups holds labels that were not fitted: {listing(labels)}.")
         return places[found.codes(n)]
 
@@ -231,7 +252,3 @@ class Fits(Printed):
 
 def _as_text(labels: Array) -> list[str]:
     return list(map(str, plain_labels(labels) if labels.dtype.kind == "M" else labels))
-
-
-def _tuples(columns: Sequence[Array]) -> list[tuple[Any, ...]]:
-    return list(zip(*map(plain_labels, columns), strict=True))

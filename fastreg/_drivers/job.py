@@ -9,18 +9,21 @@ from typing import Any
 import numpy as np
 
 from .._data.arguments import Arguments
+from .._data.cells import Cells, occupied, row_cells
 from .._data.chunks.chunked import Chunked, Piece
 from .._data.chunks.sources import Chunk, Source
 from .._data.dataset import Dataset, Schema, require_rows
 from .._data.factors import FrameColumns
 from .._data.groups import Grouping, Groups
+from .._data.quality import warn_of_quality
 from .._data.reading import read_weights
 from .._data.recipe import Reach
 from .._estimators.streaming import chunk_reader
-from .._machine import thread_count
 from .._problems.problem import Problem
 from .._solvers.survey import survey
 from .._typing import Array
+
+Weigh = Callable[[Array, int, Array | None], Array]  # from cells, their count and weights
 
 
 class Job:
@@ -45,6 +48,7 @@ class Job:
         if arrange is None:
             self.data: Dataset = self._survey(given.X)
             self.problem: Problem = model._problem(self.data.schema)
+            warn_of_quality(self.data)
             return
         given.require_same_order()
         if model.formula is not None:
@@ -57,6 +61,7 @@ class Job:
                 given = given._replace(sample_weight=weights)
         data = model._read(given, groups=self.codes, reach=reach, takes_offset=False, whole_y=False)
         require_rows(data.X.n_rows, 1)
+        warn_of_quality(data)
         data, problem = model._pose(data, given)
         self.data, self.problem = problem.for_many(data)
         model._read_errors(self.data, self.problem)
@@ -76,10 +81,27 @@ class Job:
         def read(chunk: Chunk, like: Schema | None) -> Piece:
             return Piece.of(reader._read(chunk.given, like, whole_y=False), chunk)
 
-        return survey(source, read, None, model._has_intercept, 0, thread_count(model.n_jobs))
+        return survey(source, read, None, model._recipe(), 0)
 
     def rows(self, target: int) -> Dataset:
         return target_rows(self.data, target, self.model.missing)
+
+    def cells(self, weigh: Weigh) -> list[list[Cells] | None]:
+        """Each fit's weights for the levels: one set for all targets, unless their rows differ."""
+        columns = self.data.schema.x.encoded
+        encoder = self.data.X.encoder
+        if encoder is None or not columns.categories:
+            return [None]
+        weights = [self.rows(target).weights for target in range(self.data.y.width)]
+        weights = weights[:1] if all(own is self.data.weights for own in weights) else weights
+        found = row_cells(columns, encoder.codes)
+        return [
+            [
+                occupied(Cells(names, codes, weigh(cells, codes.shape[1], own)))
+                for names, codes, cells in found
+            ]
+            for own in weights
+        ]
 
     def balanced(self, data: Dataset, groups: Groups) -> Dataset:
         """With class weights that balance each group on its own, if the model asks for them."""

@@ -7,8 +7,12 @@ import numpy as np
 from scipy import sparse
 
 from .._batch.condensed import Condensed
+from .._batch.windows import Windows
 from .._data.arguments import Arguments
+from .._data.columns import Factor
+from .._data.dummies import term_part
 from .._data.groups import Groups
+from .._data.table import Table
 from .._estimators.bayesian import BayesianRidge
 from .._estimators.elastic_net import Lasso, lasso_path
 from .._estimators.elastic_net_cv import LassoCV
@@ -18,9 +22,12 @@ from .._estimators.polynomial import PolynomialRegression
 from .._estimators.ridge_cv import RidgeCV
 from .._estimators.sgd import SGDRegressor
 from .._families import Gamma, Huber, Poisson
-from .._kernels.clusters import add_level_sums
 from .._kernels.pack import reader
 from .._resampling.draws import Draws
+from .._solvers.elastic_net.coded import CodedDesign
+from .._solvers.elastic_net.path import solve_path
+from .._solvers.elastic_net.scaling import ElasticNetSettings
+from .._solvers.gather import gather
 from .batch import fit_groups, fit_rolling
 from .bootstrap import bootstrap
 
@@ -80,8 +87,11 @@ def _fit_everything() -> None:
     for times in (None, rows, rows / 2):
         fit_rolling(plain, X, y, 20, times=times)
     # Only data frames and Dask lead to these, and neither need be installed.
-    codes = np.zeros((1, 1), np.int32)
-    edges = np.arange(2)
-    add_level_sums(np.ones((2, 1, 1)), codes, edges, np.empty(0), np.zeros((2, 1, 2)))
+    coded = term_part([Factor("", False, list(range(30)))], [rows % 30], None)[0]
+    data = plain._read(Arguments(X, y))
+    data = data.with_columns(Table([X, coded], len(X)))
+    gather(data)
+    solve_path(CodedDesign(data, True), ElasticNetSettings(), 0, np.array([0.01]))
+    Windows.of(Groups(np.array([0, 300])), None, 20, None, 1).cell_weights(labels, 2, None)
     Condensed.of(plain._read(Arguments(X, y)), Groups(np.array([0, 300])), [rows[:1]], 3)
     Draws("poisson", np.zeros(1, np.uint64), 300, None, None, rows).single(0)

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from .._data.arguments import Arguments
 from .._data.dataset import Schema
+from .._data.frames import index_of
 from .._data.reading import noise_scale, read_new_rows
 from .._data.recipe import Recipe
 from .._docstrings import documented
@@ -73,6 +74,7 @@ class Bootstrap(Printed):
     _draws: Draws
     _kept: Array | None  # for each row, whether it has weight
     _missing: str
+    _unseen: str
     _n_jobs: int | None
     _outcomes: Outcomes | None  # of a likelihood
 
@@ -218,18 +220,20 @@ class Bootstrap(Printed):
         kinds = ("mean",) if self._family else ("prediction", "mean")
         check_choice(kind := kind or kinds[0], "kind", *kinds)
         to_mean = self._family.link.inverse if self._family else np.asarray
-        recipe = Recipe("the bootstrap", self._missing, threads, takes_offset=True)
+        recipe = Recipe(
+            "the bootstrap", self._missing, threads, takes_offset=True, unseen=self._unseen
+        )
         given = Arguments(X, offset=offset)
         table, added = read_new_rows(given, self._schema, recipe, len(self._full.coef))
         mean = predict_checked(table, self._full, self._schema.x, recipe)
         offsets = np.broadcast_to(0.0 if added is None else added, mean.shape)
         mean = to_mean(mean + offsets)
-        scale = np.broadcast_to(noise_scale(sample_weight, len(mean)), (len(mean), 1))
+        scale = np.broadcast_to(noise_scale(X, sample_weight, len(mean)), (len(mean), 1))
         size, k, p = self._fits.coef.shape
         fits = self._fits
         first = int(self._fit_intercept)
         lost = (~self._identified & self._known).astype(np.float64)
-        stderr, lower, upper = np.empty((3, *mean.shape))
+        stderr, lower, upper = spread = np.empty((3, *mean.shape))
 
         def bands(rows: slice, values: Array) -> None:
             values = values.reshape(-1, size, k) + offsets[rows, None]
@@ -245,9 +249,11 @@ class Bootstrap(Printed):
 
         every = fits._replace(coef=fits.coef.reshape(size * k, p), level=fits.level.ravel())
         map_predictions(table, every, bands, threads)
+        spread[:, table.unseen_rows] = np.nan
         figures = map(self._by_resample, (mean, stderr, lower, upper))
+        arrays = dict(zip(("mean", "stderr", "lower", "upper"), figures, strict=True))
         targets = (self._family and self._schema.y.names) or target_names(self._schema)
-        return Interval(targets, *figures, level, kind)  # type: ignore[call-arg, arg-type]
+        return Interval(targets, **arrays, level=level, kind=kind, index=index_of(X))
 
     def to_frame(self) -> Any:
         """A pandas frame with one row for each resample and one column for each term."""

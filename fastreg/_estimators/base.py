@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
+from .._data import cells
 from .._data.arguments import Arguments
 from .._data.chunks.partitions import partitioned
 from .._data.chunks.sources import Source
@@ -18,8 +19,10 @@ from .._data.classes import warn_of_column
 from .._data.columns import Columns, listing
 from .._data.dataset import Dataset, Schema
 from .._data.formulas.parsing import columns_read, parse
-from .._data.reading import read_dataset, read_new_rows, require_offset, require_offsets
+from .._data.quality import warn_of_quality, warn_of_spellings
+from .._data.reading import read_dataset, read_new_rows, read_scored_rows
 from .._data.recipe import Reach, Recipe
+from .._data.records import plain_entries
 from .._data.table import Table
 from .._docstrings import documented
 from .._inference.arguments import check_frequencies, check_level, observations, read_request
@@ -30,7 +33,7 @@ from .._inference.summary import estimates_only, r_squared
 from .._machine import thread_count
 from .._problems.fit import Fit
 from .._problems.problem import Problem
-from .._solvers.predict import Predictor, predict, predict_checked
+from .._solvers.predict import Predictor, predict, predict_checked, predict_entries
 from .._solvers.sums import Sums
 from .._storage.format import storable
 from .._typing import Array, Chunks, Names
@@ -68,6 +71,7 @@ class LinearModel(BaseEstimator):
     fit_intercept: bool
     formula: str | None
     missing: str
+    unseen: str
     n_jobs: int | None
     intercept_: Any
     _schema: Schema
@@ -110,6 +114,11 @@ class LinearModel(BaseEstimator):
         return bool(self.fit_intercept) and (self.formula is None or parse(self.formula).intercept)
 
     @property
+    def _has_penalty(self) -> bool:
+        """By the parameters alone. Under one, every level keeps its dummy."""
+        return bool(np.any(getattr(self, "alpha", True)))
+
+    @property
     def _reading(self) -> Recipe:
         """How to read new rows."""
         return Recipe(
@@ -118,6 +127,7 @@ class LinearModel(BaseEstimator):
             thread_count(self.n_jobs),
             takes_offset=True,
             reach=Reach.OWN if self._sees_chunks else None,
+            unseen=self.unseen,
         )
 
     def _recipe(self, **changes: Any) -> Recipe:
@@ -129,6 +139,8 @@ class LinearModel(BaseEstimator):
             "takes_offset": self._takes_offset,
             "class_weight": getattr(self, "class_weight", None),
             "is_open": self._reads_chunks,
+            "all_levels": self._has_penalty,
+            "unseen": None,
         }
         return self._reading._replace(**own | changes)
 
@@ -145,7 +157,7 @@ class LinearModel(BaseEstimator):
     def _read(self, given: Arguments, like: Schema | None = None, **changes: Any) -> Dataset:
         """X may be a `Source` of chunks. `changes` are to the recipe."""
         if isinstance(given.X, Source):
-            data: Dataset = survey_source(self, given.X, like)
+            data: Dataset = survey_source(self, given.X, like, **changes)
         else:
             data = read_dataset(given, self._recipe(**changes), like)
         if self._has_frequencies:
@@ -171,7 +183,21 @@ class LinearModel(BaseEstimator):
     def _read_problem(self, given: Arguments) -> tuple[Dataset, Problem]:
         data = self._read(given)
         data.require_rows()
+        warn_of_quality(data)
         return self._pose(data, given)
+
+    def _read_more(
+        self, given: Arguments, like: Schema | None, keeps_base: bool = False
+    ) -> Dataset:
+        """For `partial_fit`. The schema covers the earlier rows too, and may have more levels."""
+        data = self._read(given, like, reach=Reach.OWN, extends=True, keeps_base=keeps_base)
+        schema = data.schema
+        if like is None or schema.x is not like.x:
+            warn_of_spellings(schema.x)
+        if like is None or not data.count:
+            return data
+        total = cells.pooled(cells.moved(like.cells, like.x, schema.x), schema.cells)
+        return data.replaced(schema=schema._replace(cells=total))
 
     def _read_errors(self, data: Dataset, problem: Problem) -> tuple[Dataset, Request]:
         """The errors that the parameters and any clusters ask for."""
@@ -206,9 +232,10 @@ class LinearModel(BaseEstimator):
 
         Parameters
         ----------
-        chunks : iterable, function that returns one, pyarrow Dataset or polars LazyFrame
+        chunks : iterable, function that returns one, or lazy table
             Each chunk is a data frame, a tuple (X, y) or (X, y, sample_weight), or a dict of the
-            arguments of `fit`. An iterator serves only the models that take one pass.
+            arguments of `fit`. An iterator serves only the models that take one pass. A lazy
+            table is a pyarrow Dataset, a polars LazyFrame or a DuckDB relation.
         y, sample_weight, offset, clusters : str or list of str, optional
             For data frames: the columns that hold these arguments of `fit`.
         columns : list of str, optional
@@ -233,7 +260,7 @@ class LinearModel(BaseEstimator):
             return None
         columns = self._schema.x
         self._require_unchanged(formula=(columns.encoded.formula, self.formula))
-        if columns.expansion or any(x.levels for term in columns.terms or [] for x in term):
+        if columns.expansion or columns.categories:
             self._require_unchanged(fit_intercept=(self._fit.fit_intercept, self._has_intercept))
         return self._schema
 
@@ -305,6 +332,14 @@ class LinearModel(BaseEstimator):
 
     def _scores(self, X: Any, offset: Any = None) -> Array:
         """The fitted linear functions, (rows, functions)."""
+        self._require_fitted()
+        if offset is None and not self._schema.has_offset:
+            entries = plain_entries(X, self._schema.x)
+            if (
+                entries
+                and (scores := predict_entries(entries, self.coef_, self.intercept_)) is not None
+            ):
+                return scores
         return self._new_rows(X, offset)[1]
 
     def _new_rows(self, X: Any, offset: Any) -> tuple[Table, Array]:
@@ -318,11 +353,7 @@ class LinearModel(BaseEstimator):
 
     def _read_scored(self, given: Arguments) -> Dataset:
         """New rows with their y."""
-        require_offset(self._schema, given.offset)
-        data = read_dataset(given, self._reading, self._schema)
-        require_offsets(data.n_offsets, len(self._fit.predictor.coef), given.offset)
-        data.require_rows()
-        return data
+        return read_scored_rows(given, self._schema, self._reading, len(self._fit.predictor.coef))
 
     def _kept_scores(self, data: Dataset) -> Array:
         """Of the rows that count."""

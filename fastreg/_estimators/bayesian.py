@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from .._data.arguments import Arguments
 from .._data.dataset import Schema
-from .._data.inputs import read_input
+from .._data.reading import read_new_rows
 from .._docstrings import documented
 from .._inference.basis import Basis, norms, product
 from .._inference.covariance import map_predictions
@@ -19,7 +20,7 @@ from .._solvers.least_squares import penalised
 from .._solvers.predict import Predictor
 from .._typing import Array, Matrix
 from .incremental import MomentModel
-from .parameters import Missing
+from .parameters import Missing, UnseenLevels
 from .partitioned import lazily
 from .regressor import LinearRegressor
 
@@ -96,6 +97,7 @@ class BayesianRidge(LinearRegressor, MomentModel):
         fit_intercept: bool = True,
         formula: str | None = None,
         missing: Missing = "raise",
+        unseen: UnseenLevels = "average",
         n_jobs: int | None = None,
     ) -> None:
         self._keep(locals())
@@ -148,11 +150,13 @@ class BayesianRidge(LinearRegressor, MomentModel):
 
     @lazily
     def _predictive_std(self, X: Any) -> Array:
-        table, _ = read_input(X, "X", self._schema.x, self._reading)
+        recipe = self._reading._replace(unseen="nan")  # the mean has dealt with those
+        table, _ = read_new_rows(Arguments(X), self._schema, recipe, 1)
         std = np.empty(table.n_rows)
 
         def spread(rows: slice, values: Array) -> None:
             std[rows] = np.hypot(norms(values), 1.0) / np.sqrt(self.alpha_)
 
         map_predictions(table, self._posterior(), spread, thread_count(self.n_jobs))
+        std[table.unseen_rows] = np.nan
         return std

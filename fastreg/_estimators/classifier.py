@@ -88,11 +88,12 @@ class LinearClassifier(ClassifierMixin, LinearModel):
 
     @lazily
     def predict(self, X: Matrix, offset: ArrayLike | None = None) -> Array:
-        """The most probable class. With `missing="drop"`, an incomplete row gets None or NaN."""
+        """The most probable class. A row whose scores are NaN gets None or NaN."""
         scores = self._scores(X, offset)
         choices = self._choices(scores)
         result = choices if self._coupling == "multilabel" else self.classes_.take(choices)
-        if self.missing == "drop" and (unknown := np.isnan(scores).any(axis=1)).any():
+        may_lack = self.missing == "drop" or self.unseen == "nan"
+        if may_lack and (unknown := np.isnan(scores).any(axis=1)).any():
             result = result.astype(
                 np.float64 if result.dtype.kind == "f" or result.ndim > 1 else object
             )

@@ -9,39 +9,51 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .._data.arguments import Arguments
+from .._data.columns import Columns, term_name
 from .._data.dataset import Schema
+from .._data.quality import warn_of_quality
 from .._docstrings import documented
 from .._problems.elastic_net import PenalisedSquares, grid_for, unfinished
 from .._records import public
 from .._solvers.elastic_net.path import choose_design, solve_path
 from .._solvers.elastic_net.scaling import ElasticNetSettings
-from .._typing import Matrix, Strengths, Target
+from .._typing import Array, Matrix, Strengths, Target
 from ..exceptions import caller_level
 from .incremental import MomentModel
-from .parameters import Missing, check_values
+from .parameters import Missing, UnseenLevels, check_values
 from .regressor import LinearRegressor
+
+
+def _for_each_term(factor: Any, columns: Columns) -> Array:
+    """From one for each coefficient, or one for all the dummies of a column.
+
+    A pandas series that is indexed by their names is matched by those.
+    """
+    if by_name := {str(name): value for name, value in getattr(factor, "items", list)()}:
+        whole = [term_name(term) for term in columns.terms or []]
+        names = whole if set(whole) == set(by_name) else columns.all_names or []
+        factor = [by_name[name] for name in names] if set(names) == set(by_name) else factor
+    factor = np.array(factor, np.float64, ndmin=1)
+    if len(factor) == len(columns.terms or []):
+        return factor.repeat(np.diff(columns.starts))
+    if len(factor) != columns.width:
+        dummies = f", or {len(columns.starts) - 1} before they are encoded" * bool(columns.terms)
+        raise ValueError(
+            f"penalty_factor has {len(factor)} values but X has {columns.width} columns{dummies}."
+        )
+    return factor
 
 
 def read_settings(model: Any, schema: Schema, l1_ratio: Any) -> ElasticNetSettings:
     if np.ndim(l1_ratio):
         raise ValueError("l1_ratio must be one number. ElasticNetCV compares several.")
     factor = model.penalty_factor
-    if factor is not None:
-        # A pandas series that is indexed by the columns is matched by name.
-        by_name = {str(name): value for name, value in getattr(factor, "items", list)()}
-        if schema.x.names is not None and set(by_name) == set(schema.x.names):
-            factor = [by_name[name] for name in schema.x.names]
-        factor = np.array(factor, np.float64, ndmin=1)
-        if len(factor) != schema.x.width:
-            raise ValueError(
-                f"penalty_factor has {len(factor)} values but X has {schema.x.width} columns."
-            )
     return ElasticNetSettings(
         l1_ratio=float(l1_ratio),
         fit_intercept=model._has_intercept,
         standardize=bool(model.standardize),
         positive=bool(model.positive),
-        penalty_factor=factor,
+        penalty_factor=None if factor is None else _for_each_term(factor, schema.x),
         tol=float(model.tol),
         max_iter=int(model.max_iter),
     )
@@ -60,8 +72,8 @@ class ElasticNet(LinearRegressor, MomentModel):
     ----------
     alpha : float
         The strength of the penalty.
-    penalty_factor : array of shape (terms,)
-        Multiplies each term's penalty. Zero leaves a term unpenalised.
+    penalty_factor : array of shape (terms,) or (columns,)
+        Multiplies each term's penalty, or that of all a column's dummies. Zero is no penalty.
     tol : float
         The duality gap to reach, relative to the objective with all coefficients at zero.
     max_iter : int
@@ -102,6 +114,7 @@ class ElasticNet(LinearRegressor, MomentModel):
         warm_start: bool = False,
         formula: str | None = None,
         missing: Missing = "raise",
+        unseen: UnseenLevels = "average",
         n_jobs: int | None = None,
     ) -> None:
         self._keep(locals())
@@ -147,6 +160,7 @@ class Lasso(ElasticNet):
         warm_start: bool = False,
         formula: str | None = None,
         missing: Missing = "raise",
+        unseen: UnseenLevels = "average",
         n_jobs: int | None = None,
     ) -> None:
         self._keep(locals())
@@ -206,6 +220,7 @@ def enet_path(
     check_values(model, {"alphas": alphas, "eps": eps})
     data = model._read(Arguments(X, y, sample_weight))
     data.require_rows()
+    warn_of_quality(data)
     if data.y.width > 1:
         raise ValueError(
             "y must be one column: scikit-learn's path for several is a multi-task model, which "

@@ -16,7 +16,7 @@ from .._problems.problem import Problem
 from .._records import public
 from .._typing import CV, LabelsLike, Matrix, Strengths, Target
 from .elastic_net import ElasticNet, read_settings
-from .parameters import Missing
+from .parameters import Missing, UnseenLevels
 from .regressor import LinearRegressor
 from .selection import fold_count, read_splits
 
@@ -85,6 +85,7 @@ class ElasticNetCV(LinearRegressor):
         max_iter: int = 10_000,
         formula: str | None = None,
         missing: Missing = "raise",
+        unseen: UnseenLevels = "average",
         n_jobs: int | None = None,
     ) -> None:
         self._keep(locals())
@@ -146,6 +147,7 @@ class LassoCV(ElasticNetCV):
         max_iter: int = 10_000,
         formula: str | None = None,
         missing: Missing = "raise",
+        unseen: UnseenLevels = "average",
         n_jobs: int | None = None,
     ) -> None:
         self._keep(locals())

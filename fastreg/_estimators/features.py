@@ -10,11 +10,14 @@ import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from .._data.cells import tally
 from .._data.columns import Columns
 from .._data.finite import require_finite
 from .._data.inputs import read_input
 from .._data.polynomials import Monomial, monomial_names, monomials, products, term_count
+from .._data.quality import warn_of_unseen
 from .._data.recipe import Recipe
+from .._data.records import framed
 from .._data.table import BLOCK_SIZE, spans
 from .._docstrings import documented
 from .._machine import map_tasks, require_memory, thread_count
@@ -85,7 +88,7 @@ class PolynomialFeatures(TransformerMixin, BaseEstimator):
             raise ValueError(
                 f"degree must be a positive integer, or (least, most). Got {self.degree!r}."
             )
-        table, columns = read_input(X, "X")
+        table, columns = read_input(framed(X), "X")
         if not table.n_rows:
             raise ValueError("X has no rows: found 0 sample(s) while a minimum of 1 is required.")
         require_finite(table, "X", columns, thread_count(self.n_jobs))
@@ -98,6 +101,7 @@ class PolynomialFeatures(TransformerMixin, BaseEstimator):
             | input_attributes(columns)
         )
         self._columns = columns
+        self._cells = tally(columns, table.encoder.codes, None, 1) if table.encoder else None
         self._shape = shape
         self._skipped = skipped
         self.n_output_features_ = count
@@ -125,7 +129,7 @@ class PolynomialFeatures(TransformerMixin, BaseEstimator):
         """
         terms = self._terms()
         columns = self._columns
-        names = None if columns.numbered else columns.names
+        names = None if columns.numbered else columns.all_names
         if input_features is not None and columns.source is None:
             if len(input_features) != columns.width or names not in (None, list(input_features)):
                 raise ValueError(
@@ -137,7 +141,9 @@ class PolynomialFeatures(TransformerMixin, BaseEstimator):
     def transform(self, X: Matrix) -> Array:
         """The products, (rows, outputs). Integers cannot overflow."""
         check_is_fitted(self)
-        table, columns = read_input(X, "X", self._columns, Recipe("PolynomialFeatures"))
+        recipe = Recipe("PolynomialFeatures", unseen="average", cells=self._cells)
+        table, columns = read_input(framed(X), "X", self._columns, recipe)
+        warn_of_unseen(table)
         parents = monomials(*self._shape)[1]
         threads = thread_count(self.n_jobs)
         n = table.n_rows

@@ -23,7 +23,7 @@ from .._solvers.predict import ErrorSums, Predictor, error_sums
 from .._typing import Array, LabelsLike, Matrix, Target
 from .evaluation import Evaluation
 from .inference import InferenceModel
-from .parameters import CovType, Missing, WeightType
+from .parameters import CovType, Missing, UnseenLevels, WeightType
 from .partitioned import by_partition, lazily
 
 
@@ -65,6 +65,7 @@ class _LogLinkRegressor(RegressorMixin, InferenceModel):
         weight_type: WeightType = "precision",
         formula: str | None = None,
         missing: Missing = "raise",
+        unseen: UnseenLevels = "average",
         n_jobs: int | None = None,
     ) -> None:
         self._keep(locals())

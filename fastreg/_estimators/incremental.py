@@ -7,11 +7,12 @@ from numpy.typing import ArrayLike
 from .._data.arguments import Arguments
 from .._data.chunks.partitions import partitioned
 from .._data.dataset import Dataset, Schema
-from .._data.recipe import Reach
+from .._data.quality import warn_of_spellings
 from .._docstrings import documented
 from .._machine import thread_count
 from .._problems.problem import Problem
 from .._solvers.gather import gather
+from .._solvers.recombine import moved
 from .._solvers.sums import Sums
 from .._typing import Matrix, Target
 from .base import LinearModel
@@ -50,16 +51,19 @@ class MomentModel(LinearModel):
         if like and earlier is None:
             raise ValueError(
                 "partial_fit cannot follow this fit, which kept no moments because X had very many "
-                "columns or more columns than rows. Use partial_fit for the first rows too."
+                "columns or levels, or more columns than rows. Use partial_fit for the first rows "
+                "too."
             )
         given = partitioned(Arguments(X, y, sample_weight), self.formula)
-        data = self._read(given, like, reach=Reach.OWN)
+        data = self._read_more(given, like)
         if earlier and data.count == 0:
             sums = earlier.tallied(data)
             self._fit = self._fit._replace(sums=sums, dropped=sums.dropped)
             return self
         data.require_rows()
         sums = gather(data)[0].tallied(data)
+        if like:
+            (earlier,) = moved([earlier], like.x, data.schema.x)
         return self._fit_sums(data.schema, earlier + sums if earlier else sums, data.threads)
 
     def fit_moments(self, moments: Moments) -> Self:
@@ -75,6 +79,7 @@ class MomentModel(LinearModel):
             raise TypeError(f"moments must be a fastreg.Moments, not {type(moments).__name__}.")
         if moments.formula != self.formula:
             raise ValueError(f"Give this model the formula of the moments, {moments.formula!r}.")
-        schema, sums = moments._closed(self._has_intercept)
+        schema, sums = moments._closed(self._recipe())
+        warn_of_spellings(schema.x)
         schema = self._with_one_target(schema) if self._takes_one_target else schema
         return self._fit_sums(schema, sums, thread_count(self.n_jobs))

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from .._data.columns import Columns
+from .._data.frames import index_of
 from .._docstrings import documented
 from .._families.links import IDENTITY, LOGIT
 from .._inference import arguments
@@ -102,12 +103,14 @@ class InferenceModel(LinearModel):
             link = LOGIT
         else:
             errors = np.hstack([own.mean_errors(table, threads) for own in covariances])
+        errors[table.unseen_rows] = np.nan
         half = covariances[0].multiplier(level) * errors
         with np.errstate(over="ignore"):
             errors *= link.inverse_derivative(scores)
         own: Any = 0 if self._is_flat(scores.shape[1]) else slice(None)
         return Interval(
             targets=target_names(self._schema),
+            index=index_of(X),
             mean=link.inverse(scores)[:, own],
             stderr=errors[:, own],
             lower=link.inverse(scores - half)[:, own],

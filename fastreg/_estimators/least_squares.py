@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from .._data.arguments import Arguments
 from .._data.dataset import Schema
+from .._data.frames import index_of
 from .._data.reading import noise_scale
 from .._docstrings import documented
 from .._inference.arguments import check_choice
@@ -23,7 +24,7 @@ from .._solvers.sums import Sums
 from .._typing import Array, LabelsLike, Matrix, Target
 from .incremental import MomentModel
 from .inference import InferenceModel
-from .parameters import CovType, Missing, WeightType
+from .parameters import CovType, Missing, UnseenLevels, WeightType
 from .regressor import LinearRegressor
 
 Solver = Literal["auto", "cholesky", "svd"]
@@ -80,7 +81,7 @@ class LeastSquaresModel(LinearRegressor, MomentModel, InferenceModel):
         if kind == "mean":
             return result
         mean = result.mean
-        noise = covariance.sigma * noise_scale(sample_weight, len(mean))
+        noise = covariance.sigma * noise_scale(X, sample_weight, len(mean))
         stderr = np.hypot(result.stderr.reshape(len(mean), len(covariance.sigma)), noise)
         stderr = stderr.reshape(mean.shape)
         half = covariance.multiplier(result.level) * stderr
@@ -93,14 +94,15 @@ class LeastSquaresModel(LinearRegressor, MomentModel, InferenceModel):
         (covariance,) = self._covariances("diagnostics")
         data = self._read(Arguments(X, y, sample_weight), self._schema)
         data.require_rows()
-        return diagnose(covariance, data)
+        return replace(diagnose(covariance, data), index=index_of(X))
 
     def _known_sums(self, wanted: str) -> Sums:
         self._require_fitted()
         sums = self._fit.sums or self._fit.stand_in
         if sums is None:
             raise AttributeError(
-                f"{wanted} is not known: a sparse X this large is solved by iteration."
+                f"{wanted} is not known: an X with so many sparse columns or levels is solved by "
+                "iteration."
             )
         return sums
 
@@ -156,6 +158,7 @@ class LinearRegression(LeastSquaresModel):
     positive: bool
     solver: Solver
     _fits_many = True
+    _has_penalty = False
 
     def __init__(
         self,
@@ -168,6 +171,7 @@ class LinearRegression(LeastSquaresModel):
         weight_type: WeightType = "precision",
         formula: str | None = None,
         missing: Missing = "raise",
+        unseen: UnseenLevels = "average",
         n_jobs: int | None = None,
     ) -> None:
         self._keep(locals())
@@ -184,7 +188,7 @@ class LinearRegression(LeastSquaresModel):
 
     def _problem(self, schema: Schema) -> LeastSquares:
         return LeastSquares(
-            fit_intercept=self._has_intercept, positive=self.positive, svd=self.solver == "svd"
+            fit_intercept=self._has_intercept, positive=self.positive, solver=self.solver
         )
 
 
@@ -197,6 +201,9 @@ class Ridge(LeastSquaresModel):
     ----------
     alpha : float or array of shape (targets,)
         The penalty, as in scikit-learn: it is added to the sum of squares, not to their mean.
+    solver : {"auto", "cholesky", "svd"}
+        As for `LinearRegression`, but "auto" takes conjugate gradients for over 512 sparse columns
+        or dummies. They keep no moments, which `partial_fit` and `rank_` need.
 
     Examples
     --------
@@ -224,6 +231,7 @@ class Ridge(LeastSquaresModel):
         weight_type: WeightType = "precision",
         formula: str | None = None,
         missing: Missing = "raise",
+        unseen: UnseenLevels = "average",
         n_jobs: int | None = None,
     ) -> None:
         self._keep(locals())
@@ -241,5 +249,5 @@ class Ridge(LeastSquaresModel):
             alpha=alpha.repeat(n_targets // len(alpha)) if alpha.any() else None,
             standardize=self.standardize,
             positive=self.positive,
-            svd=self.solver == "svd",
+            solver=self.solver,
         )

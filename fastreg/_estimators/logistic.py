@@ -18,7 +18,7 @@ from .._records import public
 from .._typing import ClassWeight, LabelsLike, Matrix, Target
 from .classifier import LinearClassifier
 from .inference import InferenceModel
-from .parameters import CovType, Missing, WeightType
+from .parameters import CovType, Missing, UnseenLevels, WeightType
 
 
 class LogisticModel(LinearClassifier, InferenceModel):
@@ -27,6 +27,10 @@ class LogisticModel(LinearClassifier, InferenceModel):
     max_iter: int
     _unpenalised = "C=np.inf"
     _takes_offset = True
+
+    @property
+    def _has_penalty(self) -> bool:
+        return bool(getattr(self, "C", 1.0) < np.inf)
 
     def _repeats(self, clustered: bool) -> str | None:
         return f"{type(self).__name__} takes"
@@ -112,6 +116,7 @@ class LogisticRegression(LogisticModel):
         weight_type: WeightType = "precision",
         formula: str | None = None,
         missing: Missing = "raise",
+        unseen: UnseenLevels = "average",
         n_jobs: int | None = None,
     ) -> None:
         self._keep(locals())

@@ -18,7 +18,7 @@ from .._problems.problem import Problem
 from .._records import public
 from .._typing import CV, ClassWeight, LabelsLike, Matrix, Strengths, Target
 from .logistic import LogisticModel, LogisticRegression
-from .parameters import Missing
+from .parameters import Missing, UnseenLevels
 from .scoring import Scoring
 from .selection import fold_count, read_splits, stratified_splits
 
@@ -88,6 +88,7 @@ class LogisticRegressionCV(LogisticModel):
         max_iter: int = 1000,
         formula: str | None = None,
         missing: Missing = "raise",
+        unseen: UnseenLevels = "average",
         n_jobs: int | None = None,
     ) -> None:
         self._keep(locals())

@@ -89,10 +89,10 @@ class Moments:
             schema, (sums,) = joined(self._schema, [self._sums], schema, [sums])
         vars(self).update(_schema=schema, _sums=sums)
 
-    def _closed(self, intercept: bool) -> tuple[Schema, Sums]:
+    def _closed(self, recipe: Recipe) -> tuple[Schema, Sums]:
         if self._schema is None:
             raise ValueError("moments holds no rows. Call its update method first.")
-        schema, (sums,) = closed(self._schema, [self._sums], intercept, self.n)
+        schema, (sums,) = closed(self._schema, [self._sums], recipe, self.n)
         assert sums is not None
         return schema, sums
 

@@ -9,6 +9,7 @@ from typing import Any, Literal, get_args
 import numpy as np
 
 Missing = Literal["raise", "drop"]
+UnseenLevels = Literal["average", "nan", "raise"]
 WeightType = Literal["precision", "frequency"]
 CovType = Literal["classical", "HC0", "HC1", "HC2", "HC3", "HAC"]
 
@@ -104,6 +105,7 @@ _RULES: dict[str, Rule] = {
     ),
     "rule": _one_of("min", "1se"),
     "solver": _one_of("auto", "cholesky", "svd"),
+    "unseen": _one_of(*get_args(UnseenLevels)),
     "weight_type": _one_of(*get_args(WeightType)),
 }
 

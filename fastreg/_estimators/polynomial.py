@@ -16,6 +16,7 @@ from .._data.chunks.sources import Source
 from .._data.columns import Expansion
 from .._data.dataset import Dataset, Schema
 from .._data.polynomials import expanded, with_expansion
+from .._data.quality import warn_of_quality
 from .._docstrings import documented
 from .._problems.fit import Fit
 from .._problems.least_squares import Polynomial, expansion_of, seen_to_vary
@@ -28,7 +29,7 @@ from .._solvers.survey import closed, require_any
 from .._typing import CV, Array, LabelsLike, Matrix, Target
 from ..exceptions import GridEdgeWarning
 from .least_squares import LeastSquaresModel
-from .parameters import CovType, Missing, WeightType, check_parameters
+from .parameters import CovType, Missing, UnseenLevels, WeightType, check_parameters
 from .selection import fold_count, read_splits
 from .streaming import chunk_reader, survey_source
 
@@ -92,6 +93,7 @@ class PolynomialRegression(LeastSquaresModel):
         weight_type: WeightType = "precision",
         formula: str | None = None,
         missing: Missing = "raise",
+        unseen: UnseenLevels = "average",
         n_jobs: int | None = None,
     ) -> None:
         self._keep(locals())
@@ -111,7 +113,7 @@ class PolynomialRegression(LeastSquaresModel):
         if like is not None or self._reads_chunks:
             return super()._read(given, like, **changes)
         if isinstance(given.X, Source):
-            return super()._read(given, self._with_powers(self._first_rows(given.X)))
+            return super()._read(given, self._with_powers(self._first_rows(given.X)), extends=True)
         data = super()._read(given, **changes)
         schema = self._with_powers(data)
         return data.replaced(X=expanded(data.X, expansion_of(schema)), schema=schema)
@@ -126,7 +128,7 @@ class PolynomialRegression(LeastSquaresModel):
                 lambda x: Piece.of(own, x) if (own := reader._read(x.given)).count else None
             )
         )
-        schema, _ = closed(part.schema, [], self._has_intercept, part.X.n_rows)
+        schema, _ = closed(part.schema, [], self._recipe(), part.X.n_rows)
         return reader._read(part.chunk.given, schema)
 
     def _with_powers(self, data: Dataset) -> Schema:
@@ -163,6 +165,8 @@ class PolynomialRegression(LeastSquaresModel):
             edge = tuple(x for x in fit.warnings if isinstance(x, GridEdgeWarning))
             schema = data.schema
             fit = robust.extended(edge, **fit.attributes)
+        else:
+            warn_of_quality(data)
         return self._hold(schema, fit, data)
 
     def _problem(self, schema: Schema) -> Polynomial:

@@ -16,7 +16,7 @@ from .._problems.problem import Problem
 from .._problems.ridge_cv import TunedRidge
 from .._records import public
 from .._typing import CV, LabelsLike, Matrix, Strengths, Target
-from .parameters import Missing
+from .parameters import Missing, UnseenLevels
 from .regressor import LinearRegressor
 from .selection import fold_count, read_splits
 
@@ -85,6 +85,7 @@ class RidgeCV(LinearRegressor):
         store_cv_results: bool = False,
         formula: str | None = None,
         missing: Missing = "raise",
+        unseen: UnseenLevels = "average",
         n_jobs: int | None = None,
     ) -> None:
         self._keep(locals())

@@ -10,11 +10,10 @@ from numpy.typing import ArrayLike
 from .._data.arguments import Arguments
 from .._data.classes import renumbered
 from .._data.dataset import Dataset, Schema
-from .._data.recipe import Reach
 from .._docstrings import documented
 from .._families import Family
 from .._inference.arguments import check_choice
-from .._problems.descent import GradientDescent
+from .._problems.descent import GradientDescent, widened
 from .._problems.fit import Fit
 from .._problems.problem import Problem
 from .._problems.responses import Responses
@@ -24,7 +23,7 @@ from .._solvers.sums import Sums
 from .._typing import Array, ClassWeight, LabelsLike, Matrix, Seed, Target
 from .base import LinearModel
 from .classifier import LinearClassifier
-from .parameters import Missing
+from .parameters import Missing, UnseenLevels
 from .regressor import LinearRegressor
 
 
@@ -41,6 +40,10 @@ class DescentModel(LinearModel):
     loss_curve_: Array
     _may_be_none = ("tol",)
     _resamples = False
+
+    @property
+    def _has_penalty(self) -> bool:
+        return any(self._penalties())
 
     def _penalties(self) -> tuple[float, float]:
         """L1 and L2."""
@@ -74,11 +77,12 @@ class DescentModel(LinearModel):
 
     def _advance(self, data: Dataset, problem: GradientDescent) -> Self:
         if self.__sklearn_is_fitted__():
-            fit = problem.advance(data, self._current_predictor(), self._fit)
+            last = self._fit._replace(predictor=self._current_predictor())
+            fit = problem.advance(data, widened(last, self._schema.x, data.schema.x))
             losses = np.append(self.loss_curve_, fit.attributes["loss_curve_"])
             fit = fit.extended((), loss_curve_=losses)
         else:
-            fit = problem.advance(data, None, None)
+            fit = problem.advance(data, None)
         return self._hold(data.schema, fit, data)
 
     def _begin_partial_fit(self) -> Schema | None:
@@ -210,6 +214,7 @@ class SGDRegressor(DescentModel, LinearRegressor):
         verbose: bool | None = None,
         formula: str | None = None,
         missing: Missing = "raise",
+        unseen: UnseenLevels = "average",
         n_jobs: int | None = None,
     ) -> None:
         self._keep(locals())
@@ -226,7 +231,7 @@ class SGDRegressor(DescentModel, LinearRegressor):
         """Take one epoch over these rows, going on from the last call."""
         like = self._begin_partial_fit()
         given = Arguments(X, y, sample_weight)
-        data = self._read(given, like, reach=Reach.OWN)
+        data = self._read_more(given, like, keeps_base=True)
         if like and not data.count:
             return self
         data.require_rows()
@@ -309,6 +314,7 @@ class SGDClassifier(LinearClassifier, DescentModel):
         verbose: bool | None = None,
         formula: str | None = None,
         missing: Missing = "raise",
+        unseen: UnseenLevels = "average",
         n_jobs: int | None = None,
     ) -> None:
         self._keep(locals())
@@ -342,7 +348,7 @@ class SGDClassifier(LinearClassifier, DescentModel):
         check_choice(self.loss, "loss", "log_loss")
         like = self._begin_partial_fit()
         fitted = like is not None
-        data = self._read(Arguments(X, y, sample_weight), like, reach=Reach.OWN)
+        data = self._read_more(Arguments(X, y, sample_weight), like, keeps_base=True)
         if fitted and not data.count:
             return self
         data.require_rows()

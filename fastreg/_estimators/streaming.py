@@ -8,7 +8,6 @@ from typing import Any
 from .._data.chunks.chunked import Chunked, Piece
 from .._data.chunks.sources import Chunk, Source, needs_rereading
 from .._data.dataset import Schema
-from .._machine import thread_count
 from .._solvers.survey import survey
 from .parameters import check_parameters
 from .partitioned import for_workers
@@ -23,9 +22,9 @@ def chunk_reader(model: Any, source: Source) -> Any:
 
 
 def survey_source(
-    model: Any, source: Source, like: Schema | None = None, folds: int | None = None
+    model: Any, source: Source, like: Schema | None = None, folds: int | None = None, **changes: Any
 ) -> Chunked:
-    """The first pass, which takes the moments of so many `folds`."""
+    """The first pass, which takes the moments of so many `folds`. `changes` are to the recipe."""
     reader = chunk_reader(model, source)
     name = type(model).__name__
     taken = {*inspect.signature(model.fit).parameters, *source.extras} - {"groups"}
@@ -39,6 +38,6 @@ def survey_source(
             raise TypeError(f"{name} takes no {argument}.")
         if once and (reason := reader._repeats(chunk.given.clusters is not None)):
             raise needs_rereading(reason)
-        return Piece.of(reader._read(chunk.given, like), chunk)
+        return Piece.of(reader._read(chunk.given, like, **changes), chunk)
 
-    return survey(source, read, like, model._has_intercept, folds, thread_count(model.n_jobs))
+    return survey(source, read, like, model._recipe(), folds)

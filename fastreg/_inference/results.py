@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ _SHOWN_TARGETS = 4
 
 
 def term_names(schema: Schema, fit_intercept: bool) -> list[str]:
-    names = schema.x.names or [f"x{j}" for j in range(schema.x.width)]
+    names = schema.x.all_names or [f"x{j}" for j in range(schema.x.width)]
     return ["intercept", *names] if fit_intercept else list(names)
 
 
@@ -265,6 +265,7 @@ class RowTable(Printed):
     """One row for each row of X. With several targets, they are the second axis."""
 
     targets: list[str]
+    index: Any = field(default=None, kw_only=True)
 
     def _columns(self) -> dict[str, Array]:
         raise NotImplementedError
@@ -280,10 +281,10 @@ class RowTable(Printed):
         }
 
     def to_frame(self) -> Any:
-        """A pandas frame with one row for each row of X."""
+        """A pandas frame with one row for each row of X, and with its index."""
         import pandas as pd
 
-        return pd.DataFrame(self._flat_columns())
+        return pd.DataFrame(self._flat_columns(), self.index)
 
 
 @documented()

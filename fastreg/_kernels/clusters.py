@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from .extended import add, add_product
 from .jit import kernel
 from .simd import LANES, loop, traced, transpose, when
 
@@ -135,29 +134,3 @@ def window_sums(block: Any, rows: int, window: int, skip: int, out: Any) -> None
             total += entering - (run[i - window] if 0 <= i - window < rows else 0.0)
             if i >= skip:
                 target[i - skip] = total
-
-
-@kernel
-def add_level_sums(block: Any, codes: Any, edges: Any, weights: Any, out: Any) -> None:
-    """Add the dummies' products with a double-double `block` of rows, and with each other.
-
-    Factor f has the dummies from edges[f], and codes[f] says which is one. out[:, a] takes dummy
-    a's products with the block's columns, then with the dummies up to itself.
-    """
-    q = block.shape[2]
-    for i in range(block.shape[1]):
-        weight = weights[i] if len(weights) else 1.0
-        for f in range(len(codes) if weight > 0.0 else 0):
-            a = edges[f] + codes[f, i]
-            if edges[f] <= a < edges[f + 1]:
-                for j in range(q):
-                    out[0, a, j], out[1, a, j] = add_product(
-                        out[0, a, j], out[1, a, j], block[0, i, j], block[1, i, j], weight, 0.0
-                    )
-                for g in range(f + 1):
-                    b = edges[g] + codes[g, i]
-                    if edges[g] <= b < edges[g + 1]:
-                        at = q + b
-                        out[0, a, at], out[1, a, at] = add(
-                            out[0, a, at], out[1, a, at], weight, 0.0
-                        )

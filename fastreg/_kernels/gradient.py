@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from .jit import kernel
 from .losses import respond
 from .pack import LINE, misalignment, pack
@@ -190,4 +192,69 @@ def add_sparse_gradient(
                     for k in range(bounds[i], bounds[i + 1]):
                         out[columns[k]] += slope * values[k]
             gradient[t, 0] += total * scale[0]
+    return loss, total_curvature
+
+
+@kernel
+def add_coded_gradient(
+    layout: Any,
+    start: int,
+    rows: int,
+    shift: Any,
+    scale: Any,
+    family: Any,
+    beta: Any,
+    m: int,
+    work: Any,
+    gradient: Any,
+    levels: Any,
+    kept: Any,
+    first: int,
+) -> tuple[float, float]:
+    """`add_gradient` for a design that has dummies too, as a gather and a scatter.
+
+    `levels` has the number of slots, and the m coefficients of each cell. The layout ends with each
+    slot's cell, and then each one's value. The cells' gradient follows the `padded` columns'.
+    """
+    slots, effects = levels
+    width = len(shift)
+    d = beta.shape[1]
+    work = work[int(misalignment(work)) :]
+    weights = work[d * STRIDE :]
+    y = work[(d + 1) * STRIDE :]
+    offsets = work[(d + 2) * STRIDE :]
+    cells = work[(width - 2 * slots) * STRIDE :]
+    values = work[(width - slots) * STRIDE :]
+    scores = work[(width + ACROSS) * STRIDE :]
+    curvature = scores[len(beta) * STRIDE :]
+    loss = total_curvature = 0.0
+    for top in range(0, rows, DEPTH):
+        count = DEPTH if top + DEPTH < rows else rows - top
+        pack(layout, len(layout), start + top, count, shift, scale, work, STRIDE, 0)
+        blank_unweighted(work, d, count, weights)
+        blank_unweighted(values, slots, count, weights)
+        multiply_panel(work, d, count, beta, d, m, scores)
+        for t in range(m):
+            own = scores[t * STRIDE :]
+            effect = effects[t]
+            for s in range(slots):
+                cell = cells[s * STRIDE :]
+                value = values[s * STRIDE :]
+                for i in range(count):
+                    own[i] += effect[np.uint32(cell[i])] * value[i]
+        _add_runs(offsets, width - 2 * slots - d - 2, count, scores)
+        if len(kept):
+            _copy_runs(scores, m, count, kept[0, first + top :], kept.shape[1])
+        own_loss, own_curvature = respond(family, scores, STRIDE, m, count, y, weights, curvature)
+        loss = loss + own_loss
+        total_curvature = total_curvature + own_curvature
+        add_dots(scores, m, work, d, count, False, gradient, gradient.shape[1])
+        for t in range(m):
+            own = scores[t * STRIDE :]
+            out = gradient[t, -(-d // TARGETS) * TARGETS :]
+            for s in range(slots):
+                cell = cells[s * STRIDE :]
+                value = values[s * STRIDE :]
+                for i in range(count):
+                    out[np.uint32(cell[i])] += own[i] * value[i]
     return loss, total_curvature

@@ -12,6 +12,8 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
 from .._data.chunks.shares import Share
+from .._data.columns import Columns
+from .._data.conversion import conversion, copied_from
 from .._data.dataset import Dataset
 from .._inference.arguments import generator
 from .._inference.sandwich import Request
@@ -50,7 +52,7 @@ class GradientDescent(Problem):
     ) -> Fit:
         return self._descend(data, start, generator(self.random_state))
 
-    def advance(self, data: Dataset, start: Predictor | None, last: Fit | None) -> Fit:
+    def advance(self, data: Dataset, last: Fit | None) -> Fit:
         """One epoch on a chunk of rows, going on from the `last` fit."""
         sums = gather_columns(design_of(data))
         if last and last.column_sums:
@@ -59,7 +61,7 @@ class GradientDescent(Problem):
         seed = int(generator(self.random_state).integers(2**63))
         rng = np.random.default_rng([seed, *(own.epochs for own in memory)])
         unfinishing = replace(self, schedule=self.schedule._replace(alpha=None))
-        fit = unfinishing._descend(data, start, rng, sums, memory)
+        fit = unfinishing._descend(data, last and last.predictor, rng, sums, memory)
         return fit._replace(observations=last.observations, dropped=last.dropped) if last else fit
 
     def _descend(
@@ -180,6 +182,29 @@ class GradientDescent(Problem):
     def _validator(self, held: Dataset, frame: Frame) -> Callable[[Array], float]:
         rows = self._rows(held)
         return lambda beta: rows.evaluate(rows.frame.to_solver(frame.to_user(beta)))[0] / held.count
+
+
+def widened(fit: Fit, old: Columns, new: Columns) -> Fit:
+    """The same descent, on columns that have more levels."""
+    if new is old:
+        return fit
+    to_new = conversion(new, old)
+    origins = copied_from(conversion(old, new))
+
+    def moved(own: Predictor) -> Predictor:
+        centre = np.append(0.0, own.centre)[origins.clip(0)][1:]
+        own = own.recentred(centre @ to_new[1:, 1:])
+        level, coef = np.hsplit((to_new @ np.vstack([own.level, own.coef.T])).T, [1])
+        return Predictor(coef, level[:, 0] - np.einsum("ij,j", coef, centre), centre, level[:, 0])
+
+    sums = fit.column_sums
+    targets = np.where(origins < 0, old.width, origins - 1)[1:]
+    return fit._replace(
+        predictor=moved(fit.predictor),
+        memory=[x._replace(lead=moved(x.lead), velocity=moved(x.velocity)) for x in fit.memory],
+        # Any other column than a copy is taken to have been zero. That only affects its rate.
+        column_sums=sums and sums.with_zeros(in_design=False).with_targets(targets),
+    )
 
 
 def _recall(descent: Descent, memory: Memory, frame: Frame) -> None:

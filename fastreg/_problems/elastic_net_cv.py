@@ -74,7 +74,8 @@ class _FoldPaths:
         self.centred = centred
         n = data.count
         p = data.X.width
-        by_sums = suits_moments(data) or (data.X.sparse is None and n >= p * max(1, p / 250))
+        is_dense = not (data.is_sparse or data.X.is_coded)
+        by_sums = suits_moments(data, dense_path=True) or (is_dense and n >= p * max(1, p / 250))
         self.folds, sums = make_folds(data, splits, by_sums)
         self.design = self._design(sums or data)
         require_squarable(self.design.scaling.deviation[p:], "y")

@@ -38,12 +38,12 @@ class LeastSquares(Problem):
     alpha: Array | None = None  # one for each target; None if all are zero
     standardize: bool = False
     positive: bool = False
-    svd: bool = False
+    solver: str = "auto"
 
     @property
     def settings(self) -> LeastSquaresSettings:
         return LeastSquaresSettings(
-            self.fit_intercept, self.alpha, self.standardize, self.positive, self.svd
+            self.fit_intercept, self.alpha, self.standardize, self.positive, self.solver
         )
 
     @property

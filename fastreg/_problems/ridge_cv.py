@@ -23,6 +23,8 @@ from .cross_validation import BOTH_SIDES, Candidates, CrossValidated
 from .fit import Fit
 from .least_squares import troubles
 
+_FEW_DUMMIES = 1024  # for more, a factor for each fold and alpha costs more than iterating
+
 
 class _HeldOut(NamedTuple):
     """A way to score alphas."""
@@ -123,9 +125,12 @@ def _by_folds(
     data: Dataset, ridge: LeastSquaresSettings, splits: list[Split], met: list[str]
 ) -> _HeldOut:
     # Folds that are scaled by their own rows cannot share stand-in columns.
-    can_share = data.X.sparse is None and not ridge.standardize
+    by_level = data.in_memory and data.X.is_coded and data.X.width > _FEW_DUMMIES
+    can_share = data.X.sparse is None and not (ridge.standardize or by_level)
     rows, own = _stand_in(data, ridge) if can_share else (data, ridge)
-    folds, sums = make_folds(rows, splits, by_sums=can_share or has_moments(data))
+    folds, sums = make_folds(
+        rows, splits, by_sums=can_share or (has_moments(data) and not by_level)
+    )
 
     def errors(alphas: Array) -> Array:
         return np.stack([ridge_errors(x, own, alphas, data.threads, met) for x in folds], axis=1)

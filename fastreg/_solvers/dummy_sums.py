@@ -1,89 +1,109 @@
-"""Sums of a design with dummies, at a cost that does not grow with their number."""
+"""Sums of a design with dummies, at a cost that follows its rows and not their number."""
 
 from __future__ import annotations
 
 import numpy as np
 
-from .._data.dataset import Dataset
-from .._data.table import Deferred, Table, spans
-from .._kernels.clusters import add_level_sums
+from .._data.coded import level_totals
+from .._data.table import Split, Table, spans
 from .._kernels.extended import two_sum
+from .._kernels.levels import add_level_products
+from .._kernels.pack import LINE
 from .._machine import run_tasks
 from .._typing import Array
 from .products import weight_exponent
-from .sums import Sums
 
-_FEWEST_DUMMIES = 12
-_BLOCK_ROWS = 2048
+_BLOCK_NUMBERS = 2**15
+_TASK_ROWS = 2**16
 _NO_WEIGHTS = np.empty(0)
 
 
-def split_dummies(X: Table) -> tuple[Table, list[Deferred], Array] | None:
-    """The other columns, the parts that are dummies, and which columns those are; if worthwhile."""
-    whole = [
-        isinstance(p, Deferred) and p.codes is not None and p.columns.start == 0 for p in X.parts
-    ]
-    marked = (
-        np.repeat(whole, [Table([part], 0).width for part in X.parts])
-        if any(whole)
-        else np.empty(0)
-    )
-    if marked.sum() < _FEWEST_DUMMIES:
-        return None
-    others = Table([part for part, own in zip(X.parts, whole, strict=True) if not own], X.n_rows)
-    return (
-        others,
-        [p for p, own in zip(X.parts, whole, strict=True) if own and isinstance(p, Deferred)],
-        marked,
-    )
+def dense_places(X: Split, p: int, k: int) -> Array:
+    """Where [1, the dense columns, y] stand in [1, X, y]."""
+    return np.concatenate([[0], 1 + X.columns, 1 + p + np.arange(k)])
 
 
-def with_dummies(others: Dataset, sums: Sums, parts: list[Deferred], marked: Array) -> Sums:
-    """From the exact `sums` of the `others`, those of the whole design."""
-    table = others.table()
-    weights = others.weights
-    k = sums.n_targets
-    q = table.width
-    levels = int(marked.sum())
-    unit = weight_exponent(weights)
-    edges = np.cumsum([0, *(len(part.columns) for part in parts)])
-    scale = np.ldexp(1.0, unit - sums.exponent)
-    total = np.zeros((2, levels, q + levels))
+def column_products(
+    X: Split, places: Array, q: int, dense: Array, weights: Array | None, threads: int
+) -> Array:
+    """As `sum_products` gives them for q columns and d = 1, from those at `places`."""
+    values = np.zeros((2, q, 2))
+    values[:, places] = dense
+    for cells, own, columns in X.slots:
+        totals = level_totals(cells, len(columns), _scaled(weights), threads, own)
+        values[0, 1 + columns[columns >= 0]] = totals.T[columns >= 0]
+    return values
 
-    def task(span: tuple[int, int]) -> Array:
-        out = np.zeros(total.shape)
-        for start, stop in spans(span[1] - span[0], _BLOCK_ROWS):
-            rows = slice(span[0] + start, span[0] + stop)
-            block = np.ascontiguousarray(
-                table.read(rows.start, rows.stop, sums.shift, scale, True).swapaxes(1, 2)
-            )
-            codes = np.array([part.codes[rows] for part in parts])  # type: ignore[index]
-            own = _NO_WEIGHTS if weights is None else np.ldexp(weights[rows], -2 * unit)
-            add_level_sums(block, codes, edges, own, out)
-        return out
 
-    def merge(span: tuple[int, int], out: Array) -> None:
-        total[0], lost = two_sum(total[0], out[0])
-        total[1] += lost + out[1]
+def all_products(
+    X: Split,
+    places: Array,
+    q: int,
+    dense: Array,
+    table: Table,
+    frame: tuple[Array, Array],
+    weights: Array | None,
+    threads: int,
+) -> Array:
+    """As `sum_products` gives them for [1, X, y], from those of `table`, which is at `places`.
 
-    run_tasks(task, spans(table.n_rows, max(2**16, levels * levels // 4)), others.threads, merge)
-    # All products, with the dummies after the other columns; then each is moved to its place.
-    d = sums.d + levels
-    size = q + levels
-    full = np.zeros((2, size, size))
-    full[:, :q, : sums.d] = sums.values[:, :, :-1]
-    full[:, q:] = two_sum(*total)
-    place = np.concatenate(
-        [[0], 1 + np.flatnonzero(~marked), d + np.arange(k), 1 + np.flatnonzero(marked)]
-    )
-    order = np.argsort(place)
-    values = np.zeros((2, size, d + 1))
-    values[:, :, :d] = full[
-        :, np.maximum.outer(order, order[:d]), np.minimum.outer(order, order[:d])
-    ]
-    values[:, d:, d] = sums.values[:, sums.d :, -1]
-    frame = (
-        np.append(x, np.full(levels, fill))[order]
-        for x, fill in ((sums.shift, 0.0), (sums.exponent, unit), (sums.rounding, 0.0))
-    )
-    return Sums(values, *frame, sums.count)  # type: ignore[call-arg, arg-type]
+    The dummies are neither shifted nor scaled, and their products are in double-double.
+    """
+    known = dense.shape[2] - 1
+    dummies = np.delete(np.arange(q), places)
+    d = known + len(dummies)
+    by_level, crossed = _level_products(X, dummies - 1, table, frame, _scaled(weights), threads)
+    values = np.zeros((2, q, d + 1))
+    values[:, places[:, None], np.append(places[:known], d)] = dense
+    values[:, places[:, None], dummies] = by_level.transpose(1, 2, 0)
+    values[:, dummies[:, None], places[:known]] = by_level[:, :, :known].swapaxes(0, 1)
+    for layer in range(2):  # a pair was summed on one side of the diagonal only
+        own = crossed[:, :, layer]
+        values[layer, dummies[:, None], dummies] = np.where(own != 0, own, own.T)
+    values[:, :d, :d] *= np.tri(d, dtype=bool)
+    return values
+
+
+def _scaled(weights: Array | None) -> Array | None:
+    exponent = weight_exponent(weights)
+    return np.ldexp(weights, -2 * exponent) if weights is not None and exponent else weights
+
+
+def _level_products(
+    X: Split,
+    dummies: Array,
+    table: Table,
+    frame: tuple[Array, Array],
+    weights: Array | None,
+    threads: int,
+) -> tuple[Array, Array]:
+    """With the table's columns, (dummies, 2, columns), and each other, (dummies, dummies, 2)."""
+    parts, offsets, columns = X.slot_columns()
+    whole = Table([*table.parts, *parts], table.n_rows)
+    shift = np.append(frame[0], offsets)
+    scale = np.append(frame[1], np.ones(len(parts)))
+    places = np.where(columns < 0, -1, np.searchsorted(dummies, columns))
+    size = len(dummies)
+    width = -(-table.width // LINE) * LINE
+    depth = max(LINE, _BLOCK_NUMBERS // whole.width)
+    totals: list[Array] = []
+
+    def task(span: tuple[int, int]) -> list[Array]:
+        out = [np.zeros((size, 2, width)), np.zeros((size, size, 2))]
+        work = np.empty(len(parts) // 2, np.int64), np.zeros((depth, 2, width))
+        for start in range(*span, depth):
+            stop = min(start + depth, span[1])
+            block = whole.read(start, stop, shift, scale, exact=True).base
+            own = _NO_WEIGHTS if weights is None else weights[start:stop].copy()
+            add_level_products(block, stop - start, own, places, *work, *out)
+        return [out[0].swapaxes(0, 1), np.moveaxis(out[1], 2, 0)]
+
+    def merge(span: tuple[int, int], outs: list[Array]) -> None:
+        for total, out in zip(totals, outs, strict=False):
+            total[0], lost = two_sum(total[0], out[0])
+            total[1] += lost + out[1]
+        totals[:] = totals or outs
+
+    run_tasks(task, spans(table.n_rows, max(_TASK_ROWS, 2 * size * size)), threads, merge)
+    by_level, crossed = (np.array(two_sum(*total)) for total in totals)
+    return by_level.swapaxes(0, 1)[:, :, : table.width], np.moveaxis(crossed, 0, 2)

@@ -13,9 +13,8 @@ import numpy as np
 from .._data.dataset import Dataset, NoRows
 from .._data.table import Table
 from .._kernels import moments
-from .._machine import require_memory
 from .._typing import Array
-from .gather import gather, gather_columns
+from .gather import gather, gather_columns, require_moments
 from .predict import Predictor, error_sums
 from .search import require_squarable
 from .sums import Sums
@@ -39,7 +38,7 @@ class Fold:
             y = test.y.select((target, target + 1))
             column = y.read(0, y.n_rows)[0].T
             used = np.flatnonzero(predictor.coef.any(axis=0))
-            if test.X.sparse is None and 0 < 4 * len(used) < test.X.width:
+            if not (test.is_sparse or test.X.is_coded) and 0 < 4 * len(used) < test.X.width:
                 predictor = predictor._replace(
                     coef=predictor.coef[:, used], centre=predictor.centre[used]
                 )
@@ -99,7 +98,7 @@ def make_folds(data: Dataset, splits: list[Split], by_sums: bool) -> tuple[list[
     shared = all(train is None for train in trains)
     if len(tests) < 1 + shared or not all(train is None or train.count for train in trains):
         raise NoRows(_EMPTY_FOLD)
-    try:
+    with data.naming_faults():
         if not by_sums:
             sums = None
             folds = [
@@ -108,9 +107,7 @@ def make_folds(data: Dataset, splits: list[Split], by_sums: bool) -> tuple[list[
             ]
         else:
             q = 2 + data.X.width + data.y.width
-            require_memory(
-                64 * len(tests) * q * (2 + data.X.width), f"{len(tests)}-fold validation"
-            )
+            require_moments(64 * len(tests) * q * (2 + data.X.width), data.X.width)
             held = [gather(test)[0] for _, _, test in tests]
             if shared:
                 others, sums = sums_of_others(held)
@@ -118,9 +115,6 @@ def make_folds(data: Dataset, splits: list[Split], by_sums: bool) -> tuple[list[
                 others = [gather(train)[0] for train in trains if train]
                 sums = gather(data)[0]
             folds = list(map(Fold, others, held))
-    except ValueError:
-        data.require_finite()  # names the row by its place in the whole
-        raise
     return folds, sums
 
 

@@ -11,7 +11,7 @@ from .._kernels import moments
 from .._machine import map_tasks, require_memory
 from .._typing import Array
 from .cholesky import DoubleFactor, plain_factor
-from .dummy_sums import split_dummies, with_dummies
+from .dummy_sums import all_products, column_products, dense_places
 from .products import sum_products, weight_exponent
 from .sparse_sums import is_worthwhile, sparse_sums
 from .sums import Sums
@@ -22,7 +22,24 @@ _PILOT_ROWS = 1024
 _PILOT_SHARE = 16  # the pilot takes at most one row in this many
 _COARSE = 1e-10  # a unit roundoff that can matter beside an outlier
 _OUTLIER = 100.0
+_MOST_CHEAP = 2048
+_PAIRS_PER_MOMENT = 40  # storing and factoring one costs as much as summing so many products
 _NO_WEIGHTS = np.empty(0)
+_WITHOUT_MOMENTS = (
+    "For many levels or sparse columns, these need no moments: fit of Ridge, Lasso or "
+    "RidgeCV(cv=5) in memory, penalised likelihoods, and the SGD models."
+)
+
+
+def require_moments(size: int, p: int) -> None:
+    require_memory(size, f"A fit on the moments of {p:,} columns", _WITHOUT_MOMENTS)
+
+
+def are_cheap(data: Dataset, uses: int = 1) -> bool:
+    """Whether moments cost less than iterating for so many fits, if X comes as codes."""
+    split = data.X.split
+    pairs = data.count * split.n_slots * (split.dense.width + split.n_slots)
+    return data.X.width <= _MOST_CHEAP and _PAIRS_PER_MOMENT * data.X.width**2 <= uses * pairs
 
 
 def gather(data: Dataset, exact: bool = False) -> tuple[Sums, DoubleFactor | None]:
@@ -32,11 +49,11 @@ def gather(data: Dataset, exact: bool = False) -> tuple[Sums, DoubleFactor | Non
     table = data.table()
     d = 1 + data.X.width
     q = table.width
-    require_memory(48 * q * d, f"A fit on the moments of {q - 1:,} columns")
+    require_moments(48 * q * d, d - 1)
     if is_worthwhile(data, d):
         return sparse_sums(data, d), None
-    if sums_by_level := _by_level(data):
-        return sums_by_level, None
+    if data.X.is_coded:
+        return _by_level(data, d), None
     hopeless = data.count < 1.02 * d  # a nearly square design is never well conditioned
     if not (exact or hopeless or table.n_rows * q * d <= _SMALL_JOB) and _pilot_passes(data, table):
         sums = _framed_sums(data, table, d, exact=False)
@@ -56,9 +73,9 @@ def gather_plainly(data: Dataset, d: int | None = None) -> Sums:
         return _of_chunks(data, lambda part: gather_plainly(part, d))
     d = d or 1 + data.X.width
     table = data.table()
-    require_memory(32 * table.width * d, f"A fit on the moments of {table.width - 1:,} columns")
-    if d > 1 and (sums := _by_level(data)):
-        return sums
+    require_moments(32 * table.width * d, data.X.width)
+    if data.X.is_coded:
+        return _by_level(data, d)
     return sparse_sums(data, d) if is_worthwhile(data, d) else _framed_sums(data, table, d, False)
 
 
@@ -68,16 +85,33 @@ def _of_chunks(data: Dataset, task: Callable[[Dataset], Sums]) -> Sums:
     return replace(sums, dropped=data.X.n_rows - sums.count)
 
 
-def _by_level(data: Dataset) -> Sums | None:
-    if (split := split_dummies(data.X)) is None:
-        return None
-    others = data.with_columns(split[0])
-    try:
-        sums = _framed_sums(others, others.table(), 1 + others.X.width, exact=True)
-    except ValueError:
-        data.require_finite()  # names the column by its place in the whole
-        raise
-    return with_dummies(others, sums, *split[1:])
+def _by_level(data: Dataset, d: int) -> Sums:
+    """With the first `d` columns as the design: all, or only the ones."""
+    X = data.X.split
+    others = data.with_columns(X.dense)
+    table = others.table()
+    if not X.is_finite:
+        data.require_finite()
+    with data.naming_faults():
+        sums = _framed_sums(others, table, 1 if d == 1 else 1 + X.dense.width, exact=d > 1)
+    unit = weight_exponent(data.weights)
+    places = dense_places(X, data.X.width, data.y.width)
+    rounding = data.table().rounding()
+    q = len(rounding)
+    shift = np.zeros(q)
+    exponent = np.full(q, unit)
+    shift[places], exponent[places], rounding[places] = sums.shift, sums.exponent, sums.rounding
+    if d > 1:
+        frame = sums.shift, np.ldexp(1.0, unit - sums.exponent)
+        values = all_products(X, places, q, sums.values, table, frame, data.weights, data.threads)
+        return Sums(values, shift, exponent, rounding, data.count)
+    values = column_products(X, places, q, sums.values, data.weights, data.threads)
+    # A dummy that is one in every row is constant, whatever the rounding of two sums says.
+    constant = np.abs(values[0] - values[0, 0, 0]).max(axis=1) <= 1e-13 * values[0, 0, 0]
+    constant[places] = False
+    shift[constant] = 1.0
+    values[:, constant] = 0.0
+    return Sums(values, shift, exponent, rounding, data.count)
 
 
 def _sample(table: Table, weights: Array | None, count: int) -> tuple[Table, Array | None]:

@@ -30,7 +30,7 @@ class LeastSquaresSettings(NamedTuple):
     alpha: Array | None = None  # one for each target; None if all are zero
     standardize: bool = False
     positive: bool = False
-    svd: bool = False
+    solver: str = "auto"
     units: tuple[Array, Array] | None = None  # in place of `penalty_units`
 
 
@@ -133,7 +133,7 @@ def solve_system(
     if settings.positive:
         extended = ExtendedFactor.of(sums)
         return _solve_positive(extended, threads), Dependence(extended).rank
-    if settings.svd:
+    if settings.solver == "svd":
         factor = ExtendedFactor.of(sums)
         beta = _solve_by_svd(factor, threads)
     else:

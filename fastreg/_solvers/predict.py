@@ -9,8 +9,9 @@ from .._data.columns import Columns
 from .._data.dataset import Dataset
 from .._data.finite import require_finite
 from .._data.recipe import Recipe
+from .._data.records import Entries
 from .._data.sparse import row_span
-from .._data.table import Table, spans
+from .._data.table import Split, Table, spans
 from .._kernels import predict as kernels
 from .._kernels.pack import LINE
 from .._machine import map_tasks, require_memory
@@ -18,6 +19,7 @@ from .._typing import Array
 
 _TASK_WORK = 2**20  # numbers read in one task
 _TASK_RESULTS = 2**16  # and written
+_CANCELLING = 1e3  # terms so much larger than their sum need the fit's own centre
 
 
 class Predictor(NamedTuple):
@@ -53,6 +55,7 @@ def stacked(predictors: Sequence[Predictor]) -> Predictor:
 
 def _task_spans(X: Table, targets: int) -> list[tuple[int, int]]:
     width = max(X.width, 1) if X.sparse is None else 1 + X.sparse.nnz // max(X.n_rows, 1)
+    width = X.split.dense.width + 8 * X.split.n_slots if X.is_coded else width
     rows = min(max(_TASK_WORK // width, 4 * kernels.DEPTH), _TASK_RESULTS // targets)
     # Work worth a fraction of a task is still worth two threads.
     work = X.n_rows * (width * (1 if X.sparse is None else 3) + 4 * targets)
@@ -64,6 +67,8 @@ def _adder(X: Table, coef: Array, centre: Array) -> Callable[[int, Array], None]
     """A function that adds (x - centre) @ coef to `out`, for the rows from `start`."""
     if X.sparse is not None:
         return _sparse_adder(X.sparse.tocsr(), coef, centre)
+    if X.is_coded:
+        return _coded_adder(X.split, coef, centre)
     padded = np.zeros((len(coef) + kernels.TARGETS, X.width))
     frame = (np.array(centre), np.ones(X.width))
     padded[: len(coef)] = coef
@@ -92,6 +97,35 @@ def _sparse_adder(matrix: Any, coef: Array, centre: Array) -> Callable[[int, Arr
     return add
 
 
+def _coded_adder(X: Split, coef: Array, centre: Array) -> Callable[[int, Array], None]:
+    add_dense = _adder(X.dense, coef[:, X.columns], centre[X.columns])
+    far = np.setdiff1d(np.flatnonzero(centre), X.columns)
+    constant = np.einsum("ij,j", coef[:, far], centre[far])
+    effects = [
+        (slot, own)
+        for start, coded in X.terms
+        for slot, own in zip(coded.slots(start), coded.effects(coef, start), strict=True)
+    ]
+
+    def add(start: int, out: Array) -> None:
+        rows = slice(start, start + len(out))
+        add_dense(start, out)
+        out -= constant
+        for slot, own in effects:
+            found = own.take(slot.cells[rows], axis=0)
+            with np.errstate(invalid="ignore", over="ignore"):
+                out += found if slot.values is None else found * slot.values[rows, None]
+
+    return add
+
+
+def predict_entries(entries: Entries, coef: Any, intercept: Any) -> Array | None:
+    """For a few rows, at a cost that does not grow with the levels; unless digits would be lost."""
+    terms = np.atleast_2d(coef)[:, entries.columns] * entries.values
+    scores = terms.sum(axis=2).T + intercept
+    return scores if (_CANCELLING * np.abs(scores) >= np.abs(terms).max(axis=2).T).all() else None
+
+
 def predict(X: Table, predictor: Predictor, threads: int) -> tuple[Array, bool]:
     """The predictions, (rows, targets), and whether all are finite."""
     k = len(predictor.coef)
@@ -113,6 +147,8 @@ def predict_checked(X: Table, predictor: Predictor, columns: Columns, recipe: Re
     result, finite = predict(X, predictor, recipe.threads)
     if not finite:
         require_finite(X, "X", columns, recipe.threads, allow_missing=recipe.missing == "drop")
+    if recipe.unseen == "nan":
+        result[X.unseen_rows] = np.nan
     return result
 
 

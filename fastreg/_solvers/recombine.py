@@ -1,14 +1,31 @@
 """Sums for linear combinations of a design's columns, such as contrasts of its dummies."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy import linalg
 
+from .._data.columns import Columns
+from .._data.conversion import conversion, copied_from
 from .._data.table import Table
 from .products import cross_products
 from .sums import Sums, whole_exponent
+
+
+def moved(folds: Sequence[Sums | None], old: Columns, new: Columns) -> Sequence[Sums | None]:
+    """The same rows' sums for columns in another order, or with other levels or contrasts."""
+    if old is new or not any(folds):
+        return folds
+    if (
+        new.source is None
+        and old.source is None
+        and (old.names == new.names or new.positions_in(old, "X", "the model") is None)
+    ):
+        return folds
+    matrix = conversion(old, new)
+    return [sums and combined(sums, matrix) for sums in folds]
 
 
 def combined(sums: Sums, matrix: Any) -> Sums:
@@ -16,12 +33,16 @@ def combined(sums: Sums, matrix: Any) -> Sums:
     k = sums.n_targets
     d = matrix.shape[1]
     sizes = np.diff(matrix.indptr)
-    if (sizes == 1).all() and (matrix.data == 1).all():
-        return sums.take(matrix.indices, np.arange(k))
-    mixed = np.append(sizes != 1, np.zeros(k, bool))
+    origins = copied_from(matrix)
+    if np.array_equal(origins, np.arange(sums.d)):
+        return sums
+    if ((origins >= 0) | (sizes == 0)).all():
+        return sums.with_zeros(in_design=True).take(
+            np.where(origins < 0, sums.d, origins), np.arange(k)
+        )
+    mixed = np.append(origins < 0, np.zeros(k, bool))
     whole = linalg.block_diag(matrix.toarray(), np.eye(k))
     # Only a column that is copied can keep its shift.
-    mixed |= whole.sum(axis=0) != 1
     shift = np.where(whole[:, mixed].any(axis=1), 0.0, sums.shift)
     old = sums.reframed(shift, whole_exponent(sums.magnitude(shift)))
     exponent = np.where(whole != 0, old.exponent[:, None], old.exponent.min()).max(axis=0)

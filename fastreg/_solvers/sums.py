@@ -96,19 +96,19 @@ class Sums:
         frame = self.shift[kept], self.exponent[kept], self.rounding[kept]
         return Sums(values, *frame, self.count, self.dropped, self.log_weights)
 
-    def placed(self, places: Array, p: int, targets: Array) -> Sums:
-        """With X's columns at `places` among p, the others being zero, and targets reordered."""
-        if p == self.d - 1 and (places == np.arange(p)).all() and (np.diff(targets) == 1).all():
-            return self
-        # One column of zeros goes after the design, and stands for all that are new.
-        values = np.insert(np.insert(self.values, self.d, 0.0, axis=1), self.d, 0.0, axis=2)
+    def with_targets(self, targets: Array) -> Sums:
+        in_order = np.array_equal(targets, np.arange(self.n_targets))
+        return self if in_order else self.take(np.arange(self.d), targets)
+
+    def with_zeros(self, in_design: bool) -> Sums:
+        """With one more column, which is zero in every row: the last of the design, or of all."""
+        at = self.d if in_design else len(self.shift)
+        values = np.insert(self.values, at, 0.0, axis=1)
+        values = np.insert(values, at, 0.0, axis=2) if in_design else values
         shift, exponent, rounding = (
-            np.insert(x, self.d, 0) for x in (self.shift, self.exponent, self.rounding)
+            np.insert(x, at, 0) for x in (self.shift, self.exponent, self.rounding)
         )
-        design = np.append(0, np.full(p, self.d))
-        design[1 + places] = np.arange(1, self.d)
-        padded = replace(self, values=values, shift=shift, exponent=exponent, rounding=rounding)
-        return padded.take(design, targets)
+        return replace(self, values=values, shift=shift, exponent=exponent, rounding=rounding)
 
     def unrounded(self) -> Sums:
         """With the input taken to be exact, so that the floor is the sums' own error."""

@@ -8,66 +8,50 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
-from .._data import terms
-from .._data.chunks.chunked import Chunked, Piece, absent_table
+from .._data import cells, terms
+from .._data.chunks.chunked import Chunked, Piece, absent_design, absent_table
 from .._data.chunks.shares import checksums, fold_shares
 from .._data.chunks.sources import Chunk, Source, merged, naming, starts_of
 from .._data.classes import renumbered
-from .._data.dataset import Dataset, Schema, added, require_rows
+from .._data.dataset import Dataset, Gaps, Schema, added, require_rows
 from .._data.labels import sorted_union
-from .._machine import require_memory
+from .._data.recipe import Recipe
 from .._typing import Result
-from .gather import gather
-from .recombine import combined
+from .gather import gather, require_moments
+from .recombine import moved
 from .sums import Sums
 
 Reader = Callable[[Chunk, Schema | None], Piece]  # without a schema, its factors are open
 Folds = Sequence[Sums | None]  # None where no row has weight
 
 
-def joined(a: Schema, ours: Folds, b: Schema, theirs: Folds) -> tuple[Schema, Folds]:
+def joined(
+    a: Schema, ours: Folds, b: Schema, theirs: Folds, is_open: bool = True
+) -> tuple[Schema, Folds]:
     """The sums of two sets of rows, whose columns may differ in order and in their levels."""
-    x, first, second = terms.joined(a.x, b.x)
+    x = terms.joined(a.x, b.x) if is_open else terms.extended(a.x, b.x.encoded.categories, False)
     if a.y.width != b.y.width:
         raise ValueError(f"y has {b.y.width:,} columns, where earlier rows had {a.y.width:,}.")
     targets = np.array(a.y.positions_in(b.y, "y", "the model") or range(a.y.width))
-    require_memory(64 * len(ours) * x.width**2, f"A fit on the moments of {x.width:,} columns")
-    return a._replace(x=x, declared=a.declared if a.declared == b.declared else None), [
-        merged(
-            Sums.__add__,
-            own and own.placed(first, x.width, np.arange(a.y.width)),
-            other and other.placed(second, x.width, targets),
-        )
-        for own, other in zip(ours, theirs, strict=True)
-    ]
+    require_moments(64 * len(ours) * x.width**2, x.width)
+    schema = a._replace(
+        x=x,
+        declared=a.declared if a.declared == b.declared else None,
+        cells=cells.pooled(cells.moved(a.cells, a.x, x), cells.moved(b.cells, b.x, x)),
+    )
+    theirs = [sums and sums.with_targets(targets) for sums in moved(theirs, b.x, x)]
+    pairs = zip(moved(ours, a.x, x), theirs, strict=True)
+    return schema, [merged(Sums.__add__, *pair) for pair in pairs]
 
 
-def closed(schema: Schema, folds: Folds, intercept: bool, rows: int) -> tuple[Schema, Folds]:
+def closed(schema: Schema, folds: Folds, recipe: Recipe, rows: int) -> tuple[Schema, Folds]:
     """With the dummies that a fit on all the rows at once would have."""
     if schema.x.terms is None or schema.x.source is None:
         return schema, folds
-    own = terms.closed(schema.x.terms, intercept, rows)
-    matrix = terms.closing_matrix(schema.x.terms, intercept)
+    own = terms.closed(schema.x.terms, recipe, rows)
     x = terms.with_terms(schema.x.source, own, schema.x.state, schema.x.formula)
-    return schema._replace(x=x), [sums and combined(sums, matrix) for sums in folds]
-
-
-def reopened(schema: Schema, sums: Sums) -> tuple[Schema, Sums]:
-    """The reverse of `closed`, for terms of one factor: a first dummy is one less the others."""
-    if schema.x.terms is None or schema.x.source is None:
-        return schema, sums
-    identity = np.eye(sums.d)
-    columns = []
-    at = 1
-    for (factor,) in schema.x.terms:
-        own = identity[at : at + len(factor.levels or [""]) - terms.first_dummy(factor)]
-        columns += [*[identity[0] - own.sum(axis=0)] * terms.first_dummy(factor), *own]
-        at += len(own)
-    opened = [[f._replace(full=bool(f.levels), order=f.levels)] for (f,) in schema.x.terms]
-    x = terms.with_terms(schema.x.source, opened, schema.x.state, None)
-    return schema._replace(x=x), combined(sums, sparse.csc_array([identity[0], *columns]).T.tocsc())
+    return schema._replace(x=x), moved(folds, schema.x, x)
 
 
 def require_any(result: Result | None) -> Result:
@@ -86,6 +70,8 @@ class _Survey:
     weight: float
     sizes: list[tuple[int, int, int]]  # each chunk's number, rows, and rows with weight
     folds: Folds
+    gaps: Gaps
+    is_open: bool  # or else the chunks are read like an earlier fit
     # The rest is that of the first chunk with weight, and holds the others' levels and classes.
     number: int = 0
     schema: Schema | None = None
@@ -95,10 +81,12 @@ class _Survey:
     checksums: Any = 0.0
 
     @classmethod
-    def of(cls, part: Piece, k: int) -> _Survey:
+    def of(cls, part: Piece, k: int, is_open: bool) -> _Survey:
         n = part.X.n_rows
         number = part.chunk.number
-        survey = cls(n, part.total_weight, [(number, n, part.count)], [None] * k, number)
+        survey = cls(
+            n, part.total_weight, [(number, n, part.count)], [None] * k, part.gaps, is_open, number
+        )
         if not part.count:
             return survey
         return replace(
@@ -115,7 +103,9 @@ class _Survey:
         result = other if self.schema is None else self
         if self.schema is not None and other.schema is not None:
             with naming(other.number):
-                schema, folds = joined(self.schema, self.folds, other.schema, other.folds)
+                schema, folds = joined(
+                    self.schema, self.folds, other.schema, other.folds, self.is_open
+                )
                 if self.shape != other.shape or (self.classes is None) != (other.classes is None):
                     raise ValueError("y, offset or clusters differ in form from earlier chunks'.")
                 classes = (
@@ -130,32 +120,33 @@ class _Survey:
             )
         rows = self.rows + other.rows
         weight = self.weight + other.weight
-        return replace(result, rows=rows, weight=weight, sizes=self.sizes + other.sizes)
+        return replace(
+            result,
+            rows=rows,
+            weight=weight,
+            sizes=self.sizes + other.sizes,
+            gaps=self.gaps + other.gaps,
+        )
 
 
 def _fold_sums(part: Dataset, k: int) -> Folds:
     n = part.X.n_rows
     folds: Iterable[Dataset] = [part][:k]
     if k > 1:
-        require_memory(32 * k * (2 + part.X.width + part.y.width) ** 2, f"{k:,}-fold validation")
+        require_moments(32 * k * (2 + part.X.width + part.y.width) ** 2, part.X.width)
         rows = (share.rows(part.start, n) for share in fold_shares(k))
-        if part.X.sparse is not None:
+        if part.is_sparse or part.X.is_coded:
             folds = map(part.subset, rows)
         else:
             folds = map(part.addressable().local, rows)
-    try:
+    with part.naming_faults():
         return [gather(fold)[0].tallied(fold) if fold.count else None for fold in folds]
-    except ValueError:
-        part.require_finite()  # names the row by its place in the chunk
-        raise
 
 
-def survey(
-    source: Source, read: Reader, like: Schema | None, intercept: bool, k: int, threads: int
-) -> Chunked:
+def survey(source: Source, read: Reader, like: Schema | None, recipe: Recipe, k: int) -> Chunked:
     """Read every chunk once, and keep the sums of `k` folds."""
     first = _piece_reader(read, like, source.starts() if k > 1 else {})
-    found = source.fold(lambda chunk: _Survey.of(first(chunk), k), _Survey.__add__)
+    found = source.fold(lambda chunk: _Survey.of(first(chunk), k, like is None), _Survey.__add__)
     require_rows(found.rows if found else 0, 1)
     assert found is not None
     schema = require_any(found.schema)
@@ -163,7 +154,7 @@ def survey(
     if found.classes is None and not source.by_position:  # each chunk numbered its own classes
         source.require_same_rows(found.checksums)
     if like is None:
-        schema, folds = closed(schema, folds, intercept, found.rows)
+        schema, folds = closed(schema, folds, recipe, found.rows)
     counts = [count for _, _, count in found.sizes]
     starts = {} if source.in_order else starts_of(size[:2] for size in found.sizes)
     again = _piece_reader(read, schema, starts)
@@ -179,13 +170,14 @@ def survey(
     dropped = itertools.chain([found.rows - count], itertools.repeat(0))
     targets, offsets, ways = found.shape
     return Chunked(
-        X=absent_table(found.rows, schema.x.width),
+        X=absent_design(found.rows, schema.x),
         y=absent_table(found.rows, targets),
         offset=absent_table(found.rows, offsets) if offsets else None,
         schema=schema,
         weights=None,
         count=count,
-        threads=threads,
+        threads=recipe.threads,
+        gaps=found.gaps,
         classes=classes,
         source=source,
         read=reread,

@@ -138,7 +138,7 @@ class WideDesign:
     ) -> tuple[Predictor, Rank | None, Sums]:
         """Fit `y` on the `allowed` columns. The rank and sums are those of the stand-in columns."""
         data, units, *_ = stand_in = self.stand_in(y, allowed, probing)
-        sums, factor = gather(data, exact=self.settings.svd)
+        sums, factor = gather(data, exact=self.settings.solver == "svd")
         settings = self.settings._replace(alpha=alpha, positive=False, units=units)
         small = solve(sums, settings, data.threads, factor)
         return self.expand(stand_in, small.predictor), small.rank, sums
@@ -210,7 +210,7 @@ class WideDesign:
             rounding = np.sqrt(own + shared / np.where(squares > 0, squares, np.inf))
             return Sums(values, frame[0], np.zeros(1 + n, np.int64), rounding, n)
 
-        if self.settings.svd:
+        if self.settings.solver == "svd":
             return ExtendedFactor.of(row_sums(exact=True))
         return factor_of_pass(row_sums, PLAIN_LIMIT, self.data.threads)
 

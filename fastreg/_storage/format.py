@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from .._batch.deficient import Deficient
+from .._data.cells import Cells
 from .._data.columns import Columns, Expansion, Factor, Learnt
 from .._data.dataset import Schema
 from .._data.labels import Labels
@@ -22,13 +23,14 @@ from .._solvers.sums import Sums
 from . import labels
 from .upgrades import upgraded
 
-FORMAT = 3
+FORMAT = 4
 
 _Class = TypeVar("_Class", bound=type)
 
 
 # The private records, under names that belong to the format and outlive the classes.
 _RECORDS: dict[str, Callable[..., Any]] = {
+    "cells": Cells,
     "columns": Columns,
     "deficient": Deficient,
     "draws": Draws,
@@ -51,6 +53,8 @@ _BUILDERS = _RECORDS | labels.BUILDERS | {"family": Family.named}
 
 
 def _flatten(value: Any) -> Any:
+    if type(value) in (str, int):  # there may be a million levels
+        return value
     if type(value) in (list, tuple):
         return type(value)(map(_flatten, value))
     if type(value) in _NAMES:

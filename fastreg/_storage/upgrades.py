@@ -10,12 +10,21 @@ from typing import Any
 import numpy as np
 
 from .._data.columns import Columns, Factor, Learnt
+from .._data.dataset import Schema
 from .._data.formulas.syntax import parsed, tree_of
+from .._data.terms import with_terms
 from .._families import Family, Logistic
 from .._problems.fit import Fit
-from .._solvers.survey import reopened
+from .._solvers.recombine import moved
+from .._solvers.sums import Sums
 
 _ADDED_IN_3 = {"Bootstrap": ("_outcomes",), "Fits": ("_groups", "_deficient")}
+_ADDED_IN_4: dict[str, dict[str, Any]] = {
+    "Bootstrap": {"_unseen": "raise"},
+    "Fits": {"_unseen": "raise", "_cells": [None]},
+    "Moments": {},
+    "PolynomialFeatures": {"_cells": None},
+}
 _LEAST_TICKS = 2**45  # no count is as large, and no time since 1970 in nanoseconds as small
 
 
@@ -37,8 +46,20 @@ def upgraded(members: dict[str, Any], number: int, name: str) -> dict[str, Any]:
     if number < 2 and name == "Moments":  # it had no formula, and left out each first level
         members["formula"] = None
         if schema is not None:
-            members["_schema"], members["_sums"] = reopened(members["_schema"], members["_sums"])
+            members["_schema"], members["_sums"] = _reopened(members["_schema"], members["_sums"])
+    if number < 4:  # the weights of the levels were not kept, so unseen ones cannot be averaged
+        unseen = "raise" if schema is not None and schema.x.encoded.categories else "average"
+        members |= _ADDED_IN_4.get(name, {"unseen": unseen})
     return members
+
+
+def _reopened(schema: Schema, sums: Sums) -> tuple[Schema, Sums | None]:
+    """With a dummy for each level, for terms of one factor."""
+    if schema.x.terms is None or schema.x.source is None:
+        return schema, sums
+    opened = [[f._replace(full=bool(f.levels), order=f.levels)] for (f,) in schema.x.terms]
+    x = with_terms(schema.x.source, opened, schema.x.state, None)
+    return schema._replace(x=x), moved([sums], schema.x, x)[0]
 
 
 def _take_fit(members: dict[str, Any]) -> Fit:

@@ -48,13 +48,12 @@ def frame(rng):
     return frame.assign(y=np.log(frame.a) + (frame["size"] == "M") + rng.gamma(2, size=n))
 
 
-def dummies(frame):
+def dummies(frame, full=False):
     seconds = (frame.when - pd.Timestamp(0, tz="UTC")).dt.total_seconds()
     pieces = [
-        frame[["size"]].eq("M"),
-        frame[["size"]].eq("L"),
+        *(frame["size"] == level for level in "SML"[not full :]),
         frame.a,
-        pd.get_dummies(frame.town, drop_first=True),
+        pd.get_dummies(frame.town, drop_first=not full),
         frame["count"],
         frame.flag,
         seconds,
@@ -79,9 +78,11 @@ def dummies(frame):
 def test_a_frame_equals_its_dummies(rng, frame, model, kind):
     X, y, w = kind(frame.drop(columns="y")), frame.y.to_numpy(), rng.integers(3, size=len(frame))
     y = y > 3 if hasattr(model, "C") else y
-    expected = model.fit(dummies(frame), y, w).coef_.copy(), model.score(dummies(frame), y)
+    full = not isinstance(model, fr.LinearRegression | fr.GammaRegressor)
+    Z = dummies(frame, full)
+    expected = model.fit(Z, y, w).coef_.copy(), model.score(Z, y)
     model = pickle.loads(pickle.dumps(model.fit(X, y, w)))
-    assert model.terms_[:4] == ["size[M]", "size[L]", "a", "town[t01]"]
+    assert model.terms_[full:][:4] == ["size[M]", "size[L]", "a", f"town[t0{1 - full}]"]
     assert model.n_features_in_ == 6
     assert_allclose(
         model.coef_, expected[0], rtol=1e-6, atol=1e-4 if hasattr(model, "eta0") else 1e-8
@@ -133,18 +134,19 @@ def test_gaps_leave_everything_together(frame, kind):
         np.arange(3000.0),
     )
     summary = model.fit(kind(frame), sample_weight=w + 1, clusters=w % 30).summary()
-    assert np.isnan(model.predict(kind(frame))[[0, 5, 17]]).all()
+    with pytest.warns(fr.UnseenLevelWarning, match="only in a dropped row"):
+        assert np.isnan(model.predict(kind(frame))[[0, 5, 17]]).all()
     clean = model.fit(frame[20:], sample_weight=w[20:] + 1, clusters=w[20:] % 30).summary()
     assert (summary.n, summary.dropped, summary.terms) == (2980, 20, clean.terms)
     assert_allclose(summary.stderr[5:], clean.stderr[5:], rtol=1e-2)  # the knots saw ten more rows
-    with pytest.raises(ValueError, match=r"NaN .*'town\[.*row 15"):
+    with pytest.raises(ValueError, match=r"NaN .*'town', row 15"):
         fr.LinearRegression(formula="count ~ town").fit(kind(frame))
 
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_mistakes_name_their_column(frame, kind):
     X, y = frame[["a", "town"]], frame.y.to_numpy()
-    model = fr.Ridge().fit(kind(X), y)
+    model = fr.Ridge(unseen="raise").fit(kind(X), y)
     for call, message in (
         (lambda: model.predict(kind(X.assign(town="Oz"))), "'Oz' in column 'town'"),
         (lambda: model.predict(kind(X[["a"]])), "lacks the column 'town'"),
@@ -259,7 +261,7 @@ def test_what_a_term_learns_is_kept(frame, term):
 
 def test_large_labels_and_dates_keep_their_meaning(frame):
     frame = frame.assign(k=10**17 + frame.flag)
-    assert fr.Ridge(formula="y ~ C(k)").fit(frame).terms_ == [f"C(k)[{10**17 + 1}]"]
+    assert fr.Ridge(formula="y ~ C(k)").fit(frame).terms_[1:] == [f"C(k)[{10**17 + 1}]"]
     with pytest.raises(ValueError, match="no dates or durations in column 'when'"):
         fr.Ridge(formula="y ~ when").fit(frame).predict(frame.assign(when=0))
 

@@ -17,6 +17,8 @@ import fastreg as fr
 
 from .common import CONTAINERS, estimates, ols
 
+pytestmark = pytest.mark.filterwarnings("ignore:missing=.drop. leaves:fastreg.DataQualityWarning")
+
 N = 150
 DAYS = [datetime.date(2024, 3, 1) + datetime.timedelta(17 * k) for k in range(3)]
 HOURS = [datetime.datetime(2024, 3, 30, 9) + datetime.timedelta(hours=11 * k) for k in range(3)]

@@ -107,7 +107,8 @@ def test_a_group_without_the_base_level_predicts_its_own_rows(rng, model, target
     single = clone(model).set_params(formula=None).fit(X, own[target])
     expected = single.predict(X) if target == "y" else single.predict_proba(X)[:, 1]
     assert_allclose(fits.predict(own, own.flag), expected, rtol=1e-6)
-    assert np.isnan(fits.predict(own.assign(g="a"), own.flag)).all()
+    with pytest.warns(fr.UnseenLevelWarning, match="'a' in column 'g'"):
+        assert np.isfinite(fits.predict(own.assign(g="a"), own.flag)).all()
     assert np.isnan(fits.intercept[0])
 
 

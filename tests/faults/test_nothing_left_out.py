@@ -37,10 +37,11 @@ def test_an_offset_of_the_fit_must_come_again():
         lambda S: model.predict(dask_frame(S, 2)),
         lambda S: model.score(dask_frame(S, 2)),
         lambda S: fr.plot.predicted(model, S),
-        poisson("y ~ a").fit_stream([S.assign(o=offset)], offset="o").predict,
     ):
         with pytest.raises(ValueError, match="had an offset"):
             call(S)
+    with pytest.raises(ValueError, match="lacks the column 'o'"):
+        poisson("y ~ a").fit_stream([S.assign(o=offset)], offset="o").predict(S)
     assert_allclose(model.score(S, offset=offset), 0.076970273, rtol=1e-7)
     assert_allclose(model.predict(S, offset=0) * S.x, model.predict(S, offset))
     assert_allclose(model.predict(dask_frame(S, 2), offset=0).compute(), model.predict(S, 0))
@@ -285,6 +286,6 @@ def test_a_selector_never_picks_by_the_place_of_a_term(rng):
     ):
         with pytest.raises(ValueError, match="selector"):
             SelectFromModel(fr.Lasso(0.1, formula=formula)).fit(frame, 5 * X.z).get_support()
-    for formula, frame in (("a + exp(b) + z", X), (None, X.assign(a=rng.choice(list("uv"), 99)))):
+    for formula, frame in (("a + exp(b) + z", X), (None, X.assign(a=X.a > 0))):
         selector = SelectFromModel(fr.Lasso(0.1, formula=formula)).fit(frame, 5 * X.z)
         assert selector.get_feature_names_out().tolist() == ["z"]

@@ -164,7 +164,6 @@ def test_classical_inference_follows_chunks_and_pickles(rng):
         ({}, D[:5], "one label for each row"),
         ({}, [D, D], "one label for each row"),
         ({}, np.c_[D, D, D], "has 3"),
-        ({}, "firm", "one label for each row"),
     ],
 )
 def test_bad_settings_leave_the_model_as_it_was(options, clusters, message):

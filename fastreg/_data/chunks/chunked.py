@@ -9,6 +9,8 @@ from typing import Any, NoReturn
 import numpy as np
 
 from ..._typing import Array, Merge, Result
+from ..coded import Coded, has_dummies
+from ..columns import Columns, term_width
 from ..dataset import Dataset, added
 from ..table import Deferred, Table
 from .shares import Share, checksums
@@ -45,6 +47,17 @@ def _absent(*_: Any, **__: Any) -> NoReturn:
 
 def absent_table(rows: int, width: int) -> Table:
     return Table([Deferred(_absent, range(width), 0.0)] * bool(width), rows)
+
+
+def absent_design(rows: int, columns: Columns) -> Table:
+    """It also tells which terms come as codes."""
+    if not columns.categories:
+        return absent_table(rows, columns.width)
+    parts = []
+    for term in columns.terms or []:
+        coded = Coded(term, np.empty(0, np.int32)) if has_dummies(term) else None
+        parts.append(Deferred(_absent, range(term_width(term)), 0.0, coded=coded))
+    return Table(parts, rows)
 
 
 @dataclass(frozen=True)

@@ -13,8 +13,9 @@ from typing import Any
 import numpy as np
 
 from ..._typing import Merge, Result
-from ..arguments import Arguments
+from ..arguments import Arguments, listed
 from ..formulas.parsing import needed_columns
+from ..records import framed
 from .sources import Chunk, Source, length, merged, naming, run_on, starts_of
 
 _FAN_IN = 8
@@ -33,8 +34,9 @@ class Partitions(Source):
     """The arguments of a fit, with X a Dask array or frame, cut at the same rows."""
 
     def __init__(self, given: Arguments) -> None:
-        arguments = given.present
-        self.clustered = "clusters" in arguments
+        self.clustered = given.clusters is not None
+        self._fixed = given.named | {"offset_columns": given.offset_columns}
+        arguments = {role: x for role, x in given.present.items() if role not in self._fixed}
         self._names = list(arguments)
         self._parts = _aligned(arguments)
         X = arguments["X"]
@@ -58,7 +60,8 @@ class Partitions(Source):
         from dask import delayed
 
         # As a node of its own, what the task holds goes to each worker once.
-        shared = delayed([functools.partial(_run, task, self._names)], traverse=False, pure=False)
+        run = functools.partial(_run, task, self._names, self._fixed)
+        shared = delayed([run], traverse=False, pure=False)
         call = delayed(_call, name="fastreg-chunk", pure=False)
         return [call(shared, number, *self._parts[number]) for number in numbers]
 
@@ -79,12 +82,13 @@ class Partitions(Source):
 
 
 def partitioned(given: Arguments, formula: str | None) -> Arguments:
-    """For a Dask X, one source that holds all arguments, less the columns that no term reads."""
-    X = given.X
+    """Resolved; or for a Dask X, one source that holds them all, less any unread columns."""
+    X = framed(given.X)
     if not is_dask(X):
-        return given
+        return given._replace(X=X).resolved()
     if formula is not None and hasattr(X, "columns"):
-        needed = needed_columns(formula, list(map(str, X.columns)), [])
+        reserved = [name for names in given.named.values() for name in listed(names)]
+        needed = [*needed_columns(formula, list(map(str, X.columns)), reserved), *reserved]
         X = X[[name for name in X.columns if str(name) in needed]]
     return Arguments(Partitions(given._replace(X=X)))
 
@@ -99,7 +103,9 @@ def _call(shared: list[Any], *arguments: Any) -> Any:
     return shared[0](*arguments)
 
 
-def _run(task: Callable[[Chunk], Any], names: list[str], number: int, *parts: Any) -> Any:
+def _run(
+    task: Callable[[Chunk], Any], names: list[str], fixed: dict[str, Any], number: int, *parts: Any
+) -> Any:
     if isinstance(parts[0], _Bundle):
         parts = parts[0].parts
         for name, part in zip(names, parts, strict=True):
@@ -108,7 +114,8 @@ def _run(task: Callable[[Chunk], Any], names: list[str], number: int, *parts: An
                     f"In chunk {number:,}, X and {name} have different index labels. Take both "
                     f"from one frame, or pass {name}.values to pair them by position."
                 )
-    return run_on(task, Chunk(number, None, Arguments(**dict(zip(names, parts, strict=True)))))
+    given = Arguments(**dict(zip(names, parts, strict=True)), **fixed)
+    return run_on(task, Chunk(number, None, given.resolved()))
 
 
 class _Bundle:
@@ -184,6 +191,9 @@ def map_rows(function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
     import dask.array as da
 
     arguments = {name: values for name, values in arguments.items() if values is not None}
+    if named := Arguments(arguments["X"], offset=arguments.get("offset")).named:
+        function = functools.partial(function, **named)
+        del arguments["offset"]
     names = list(arguments)
     X = arguments["X"]
     no_rows = np.empty((0, *X.shape[1:]), X.dtype) if _is_array(X) else X._meta

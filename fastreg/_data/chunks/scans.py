@@ -17,7 +17,9 @@ _WHOLE = 4  # batches' worth of rows that are still read at once
 
 
 def column_names(table: Any) -> tuple[list[str], list[str]] | None:
-    """All of them, and those of a stored index, for a pyarrow Dataset or a polars LazyFrame."""
+    """All of them, and those of a stored index, if it is a kind of lazy table that we read."""
+    if nw.dependencies.is_duckdb_relation(table):
+        return table.columns, stored_index(table.columns)
     if nw.dependencies.is_polars_lazyframe(table):
         require_version("polars")
         names = table.collect_schema().names()
@@ -31,12 +33,21 @@ def column_names(table: Any) -> tuple[list[str], list[str]] | None:
 
 def batches(table: Any, columns: list[str]) -> Iterator[Any]:
     rows = max(4096, _BATCH_NUMBERS // len(columns))
+    if nw.dependencies.is_duckdb_relation(table):
+        return _duckdb_batches(table, columns, rows)
     if not nw.dependencies.is_polars_lazyframe(table):
         return _arrow_batches(table, columns, rows)
     # By position, since polars would read some names as patterns.
     places = {name: at for at, name in enumerate(table.collect_schema().names())}
     chosen = nw.dependencies.get_polars().nth([places[name] for name in columns])
     return _polars_batches(table.select(chosen), rows)
+
+
+def _duckdb_batches(relation: Any, columns: list[str], rows: int) -> Iterator[Any]:
+    """By position, so that no name is read as SQL."""
+    places = ", ".join(f"#{1 + relation.columns.index(name)}" for name in columns)
+    for batch in relation.project(places).to_arrow_reader(rows):
+        yield batch.rename_columns(columns)
 
 
 def _polars_batches(query: Any, rows: int) -> Iterator[Any]:

@@ -87,7 +87,7 @@ def needs_rereading(reason: str) -> ValueError:
     return ValueError(
         f"{reason} several passes over the rows, but an iterator can be read only once. Pass a "
         "function that returns a new one, such as lambda: pd.read_csv(path, chunksize=100_000), "
-        "or a list, a pyarrow Dataset or a polars LazyFrame."
+        "or a list, a pyarrow Dataset, a polars LazyFrame or a DuckDB relation."
     )
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from ..._machine import in_background
 from ..._progress import Progress
 from ..._typing import Merge, Result
-from ..arguments import Arguments
+from ..arguments import ROLES, Arguments, listed, picked
 from ..columns import listing
 from ..factors import position_of
 from ..formulas.parsing import needed_columns
@@ -37,8 +37,8 @@ class Selection(NamedTuple):
     def among(self, names: Sequence[Any], index: Sequence[str] = ()) -> tuple[list[Any], list[Any]]:
         """The columns of X, and all that are needed. A stored `index` must be asked for."""
         labels = {str(name): name for name in names}
-        reserved = [str(name) for own in self.roles.values() for name in _listed(own)]
-        chosen = list(labels) if self.columns is None else list(map(str, _listed(self.columns)))
+        reserved = [str(name) for own in self.roles.values() for name in listed(own)]
+        chosen = list(labels) if self.columns is None else list(map(str, listed(self.columns)))
         for name in reserved + chosen:
             position_of(name, dict.fromkeys(labels, 0))
         if self.formula is not None:
@@ -53,32 +53,21 @@ class Selection(NamedTuple):
     def arguments(self, item: Any) -> Arguments:
         if (framed := as_frame(item, "X", with_index=True)) is not None and not framed[1]:
             frame = framed[0]
-            places = {name: at for at, name in enumerate(framed[0].columns)}
             if not len(frame):
                 return Arguments(frame.to_native())
             own = {"X": self.among(frame.columns, index_columns(frame))[0], **self.roles}
             frame = without_index_note(frame)  # an index that was chosen is a column like any other
-            return Arguments(**{role: _picked(frame, places, x) for role, x in own.items()})
+            found = {role: picked(frame, names) for role, names in own.items()}
+            return Arguments(**found, offset_columns=self.roles.get("offset"))
         if self.roles or self.columns is not None:
             raise TypeError("Column names apply only to chunks that are data frames.")
         if isinstance(item, tuple | list) and len(item) in (2, 3):
-            return Arguments(*item)
+            return Arguments(*item).resolved()
         if not isinstance(item, Mapping) or "X" not in item:
             raise TypeError(f"{_FORMS} Got {type(item).__name__}.")
-        if unknown := [repr(name) for name in item if name not in Arguments._fields]:
+        if unknown := [repr(name) for name in item if name not in ROLES]:
             raise TypeError(f"{_FORMS} Got the keys {listing(unknown)}.")
-        return Arguments(**item)
-
-
-def _listed(names: Any) -> list[Any]:
-    return [names] if np.isscalar(names) else list(names)
-
-
-def _picked(frame: Any, places: dict[Any, int], names: Any) -> Any:
-    if np.isscalar(names):
-        return frame[:, places[names]].to_native()
-    own = [places[name] for name in names]
-    return (frame if own == list(places.values()) else frame[:, own]).to_native()
+        return Arguments(**item).resolved()
 
 
 class Stream(Source):
@@ -162,7 +151,8 @@ class Stream(Source):
 def open_stream(chunks: Any, selection: Selection, verbose: bool | None) -> Source:
     if is_dask(chunks) and hasattr(chunks, "columns"):
         names = {"X": selection.among(chunks.columns)[0], **selection.roles}
-        return Partitions(Arguments(**{role: chunks[own] for role, own in names.items()}))
+        found = {role: chunks[own] for role, own in names.items()}
+        return Partitions(Arguments(**found, offset_columns=selection.roles.get("offset")))
     if (known := column_names(chunks)) is not None:
         needed = selection.among(*known)[1]
         return Stream(lambda: batches(chunks, needed), selection, verbose, reads_ahead=True)
@@ -172,6 +162,6 @@ def open_stream(chunks: Any, selection: Selection, verbose: bool | None) -> Sour
     if isinstance(items, str | np.ndarray | Mapping) or not isinstance(items, Iterable):
         raise TypeError(
             "chunks must be an iterable of chunks, a function that returns one, a pyarrow "
-            f"Dataset or a polars LazyFrame, not {type(chunks).__name__}."
+            f"Dataset, a polars LazyFrame or a DuckDB relation, not {type(chunks).__name__}."
         )
     return Stream(lambda: items, selection, verbose, rereadable=not isinstance(items, Iterator))

@@ -33,10 +33,7 @@ def as_categories(data: Any, contrasts: Any = None, *, levels: Any = None) -> Ca
     else:
         found = categories(data if isinstance(data, nw.Series) else as_column(data).series)
     if levels is not None:
-        order = plain_labels(levels)
-        present = set(found.levels)
-        own = [level for level in order if level in present]
-        found = found._replace(levels=own, codes=found.recoded(own, [], "C(...)"), order=order)
+        found = found.in_order(plain_labels(levels))
     if isinstance(contrasts, type):
         contrasts = contrasts()
     elif not isinstance(contrasts, Contrasts | None):

@@ -28,11 +28,9 @@ def variable(column: Column) -> pd.Series:
     series, kind = column
     if kind in LEVELLED:
         found = categories(series)
-        levels = found.order or found.levels
         ordered = kind == "categories" and nw.is_ordered_categorical(series)
-        values = pd.Series(
-            pd.Categorical.from_codes(found.recoded(levels, [], ""), levels, ordered)
-        )
+        values = pd.Series(pd.Categorical.from_codes(found.codes, found.levels, ordered))
+        values = values.cat.set_categories(found.order or found.levels)
         return values.astype(object) if kind == "text" else values
     if kind in TIMES and series.implementation.is_pandas():
         return series.to_native().reset_index(drop=True)

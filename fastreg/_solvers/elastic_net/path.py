@@ -12,19 +12,21 @@ from ..._kernels.descent import guess
 from ..._kernels.penalty import CANCELLING, FAINT
 from ..._machine import require_memory
 from ..._typing import Array
-from ..gather import gather, gather_plainly
+from ..gather import are_cheap, gather, gather_plainly
 from ..predict import Predictor
 from ..sums import Sums
+from .coded import CodedDescent, CodedDesign
 from .dense import DenseDesign
 from .gram import GramDescent, GramDesign
 from .scaling import ElasticNetSettings, Penalty, reciprocal
 from .sparse import SparseDesign
 from .working_set import WorkingSet
 
-Design = GramDesign | DenseDesign | SparseDesign
+Design = GramDesign | DenseDesign | SparseDesign | CodedDesign
 
 _FEW_COLUMNS = 256  # the sums of so many cost no more than a few passes over X
 _NOTICEABLE = 1e-5  # rounding error in the objective, relative to its value at zero
+_PATH_FITS = 100
 _SMALL_JOB = 2**28  # in rows times columns times columns
 
 
@@ -37,10 +39,15 @@ class Path(NamedTuple):
     worst: float  # the largest gap, relative to the objective at zero
 
 
-def suits_moments(data: Dataset) -> bool:
+def suits_moments(data: Dataset, dense_path: bool, keep: bool = True) -> bool:
+    """Rows in chunks take one pass for their moments, unless those are not to be kept."""
     n = data.count
     p = data.X.width
-    return p <= _FEW_COLUMNS or (p <= n and n * p * p <= _SMALL_JOB) or not data.in_memory
+    if p <= _FEW_COLUMNS or (p <= n and n * p * p <= _SMALL_JOB):
+        return True
+    if data.X.is_coded and (data.in_memory or not keep):
+        return are_cheap(data, _PATH_FITS if dense_path or not data.in_memory else 1)
+    return not data.in_memory
 
 
 def choose_design(
@@ -50,9 +57,11 @@ def choose_design(
 
     `dense_path`: most columns may enter.
     """
-    if suits_moments(data):
+    if suits_moments(data, dense_path, keep):
         sums = gather(data)[0] if keep else gather_plainly(data)
         return GramDesign(sums, centred, plain=not keep), sums
+    if data.X.is_coded:
+        return CodedDesign(data, centred), None
     X = data.X.sparse
     p = data.X.width
     if X is not None and data.X.n_rows * p <= BLOCK_SIZE:  # sparse sweeps would be mostly Python
@@ -133,7 +142,7 @@ def in_doubt(design: Design, thetas: Array, units: Penalty, alphas: Array) -> li
 
 
 def _follow(
-    descent: GramDescent | WorkingSet, units: Penalty, alphas: Array, start: Array
+    descent: GramDescent | CodedDescent | WorkingSet, units: Penalty, alphas: Array, start: Array
 ) -> tuple[Array, Array, Array]:
     count = len(alphas)
     thetas = np.zeros((count, len(start)))

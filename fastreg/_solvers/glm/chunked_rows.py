@@ -11,6 +11,7 @@ from ..._families import Family
 from ..._kernels.extended import add
 from ..._typing import Array
 from ..sums import Sums
+from .coded_rows import CodedRows
 from .frames import Frame, dense_frame, sparse_frame
 from .rows import NOTHING, Rows, weight_unit
 from .sparse_rows import SparseRows, by_rows
@@ -30,14 +31,16 @@ class ChunkedRows(Rows):
         self.n = data.X.n_rows
         self.unit = weight_unit(data)
         self.entries = self.n * self.d
-        self.is_sparse = data.is_sparse
+        self.is_sparse = data.is_sparse or data.X.is_coded
         self._fused: tuple[Array, Sums | None] = NOTHING, None
 
     def __getstate__(self) -> dict[str, object]:
         return vars(self) | {"_fused": (NOTHING, None)}
 
     def on(self, part: Dataset) -> Rows:
-        if not self.is_sparse or part.X.sparse is None:
+        if self.data.X.is_coded and part.X.is_coded:
+            return CodedRows(part, self.family, self.m, self.frame, self.unit)
+        if not (self.data.is_sparse and part.is_sparse):
             return Rows(part, self.family, self.m, self.frame, self.unit)
         return SparseRows.of(part, self.family, self.m, self.frame, by_rows(part), self.unit)
 
@@ -99,9 +102,16 @@ def read_rows(
         matrix = by_rows(data)
         frame = frame if plain else sparse_frame(matrix, p, fit_intercept, penalised)
         return SparseRows.of(data, family, m, frame._replace(unit=unit), matrix)
+    if data.X.is_coded and not plain:
+        places = np.append(0, 1 + data.X.split.columns)
+        with data.naming_faults():
+            own = dense_frame(data.without_codes(), fit_intercept, penalised)
+        frame.shift[places], frame.scale[places] = own[:2]
     # A column that is full in one sparse chunk need not be in the next, so none is shifted.
-    if not (plain or data.is_sparse):
+    elif not (plain or data.is_sparse):
         frame = dense_frame(data, fit_intercept, penalised)._replace(unit=unit)
+    if data.in_memory and data.X.is_coded:
+        return CodedRows(data, family, m, frame)
     return rows_in(data, family, m, frame)
 
 

@@ -68,7 +68,7 @@ class Fitting:
             variance, exponent = penalty_units(gather_columns(design_of(data)), data.X.width, True)
             self.units = np.ldexp(np.sqrt(variance), exponent)
         self._narrowed = narrowed
-        self._is_wide = is_wide(data) and data.X.sparse is None and not narrowed
+        self._is_wide = is_wide(data) and not (data.is_sparse or data.X.is_coded or narrowed)
         self._wide: tuple[WideDesign, StandIn, Fitting] | None = None
         self._calm: Predictor | None = None  # the last fit, if no crawl led to it
         self._occupied: tuple[Array, Fitting] | None = None

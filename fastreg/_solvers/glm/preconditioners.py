@@ -16,6 +16,7 @@ from ..least_squares import penalised
 from ..products import outer_sum
 from ..sparse_sums import is_worthwhile
 from ..sums import Sums
+from .diagonal import Diagonal
 from .objective import Objective
 from .rows import Rows
 
@@ -45,7 +46,12 @@ def costs(rows: Rows) -> dict[Hessian, float]:
     m = rows.m
     entries = rows.entries
     # In multiply-adds of the Gram kernel, overheads included.
-    if rows.data.X.sparse is None:
+    if rows.data.X.is_coded:
+        dense = 1 + rows.data.X.split.dense.width
+        slots = rows.data.X.split.n_slots
+        one_pass = n * (dense * (28 + 2.5 * m) + slots * (100 + 50 * m))
+        gram = n * (dense * (135 + dense / 2) + slots * (300 + 30 * dense + 80 * slots))
+    elif rows.data.X.sparse is None:
         one_pass = entries * (28 + 2.5 * m)
         gram = entries * (35 + d / 2)
     else:
@@ -70,8 +76,9 @@ def make_preconditioner(kind: Hessian, objective: Objective, beta: Array) -> Pre
     rows = objective.rows
     l2 = objective.penalty.l2
     if kind == Hessian.DIAGONAL:
-        sums = rows.fold(lambda part: part.column_sums(part.safe_curvature(beta)))
-        return Preconditioner(kind, _diagonal(*sums, l2))
+        return Preconditioner(
+            kind, Diagonal(rows, lambda part: part.safe_curvature(beta), l2).solve
+        )
     factor = _factor(rows, beta, l2[1:])
     if isinstance(factor, DoubleFactor) and (rows.m == 1 or kind == Hessian.SHARED):
         return Preconditioner(kind, factor.solve)
@@ -87,20 +94,6 @@ def make_preconditioner(kind: Hessian, objective: Objective, beta: Array) -> Pre
             return (joint(components) if joint else components) @ root
 
     return Preconditioner(kind, solve)
-
-
-def _diagonal(products: Array, squares: Array, l2: Array) -> Callable[[Array], Array]:
-    mean = products / (products[0] or 1.0)
-    mean[0] = 0.0
-    spread = np.maximum(squares - mean * products, 1e-12 * squares) + l2
-    inverse = np.divide(1.0, spread, out=np.zeros(len(spread)), where=spread > 1e-300)
-
-    def solve(gradient: Array) -> Array:
-        step = (gradient - gradient[:, :1] * mean) * inverse
-        step[:, 0] -= np.einsum("ij,j", step, mean)
-        return step
-
-    return solve
 
 
 def _factor(rows: Rows, beta: Array, l2: Array) -> Factor:

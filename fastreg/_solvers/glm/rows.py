@@ -24,6 +24,7 @@ _SAMPLE_SHARE = 8  # a sample takes at most one row in this many
 _TASK_WORK = 2**21  # numbers read in one task
 _TASK_ROWS = 2**14
 _LEAST_CURVATURE = 1e-3  # over the slope
+_USE_PENALTY = "Use a penalty, under which the cost follows the rows plus the columns."
 NOTHING = np.empty((0, 0))
 
 
@@ -73,6 +74,7 @@ class Rows:
         extra = np.zeros(self.table.width - self.d)
         self.scale = np.concatenate([frame.scale, [self.unit], extra[1:] + 1 / frame.unit])
         self.shift = np.concatenate([frame.shift * frame.scale, extra])
+        self._weight_column = self.d
         self._scores = NOTHING
         self._scored = NOTHING
 
@@ -94,9 +96,16 @@ class Rows:
         sample = self.data.sample(count) if small else None
         return Rows(sample, self.family, self.m, self.frame) if sample else None
 
-    def _kernel(self) -> tuple[Any, Any]:
-        """The kernel of a pass, and the argument that is its own."""
-        return kernels.add_gradient, NOTHING
+    def for_steps(self) -> Rows:
+        """The same rows, as the kernels of mini-batch steps take them."""
+        return self
+
+    def _pass(self, beta: Array) -> tuple[Any, Array, Any, int]:
+        """A kernel, the coefficients of the table, its own argument, and any more sums it takes."""
+        return kernels.add_gradient, beta, NOTHING, 0
+
+    def _gradient(self, sums: Array) -> Array:
+        return sums[:, : self.d]
 
     def _blocks(self, start: int, stop: int) -> Iterator[tuple[int, int, Array, int]]:
         """As `Table.blocks`, and the row within the layout to begin at."""
@@ -116,13 +125,13 @@ class Rows:
 
     def evaluate(self, beta: Array) -> tuple[float, float, Array]:
         """The summed loss, its summed curvature, and its gradient."""
-        m, d = beta.shape
         kept = self._scores
-        add_gradient, extra = self._kernel()
+        add_gradient, coef, extra, more = self._pass(beta)
+        m, d = coef.shape
         family = self.family.compiled
         padded = np.zeros((m if m == 1 else kernels.padded(m), d))
-        padded[:m] = beta
-        shape = len(padded), kernels.padded(d) + 2  # the loss and its curvature go last
+        padded[:m] = coef
+        shape = len(padded), kernels.padded(d) + more + 2  # the loss and its curvature go last
 
         def task(span: tuple[int, int]) -> Array:
             work = np.zeros(kernels.work_size(self.table.width, m))
@@ -159,7 +168,7 @@ class Rows:
             row_spans = spans(self.n, -(-self.n // (tasks * DEPTH)) * DEPTH)
             run_tasks(task, row_spans, self.data.threads, merge)
         self._scored = beta if len(kept) else NOTHING
-        return total[0, -2], total[0, -1], total[:m, :d]
+        return total[0, -2], total[0, -1], self._gradient(total[:m, :-2])
 
     def require_room(self, arrays: int) -> None:
         """Refuse a solver that holds so many arrays of all coefficients, unless they fit."""
@@ -187,7 +196,7 @@ class Rows:
     @cached
     def _weights_and_y(self) -> Array:
         both = np.zeros((2, self.n + LINE))
-        first = self.table.width - 2 - self.data.n_offsets
+        first = self._weight_column
         columns = self.table.select((first, first + 2))
         both[:, : self.n] = columns.read(0, self.n, scale=self.scale[first : first + 2])[0]
         return both
@@ -227,11 +236,18 @@ class Rows:
 
     def curved_sums(self, beta: Array, exact: bool) -> Sums:
         """Of the design under the `safe_curvature`, in this frame."""
-        require_memory(48 * self.d**2, f"A Newton step on {self.d - 1:,} columns")
+        require_memory(48 * self.d**2, f"A Newton step on {self.d - 1:,} columns", _USE_PENALTY)
         exponent = np.where(self.frame.scale > 0, 1 - np.frexp(self.frame.scale)[1], 0)
         values = self._products(self.safe_curvature(beta), self.d, exact)
         rounding = self.design.rounding()
         return Sums(values, self.frame.shift, exponent.astype(np.int64), rounding, self.data.count)
+
+    def gram(self, weights: Array, columns: Array) -> Array:
+        """The lower triangle of some columns' weighted products."""
+        frame = self.frame.shift[columns], self.frame.scale[columns]
+        table = self.design.take(columns)
+        values = sum_products(table, len(columns), weights, *frame, False, self.data.threads)
+        return values[0, :, :-1] * 4.0 ** weight_exponent(weights)
 
     def column_sums(self, weights: Array) -> tuple[Array, Array]:
         """Each column's weighted product with column 0, and with itself."""

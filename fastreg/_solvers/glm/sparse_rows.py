@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..._data.dataset import Dataset
+from ..._data.sparse import coded_as_sparse
 from ..._data.table import Table, frozen, spans
 from ..._families import Family
 from ..._kernels.gradient import add_sparse_gradient
@@ -41,6 +42,7 @@ class SparseRows(Rows):
         self.table = Table([self.table.take(others).read(0, self.n)[0].T], self.n)
         self.shift = self.shift[others]
         self.scale = self.scale[others]
+        self._weight_column = 1
 
     @classmethod
     def of(
@@ -55,15 +57,16 @@ class SparseRows(Rows):
         """From a `matrix` that is not yet in the frame."""
         if frame.shift.any() or (frame.scale[1:] != 1).any():
             _, columns, values = matrix
-            framed = (values - frame.shift[1:][columns]) * frame.scale[1:][columns]
+            framed = values - frame.shift[1:][columns]
+            framed *= frame.scale[1:][columns]
             matrix = matrix._replace(values=frozen(framed))
         return cls(data, family, m, frame, matrix, unit)
 
     def with_response(self, data: Dataset) -> Rows:
         return SparseRows(data, self.family, self.m, self.frame, self.matrix)
 
-    def _kernel(self) -> tuple[Any, Any]:
-        return add_sparse_gradient, tuple(self.matrix)
+    def _pass(self, beta: Array) -> tuple[Any, Array, Any, int]:
+        return add_sparse_gradient, beta, tuple(self.matrix), 0
 
     def _task_count(self) -> int:
         """Each task has a gradient of its own, which must cost less than its rows do."""
@@ -100,7 +103,7 @@ class SparseRows(Rows):
 
 
 def by_rows(data: Dataset) -> Compressed:
-    X = data.X.sparse.tocsr()
+    X = data.X.sparse.tocsr() if data.is_sparse else coded_as_sparse(data.X)
     columns = np.ascontiguousarray(X.indices[: X.nnz], np.int32).view(np.uint32)
     values = np.ascontiguousarray(X.data[: X.nnz], np.float64)
     return Compressed(*map(frozen, (X.indptr.astype(np.uint64), columns, values)))

@@ -48,9 +48,9 @@ class Pass(NamedTuple):
 
 def is_lazy(rows: Rows, batch: int) -> bool:
     """Whether moving every column would cost far more than a batch's own entries."""
-    if not isinstance(rows, SparseRows):
-        return rows.is_sparse  # in chunks, any of which may be
-    return 8 * rows.entries * batch < rows.d * rows.n
+    if not rows.data.in_memory:
+        return rows.is_sparse  # any chunk may be
+    return rows.is_sparse and 8 * rows.entries * batch < rows.d * rows.n
 
 
 def _run_length(rows: Rows, batch: int, shuffled: bool) -> int:
@@ -89,7 +89,7 @@ def run_epoch(
     rng: np.random.Generator | None,
 ) -> Pass:
     """Without `rng`, one shard takes the rows in order."""
-    rows = objective.rows
+    rows = objective.rows.for_steps()
     m, d = beta.shape
     batch = plan.batch
     run = _run_length(rows, batch, rng is not None)
