@@ -200,8 +200,10 @@ class Dataset:
 
     def sample(self, count: int) -> Dataset | None:
         """A copy of about `count` rows from all over, unless X is sparse or they are not finite."""
-        if self.is_sparse or self.X.is_coded:
+        if self.is_sparse:
             return None
+        if self.X.is_coded:
+            return self._coded_sample(count)
         n = self.X.n_rows
         roles = self._tables()
         whole = Table([part for table in roles.values() for part in table.parts], n)
@@ -213,6 +215,15 @@ class Dataset:
         sample = self._with_tables(tables, weights)
         counted = block if sample.kept is None else block[sample.kept]
         return sample if 2 * sample.count >= count and np.isfinite(counted).all() else None
+
+    def _coded_sample(self, count: int) -> Dataset | None:
+        """Without a copy, which would spell out the dummies."""
+        sample = self.subset(slice(None, None, max(1, self.count // count)))
+        try:
+            sample.require_finite()
+        except ValueError:
+            return None
+        return sample if sample.X.n_rows < self.X.n_rows and 2 * sample.count >= count else None
 
     def local(self, rows: slice | Array) -> Dataset:
         """`subset` at a cost that follows its own size; see `Table.local`."""

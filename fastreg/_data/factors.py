@@ -49,6 +49,8 @@ class FrameColumns:
 
     def kind(self, name: str) -> str:
         """Without a look at a column of numbers, of which a frame may have very many."""
+        if name in self._typed:
+            return self._typed[name].kind
         at = position_of(name, self.positions)
         is_numeric = dtype_of(self.frame, at, self._native_dtypes[at]).is_numeric()
         return "numbers" if is_numeric else self[name].kind

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-
 from .jit import kernel
 from .losses import respond
 from .pack import LINE, misalignment, pack
@@ -12,6 +10,7 @@ from .simd import (
     LANES,
     REGISTERS,
     Variable,
+    from_lanes,
     loop,
     multiply_add,
     select,
@@ -79,6 +78,50 @@ def scale_runs(source: Any, count: Any, rows: Any, factors: Any, out: Any) -> No
     for t in loop(0, count):
         for i in loop(0, rows, LANES):
             out[t * STRIDE + i] = source.load(t * STRIDE + i) * factors.load(i)
+
+
+@traced()
+def _gather(effects: Any, cells: Any, values: Any, slots: Any, rows: Any, scores: Any) -> None:
+    for slot in loop(0, slots * STRIDE, STRIDE):
+        for i in loop(0, rows, LANES):
+            found = from_lanes([effects[cells[slot + i + k].to_index()] for k in range(LANES)])
+            scores[i] = multiply_add(found, values.load(slot + i), scores.load(i))
+
+
+@traced()
+def _scatter(slopes: Any, cells: Any, values: Any, slots: Any, rows: Any, out: Any) -> None:
+    for slot in loop(0, slots * STRIDE, STRIDE):
+        for top in loop(0, rows, LANES):
+            for i in (top + k for k in range(LANES)):
+                at = cells[slot + i].to_index()
+                out[at] = multiply_add(slopes[i], values[slot + i], out[at])
+
+
+@traced()
+def _sparse_scores(
+    starts: Any, columns: Any, values: Any, rows: Any, level: Any, coef: Any, scores: Any
+) -> None:
+    for i in loop(0, rows):
+        total = Variable(level)
+        for k in loop(starts[i], starts[i + 1]):
+            total.value = multiply_add(values[k], coef[columns[k].widened()], total.value)
+        scores[i] = total.value
+
+
+@traced(1)
+def _add_sparse_rows(
+    starts: Any, columns: Any, values: Any, rows: Any, weights: Any, slopes: Any, out: Any
+) -> Any:
+    """Each times its slope. Returns the sum of those."""
+    total = Variable(splat(0.0, 1))
+    for i in loop(0, rows):
+        slope = slopes[i]
+        total.value += slope
+        with when(weights[i] > 0.0):
+            for k in loop(starts[i], starts[i + 1]):
+                at = columns[k].widened()
+                out[at] = multiply_add(slope, values[k], out[at])
+    return total.value
 
 
 def padded(count: int) -> int:
@@ -170,12 +213,8 @@ def add_sparse_gradient(
         bounds = starts[start + top :]
         pack(layout, len(layout), start + top, count, shift, scale, work, STRIDE, 0)
         for t in range(m):
-            coef = beta[t, 1:]
-            for i in range(count):
-                total = beta[t, 0] * scale[0]
-                for k in range(bounds[i], bounds[i + 1]):
-                    total += values[k] * coef[columns[k]]
-                scores[t * STRIDE + i] = total
+            level = beta[t, 0] * scale[0]
+            _sparse_scores(bounds, columns, values, count, level, beta[t, 1:], scores[t * STRIDE :])
         _add_runs(offsets, width - 3, count, scores)
         if len(kept):
             _copy_runs(scores, m, count, kept[0, first + top :], kept.shape[1])
@@ -183,14 +222,10 @@ def add_sparse_gradient(
         loss = loss + own_loss
         total_curvature = total_curvature + own_curvature
         for t in range(m):
-            out = gradient[t, 1:]
-            total = 0.0
-            for i in range(count):
-                slope = scores[t * STRIDE + i]
-                total += slope
-                if weights[i] > 0.0:
-                    for k in range(bounds[i], bounds[i + 1]):
-                        out[columns[k]] += slope * values[k]
+            slopes = scores[t * STRIDE :]
+            total = _add_sparse_rows(
+                bounds, columns, values, count, weights, slopes, gradient[t, 1:]
+            )
             gradient[t, 0] += total * scale[0]
     return loss, total_curvature
 
@@ -235,13 +270,7 @@ def add_coded_gradient(
         blank_unweighted(values, slots, count, weights)
         multiply_panel(work, d, count, beta, d, m, scores)
         for t in range(m):
-            own = scores[t * STRIDE :]
-            effect = effects[t]
-            for s in range(slots):
-                cell = cells[s * STRIDE :]
-                value = values[s * STRIDE :]
-                for i in range(count):
-                    own[i] += effect[np.uint32(cell[i])] * value[i]
+            _gather(effects[t], cells, values, slots, count, scores[t * STRIDE :])
         _add_runs(offsets, width - 2 * slots - d - 2, count, scores)
         if len(kept):
             _copy_runs(scores, m, count, kept[0, first + top :], kept.shape[1])
@@ -250,11 +279,6 @@ def add_coded_gradient(
         total_curvature = total_curvature + own_curvature
         add_dots(scores, m, work, d, count, False, gradient, gradient.shape[1])
         for t in range(m):
-            own = scores[t * STRIDE :]
             out = gradient[t, -(-d // TARGETS) * TARGETS :]
-            for s in range(slots):
-                cell = cells[s * STRIDE :]
-                value = values[s * STRIDE :]
-                for i in range(count):
-                    out[np.uint32(cell[i])] += own[i] * value[i]
+            _scatter(scores[t * STRIDE :], cells, values, slots, count, out)
     return loss, total_curvature

@@ -60,6 +60,9 @@ def _emit_reader(dtype: np.dtype[Any], paired: bool, exact: bool, *arguments: An
     def strided(address: Any) -> Any:
         return from_lanes([scalar(address + lane * row_stride) for lane in range(LANES)])
 
+    def repeated(address: Any) -> Any:
+        return splat(scalar(address))
+
     def put(i: Any, j: Any, factor: Any, centre: Any, raw: Any, rest: Any = None) -> None:
         if dtype.kind != "f" and dtype.itemsize == 8:  # may not fit a float64
             upper, lower = raw.words()
@@ -104,7 +107,9 @@ def _emit_reader(dtype: np.dtype[Any], paired: bool, exact: bool, *arguments: An
         by_columns = row_stride.equals(dtype.itemsize)
         with when(by_columns):
             by_column(contiguous, 0, whole, LANES)
-        with when(by_columns.equals(0)):
+        with when(row_stride.equals(0)):
+            by_column(repeated, 0, whole, LANES)
+        with when(by_columns.equals(0) & row_stride.equals(0).equals(0)):
             by_column(strided, 0, whole, LANES)
     with when(whole < rows):
         for j in loop(0, width):

@@ -88,6 +88,10 @@ class Value:
         convert = "fpext" if self.is_float else "sitofp" if signed else "uitofp"
         return Value(getattr(_builder, convert)(self.code, self.shaped(_DOUBLE)))
 
+    def to_index(self) -> Value:
+        """A whole float as an integer."""
+        return Value(_builder.fptosi(self.code, self.shaped(_INDEX)))
+
     def reinterpreted(self) -> Value:
         """The same 64 bits, as an integer if they were a float, and the reverse."""
         return Value(_builder.bitcast(self.code, self.shaped(_INDEX if self.is_float else _DOUBLE)))

@@ -29,8 +29,9 @@ def column_products(
     """As `sum_products` gives them for q columns and d = 1, from those at `places`."""
     values = np.zeros((2, q, 2))
     values[:, places] = dense
+    weights = _scaled(weights)
     for cells, own, columns in X.slots:
-        totals = level_totals(cells, len(columns), _scaled(weights), threads, own)
+        totals = level_totals(cells, len(columns), weights, threads, own)
         values[0, 1 + columns[columns >= 0]] = totals.T[columns >= 0]
     return values
 
@@ -65,8 +66,8 @@ def all_products(
 
 
 def _scaled(weights: Array | None) -> Array | None:
-    exponent = weight_exponent(weights)
-    return np.ldexp(weights, -2 * exponent) if weights is not None and exponent else weights
+    root = 2.0 ** -weight_exponent(weights)
+    return weights if weights is None or root == 1 else weights * root * root
 
 
 def _level_products(

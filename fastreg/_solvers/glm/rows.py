@@ -94,7 +94,10 @@ class Rows:
         """As `Dataset.sample`, if that is a small share of the rows."""
         small = count * _SAMPLE_SHARE <= self.data.count
         sample = self.data.sample(count) if small else None
-        return Rows(sample, self.family, self.m, self.frame) if sample else None
+        return self._of_sample(sample) if sample else None
+
+    def _of_sample(self, sample: Dataset) -> Rows:
+        return Rows(sample, self.family, self.m, self.frame)
 
     def for_steps(self) -> Rows:
         """The same rows, as the kernels of mini-batch steps take them."""

@@ -65,6 +65,9 @@ class SparseRows(Rows):
     def with_response(self, data: Dataset) -> Rows:
         return SparseRows(data, self.family, self.m, self.frame, self.matrix)
 
+    def sample(self, count: int) -> None:
+        return None
+
     def _pass(self, beta: Array) -> tuple[Any, Array, Any, int]:
         return add_sparse_gradient, beta, tuple(self.matrix), 0
 
