@@ -24,7 +24,7 @@ class Data:
         for name, codes in self.options.get("categories", {}).items():
             import pandas as pd
 
-            levels = [f"level{k}" for k in range(codes.max() + 1)]
+            levels = [f"level{k:07}" for k in range(codes.max() + 1)]
             X[name] = pd.Categorical.from_codes(codes, levels)
         return replace(self, X=X)
 

@@ -68,6 +68,21 @@ def lasso(data):
         yield from ladder("", fit, "gradient_tol", _estimators.LASSO_TOLERANCES)
 
 
+def levels(data):
+    name = data.options["model"]
+    settings = {
+        "family": "binomial" if name == "LogisticRegression" else "normal",
+        "alpha": data.options["settings"].get("alpha", 1 / len(data.y)),
+        "l1_ratio": int(name == "Lasso"),
+    }
+    tolerances = (1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8)
+    if data.options["levels"] < 20_000:  # it builds the Hessian of all the levels
+        solver = "irls-cd" if name == "Lasso" else "irls-ls"
+        yield from _tolerances(data, solver, tolerances, **settings)
+    if name != "Lasso":
+        yield from on_one_thread(_tolerances(data, "lbfgs", tolerances, **settings))
+
+
 def categories(data):
     def fit():
         model = _model(family="normal", alpha=0, drop_first=True, robust=False)

@@ -87,6 +87,11 @@ def rolling(data):
     yield _defaults(lambda: fastreg.fit_rolling(model, X, y, window).coef[checked, -1])
 
 
+def levels(data):
+    model = getattr(fastreg, data.options["model"])(**data.options["settings"])
+    yield _defaults(model.fit, data.X, data.y)
+
+
 def categories(data):
     yield _defaults(lambda: fastreg.LinearRegression().fit(data.X, data.y).summary().stderr[1:11])
 

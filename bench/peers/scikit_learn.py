@@ -143,6 +143,28 @@ def batch(data):
         yield from on_one_thread([Setting("loop", fit)])
 
 
+def levels(data):
+    from sklearn.compose import make_column_transformer
+    from sklearn.preprocessing import OneHotEncoder
+
+    name, names = data.options["model"], list(data.options["categories"])
+
+    def fit(**settings):
+        X = data.X
+        if names:
+            steps = ("passthrough", X.columns[:5]), (OneHotEncoder(), names)
+            X = make_column_transformer(*steps, sparse_threshold=1).fit_transform(X)
+        model = getattr(_linear_model(), name)(**data.options["settings"], **settings)
+        return model.set_params(max_iter=10_000).fit(X, data.y)
+
+    solvers = {"Ridge": ["sparse_cg", "lsqr"], "LogisticRegression": ["newton-cg", "lbfgs"]}
+    for solver in solvers.get(name, []):
+        tolerances = (1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8)
+        yield from on_one_thread(ladder(solver, partial(fit, solver=solver), "tol", tolerances))
+    if name == "Lasso":
+        yield from ladder("", fit, "tol", (1e-1, *LASSO_TOLERANCES))
+
+
 def polynomial(data):
     from sklearn.pipeline import make_pipeline
     from sklearn.preprocessing import PolynomialFeatures

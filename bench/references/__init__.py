@@ -21,6 +21,7 @@ JUDGES = {
     "batch": many.batch,
     "groups": many.groups,
     "rolling": many.rolling,
+    "levels": tables.levels,
     "categories": tables.categories,
     "polynomial": tables.polynomial,
 }

@@ -77,9 +77,9 @@ def terms_of(model):
     return np.vstack([np.ravel(model.intercept_), np.atleast_2d(model.coef_).T])
 
 
-def _excess_over(objective, model):
+def excess_over(objective, model, X=None):
     """A function for how far a result's objective lies above the optimum, as a share of it."""
-    best = terms_of(model.fit(objective.X, objective.y))
+    best = terms_of(model.fit(objective.X if X is None else X, objective.y))
     objective.check_optimal(best)
     least = objective(best)
     return lambda terms: abs(objective(terms) / least - 1)
@@ -90,22 +90,22 @@ def _logistic_excess(X, y, C=1.0, l1_ratio=0):
 
     alpha = 1 / C / len(y)
     objective = Objective(X, y, log_loss, alpha * l1_ratio, alpha * (1 - l1_ratio))
-    return _excess_over(objective, fastreg.LogisticRegression(C=C, l1_ratio=l1_ratio, tol=1e-9))
+    return excess_over(objective, fastreg.LogisticRegression(C=C, l1_ratio=l1_ratio, tol=1e-9))
 
 
-def _judge(excess):
+def judge_of(excess):
     return lambda terms: digits_of(excess(terms), most=10)
 
 
 def logistic(data):
-    return _judge(_logistic_excess(data.X, data.y, **data.options))
+    return judge_of(_logistic_excess(data.X, data.y, **data.options))
 
 
 def poisson(data):
     import fastreg
 
     objective = Objective(data.X, data.y, poisson_deviance, l2=data.options["alpha"])
-    return _judge(_excess_over(objective, fastreg.PoissonRegressor(tol=1e-9, **data.options)))
+    return judge_of(excess_over(objective, fastreg.PoissonRegressor(tol=1e-9, **data.options)))
 
 
 def sgd(data):
@@ -115,14 +115,14 @@ def sgd(data):
     X, y = data.X, data.y
     if y.dtype.kind == "f":
         objective = Objective(X, y, squares, l2=SGD_ALPHA)
-        return _judge(_excess_over(objective, fastreg.Ridge(SGD_ALPHA * len(y))))
+        return judge_of(excess_over(objective, fastreg.Ridge(SGD_ALPHA * len(y))))
     C = 1 / SGD_ALPHA / len(y)
     joint = _logistic_excess(X, y, C)
     if y.max() == 1:
-        return _judge(joint)
+        return judge_of(joint)
     each = [_logistic_excess(X, (y == k) * 1, C) for k in range(y.max() + 1)]
 
     def separate(terms):
         return np.mean([excess(terms[:, [k]]) for k, excess in enumerate(each)])
 
-    return _judge(lambda terms: min(joint(terms), separate(terms)))
+    return judge_of(lambda terms: min(joint(terms), separate(terms)))

@@ -3,7 +3,25 @@
 import numpy as np
 from scipy import sparse
 
+from ..jobs.tables import one_hot
 from .digits import distance_to
+from .likelihood import Objective, excess_over, judge_of, log_loss, squares
+
+
+def levels(data):
+    """By the objective, on a dummy for every level."""
+    import fastreg
+
+    X, n, options = one_hot(data), len(data.y), data.options
+    if options["model"] == "Ridge":
+        objective, model = Objective(X, data.y, squares, l2=1 / n), fastreg.Ridge()
+    elif options["model"] == "Lasso":
+        objective = Objective(X, data.y, squares, l1=options["settings"]["alpha"])
+        model = fastreg.Lasso(objective.l1, tol=1e-10)
+    else:
+        objective = Objective(X, data.y, log_loss, l2=1 / n)
+        model = fastreg.LogisticRegression(tol=1e-9)
+    return judge_of(excess_over(objective, model, data.framed().X))
 
 
 def categories(data):

@@ -48,8 +48,6 @@ class CodedRows(Rows):
     def with_response(self, data: Dataset) -> Rows:
         return CodedRows(data, self.family, self.m, self.frame)
 
-    _of_sample = with_response
-
     def for_steps(self) -> Rows:
         return self._as_sparse
 

@@ -87,17 +87,14 @@ class Rows:
         return self.data.fold(lambda part: task(self.on(part)))
 
     def with_response(self, data: Dataset) -> Rows:
-        """The same design, with another y."""
+        """The same design with another y, or unless it is sparse a sample of its rows."""
         return Rows(data, self.family, self.m, self.frame)
 
     def sample(self, count: int) -> Rows | None:
         """As `Dataset.sample`, if that is a small share of the rows."""
         small = count * _SAMPLE_SHARE <= self.data.count
         sample = self.data.sample(count) if small else None
-        return self._of_sample(sample) if sample else None
-
-    def _of_sample(self, sample: Dataset) -> Rows:
-        return Rows(sample, self.family, self.m, self.frame)
+        return self.with_response(sample) if sample else None
 
     def for_steps(self) -> Rows:
         """The same rows, as the kernels of mini-batch steps take them."""
