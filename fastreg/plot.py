@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from ._curves import sweep_array, sweep_frame
+from ._data import records
 from ._data.arguments import Arguments
 from ._data.frames import as_frame
 from ._docstrings import documented
@@ -46,7 +47,7 @@ _MOST_LINES = 10
 def _observed(model: LinearModel, X: Any, y: Any, target: int) -> Array:
     if hasattr(model, "classes_"):
         raise TypeError("This plot is for regressors.")
-    table = model._read(Arguments(X, y), model._schema).y
+    table = model._read(Arguments(X, y), model._schema, unseen="nan", cells=[]).y
     return table.read(0, table.n_rows)[0, target]
 
 
@@ -84,6 +85,7 @@ def fit(
     >>> y = [1.0, 3.1, 4.9, 7.0, 9.2, 10.8]
     >>> ax = fr.plot.fit(fr.LinearRegression().fit(X, y), X, y)
     """
+    X = records.framed(X)
     framed = None if isinstance(X, np.ndarray) else as_frame(X, "X")
     ax = axes_for(ax)
     x, grid, rows, name = (
@@ -112,9 +114,8 @@ def fit(
             )[0]
     legend(ax, handles)
     formula = model.formula or ""
-    return label(
-        ax, name, formula.split("~")[0].strip() if y is None else getattr(y, "name", None) or "y"
-    )
+    named = y if isinstance(y, str) else getattr(y, "name", None)
+    return label(ax, name, formula.split("~")[0].strip() if y is None else named or "y")
 
 
 @documented()

@@ -12,7 +12,7 @@ import numpy as np
 
 from .._typing import Array, Merge, Result
 from .cells import Cells
-from .columns import Columns
+from .columns import Columns, listing
 from .finite import require_finite
 from .labels import LabelColumns
 from .table import Table
@@ -36,6 +36,11 @@ class Gaps(NamedTuple):
 
     rows: int = 0
     by_column: Counter[str] | None = None
+
+    def describe(self) -> str:
+        columns = Counter(self.by_column).most_common()
+        blamed = listing([f"{name} ({count:,} gaps)" for name, count in columns], 5)
+        return blamed and f" The gaps are in {blamed}. Fill them in, or leave those columns out."
 
     def __add__(self, other: Gaps) -> Gaps:  # type: ignore[override]
         by_column = Counter(self.by_column) + Counter(other.by_column)
@@ -248,18 +253,18 @@ class Dataset:
         return self.map(lambda part: part.with_columns(part.X.take(columns)), p=len(columns))
 
     def require_rows(self) -> None:
-        require_rows(self.X.n_rows, self.count)
+        require_rows(self.X.n_rows, self.count, self.gaps)
 
     def require_finite(self) -> None:
         require_finite(self.X, "X", self.schema.x, self.threads, self.weights)
         require_finite(self.y, "y", self.schema.y, self.threads, self.weights)
 
 
-def require_rows(rows: int, count: int) -> None:
+def require_rows(rows: int, count: int, gaps: Gaps = _NO_GAPS) -> None:
     if rows == 0:
         raise NoRows("X has no rows: found 0 sample(s) while a minimum of 1 is required.")
     if count == 0:
         raise NoRows(
             "No row is left: each has a sample_weight of zero or was dropped as missing. "
-            "At least one complete row needs a positive weight."
+            f"At least one complete row needs a positive weight.{gaps.describe()}"
         )

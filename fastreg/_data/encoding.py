@@ -198,9 +198,10 @@ class Encoder:
         self.unseen = Unseen(like, found, self.codes, recipe.cells, recipe.fits) or None
         if self.unseen is None or (recipe.unseen != "raise" and recipe.cells is not None):
             return
-        remedies = {None: "", "raise": ' Correct them, or set unseen="average".'}
-        old = " This model was stored without the weights of its levels. Fit it again."
-        raise ValueError(self.unseen.describe() + remedies.get(recipe.unseen, old))
+        remedy = ' Correct them, or set unseen="average".'
+        if recipe.cells is None:
+            remedy = " This model was stored without the weights of its levels. Fit it again."
+        raise ValueError(self.unseen.describe() + remedy * (recipe.unseen is not None))
 
     def factors(self) -> tuple[Table, Columns]:
         """The factors of the last table side by side, with one column for a category's gaps."""

@@ -6,7 +6,7 @@ import warnings
 
 from .._typing import Array
 from ..exceptions import DataQualityWarning, UnseenLevelWarning, caller_level
-from .columns import Columns, listing
+from .columns import Columns
 from .dataset import Dataset
 from .table import Table
 from .text import variants
@@ -34,13 +34,12 @@ def warn_of_unseen(table: Table, weights: Array | None = None) -> None:
         )
 
 
-def _warn_of_lost_rows(data: Dataset) -> None:
+def warn_of_lost_rows(data: Dataset) -> None:
     lost, by_column = data.gaps
     if by_column and lost > data.count > 0:
-        blamed = [f"{name} ({count:,} gaps)" for name, count in by_column.most_common()]
         warnings.warn(
-            f'missing="drop" leaves {data.count:,} of {lost + data.count:,} rows. The gaps are in '
-            f"{listing(blamed, 5)}. Fill them in, or leave those columns out.",
+            f'missing="drop" leaves {data.count:,} of {lost + data.count:,} rows.'
+            + data.gaps.describe(),
             DataQualityWarning,
             stacklevel=caller_level(),
         )
@@ -49,4 +48,4 @@ def _warn_of_lost_rows(data: Dataset) -> None:
 def warn_of_quality(data: Dataset) -> None:
     """For all the rows of a fit."""
     warn_of_spellings(data.schema.x, data.classes)
-    _warn_of_lost_rows(data)
+    warn_of_lost_rows(data)

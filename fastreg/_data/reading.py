@@ -6,10 +6,11 @@ import math
 import numbers
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 
 from .._typing import Array
-from .arguments import Arguments
+from .arguments import Arguments, listed
 from .cells import have_all_levels, tally
 from .classes import split_labels, with_classes
 from .columns import Columns
@@ -17,11 +18,12 @@ from .dataset import Dataset, Gaps, Schema
 from .encoding import Encoder
 from .finite import complete_rows, describe_fault, gap_counts, require_finite
 from .formulas import sides
-from .formulas.parsing import parse
+from .formulas.parsing import needed_columns, parse
 from .inputs import read_input
 from .labels import LabelColumns
 from .quality import warn_of_unseen
 from .recipe import Recipe
+from .records import framed, is_records
 from .table import Table
 
 
@@ -147,6 +149,14 @@ def _for_new_rows(given: Arguments, schema: Schema) -> Arguments:
     if given.offset is None:
         given = given._replace(offset=schema.offset_columns)
     _require_offset(schema, given.offset)
+    names = schema.x.given.names
+    if is_records(given.X) and names:
+        formula = schema.x.encoded.formula
+        named = [name for own in given.named.values() for name in listed(own)]
+        wanted = names if formula is None else needed_columns(formula, names, named)
+        given = given._replace(X=framed(given.X, {*wanted, *named}))
+    elif nw.dependencies.is_pandas_series(given.X) and names and names[0] in given.X.index:
+        given = given._replace(X=framed(given.X.to_dict(), names))  # one row of a frame
     return given.resolved()
 
 

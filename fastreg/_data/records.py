@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import importlib.util
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
@@ -21,17 +21,29 @@ def _is_listed(X: Any) -> bool:
     return isinstance(X, list | tuple) and len(X) > 0 and isinstance(X[0], Mapping)
 
 
-def framed(X: Any) -> Any:
-    """A named series, a dict of values or of columns, or a list of dicts as a frame."""
+def is_records(X: Any) -> bool:
+    return _is_listed(X) or (isinstance(X, Mapping) and not hasattr(X, "shape"))  # as DOK has
+
+
+def framed(X: Any, wanted: Collection[str] | None = None) -> Any:
+    """A named series, a dict of values or of columns, or a list of dicts as a frame.
+
+    Keys that are not `wanted` may hold anything.
+    """
     if hasattr(type(X), "to_frame"):
         return X if getattr(X, "name", None) in (None, "") else X.to_frame()
+    if not is_records(X):
+        return X
     if _is_listed(X):
         if not all(isinstance(row, Mapping) for row in X):
             raise TypeError("X mixes dicts with other rows. Give each row as a dict.")
         names = dict.fromkeys(name for row in X for name in row)
         X = {name: [row.get(name) for row in X] for name in names}
-    elif not isinstance(X, Mapping) or hasattr(X, "shape"):  # one kind of sparse matrix is a dict
-        return X
+    if wanted is not None and any(str(name) in wanted for name in X):
+        X = {name: x for name, x in X.items() if str(name) in wanted}
+    if nested := [x for x in X.values() if isinstance(x, Mapping)]:  # as from pandas' to_dict
+        rows = dict.fromkeys(row for x in nested for row in x)
+        X = {name: list(map(x.get, rows)) if isinstance(x, Mapping) else x for name, x in X.items()}
     lengths = {len(values) for values in X.values() if np.ndim(values)}
     if len(lengths) > 1:
         raise ValueError(f"The columns of X differ in length: {sorted(lengths)}.")

@@ -29,7 +29,7 @@ from .conversion import conversion, copied_from
 from .polynomials import with_expansion
 from .recipe import Recipe
 from .series import TIMES
-from .text import require_categories
+from .text import first_stray, require_categories
 
 _MOST_COLUMNS = 2**30  # cells are numbered in 32 bits
 
@@ -228,9 +228,11 @@ def _joined_factor(a: Factor, b: Factor) -> Factor:
     if a.labels != b.labels and not (a.levels or b.levels):
         raise ValueError(f"{a.expression} gives other columns than it gave for earlier rows.")
     if _kind(b) not in _kind(a) and _kind(a) not in _kind(b):
+        stray = first_stray(b.levels or a.levels or [])
+        example = f"It has {stray[1]!r:.60}, which is no number. " if stray else ""
         raise ValueError(
             f"X holds {_kind(b)} in {a.expression!r}, where earlier rows had {_kind(a)}. "
-            "Give the column one type when you read it."
+            f"{example}Give the column one type when you read it."
         )
     if a.levels is None or b.levels is None:
         return a

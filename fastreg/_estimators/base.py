@@ -19,7 +19,7 @@ from .._data.classes import warn_of_column
 from .._data.columns import Columns, listing
 from .._data.dataset import Dataset, Schema
 from .._data.formulas.parsing import columns_read, parse
-from .._data.quality import warn_of_quality, warn_of_spellings
+from .._data.quality import warn_of_lost_rows, warn_of_quality, warn_of_spellings
 from .._data.reading import read_dataset, read_new_rows, read_scored_rows
 from .._data.recipe import Reach, Recipe
 from .._data.records import plain_entries
@@ -194,6 +194,7 @@ class LinearModel(BaseEstimator):
         schema = data.schema
         if like is None or schema.x is not like.x:
             warn_of_spellings(schema.x)
+        warn_of_lost_rows(data)
         if like is None or not data.count:
             return data
         total = cells.pooled(cells.moved(like.cells, like.x, schema.x), schema.cells)

@@ -155,11 +155,13 @@ class PolynomialRegression(LeastSquaresModel):
         if len(degrees) == 1:
             data, fit = self._solve(given)
             return self._hold(data.schema, fit.extended((), degrees_=degrees, mse_path_=None), data)
-        data = self._read(given)
+        # A fold may leave a level's terms open. With all dummies, their choice favours no level.
+        data = self._read(given, all_levels=True)
         data.require_rows()
         schema, fit = self._tuned(data, given).at_best_degree(data)
-        if data.cluster_ways or self._errors.is_robust:
-            # These errors need the rows again, with only the powers that were chosen.
+        is_recoded = data.in_memory and schema.x.encoded.categories and not self._has_penalty
+        if is_recoded or data.cluster_ways or self._errors.is_robust:
+            # These need the rows again, with only the powers that were chosen.
             single = copy.copy(self).set_params(degree=fit.attributes["degree_"])
             data, robust = single._solve(given)
             edge = tuple(x for x in fit.warnings if isinstance(x, GridEdgeWarning))

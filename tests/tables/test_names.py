@@ -114,7 +114,14 @@ def test_a_formula_predicts_from_dicts(sales):
     model = fr.LinearRegression(formula="sold ~ log(w) + town * x").fit(sales)
     records = sales[:3].to_dict("records")
     assert_allclose(model.predict(records), model.predict(sales)[:3])
-    assert_allclose(model.predict(records[0]), model.predict(sales)[:1])
+    for row in (
+        records[0],
+        records[0] | {"tags": []},
+        records[0] | {"tags": [1, 2]},
+        sales.iloc[0],
+    ):
+        assert_array_equal(model.predict(row), model.predict(sales[:1]), strict=True)
+    assert_allclose(model.predict(sales[:3].to_dict()), model.predict(sales)[:3])
 
 
 def test_row_wise_results_keep_the_index(sales):

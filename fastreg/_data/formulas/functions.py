@@ -34,7 +34,7 @@ def as_categories(data: Any, contrasts: Any = None, *, levels: Any = None) -> Ca
         found = categories(data if isinstance(data, nw.Series) else as_column(data).series)
     if levels is not None:
         found = found.in_order(plain_labels(levels))
-    if isinstance(contrasts, type):
+    if callable(contrasts) and not isinstance(contrasts, Contrasts):
         contrasts = contrasts()
     elif not isinstance(contrasts, Contrasts | None):
         contrasts = CustomContrasts(contrasts)
