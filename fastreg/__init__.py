@@ -1,9 +1,13 @@
 """Fast, exact regression for large data."""
 
 from . import plot
-from ._drivers.batch import fit_batch, fit_groups, fit_rolling
+from ._drivers.batch import fit_batch
+from ._drivers.groups import fit_groups
+from ._drivers.rolling import fit_rolling
+from ._drivers.scan import fit_scan
+from ._drivers.summaries import FitsSummary
 from ._drivers.bootstrap import bootstrap
-from ._drivers.fits import Fits
+from ._drivers.fits import Fits, SingleFit
 from ._drivers.precompile import precompile
 from ._drivers.resamples import Bootstrap
 from ._estimators.bayesian import BayesianRidge
@@ -44,6 +48,7 @@ __all__ = [
     "ElasticNetCV",
     "Evaluation",
     "Fits",
+    "FitsSummary",
     "GLMSummary",
     "GammaRegressor",
     "GridEdgeWarning",
@@ -64,6 +69,7 @@ __all__ = [
     "SGDClassifier",
     "SGDRegressor",
     "SeparationWarning",
+    "SingleFit",
     "Status",
     "Summary",
     "UnseenLevelWarning",
@@ -73,6 +79,7 @@ __all__ = [
     "fit_batch",
     "fit_groups",
     "fit_rolling",
+    "fit_scan",
     "lasso_path",
     "plot",
     "precompile",

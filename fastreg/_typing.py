@@ -49,5 +49,5 @@ Strengths: TypeAlias = int | Sequence[float] | Array
 CV: TypeAlias = int | Splitter | Iterable[tuple[ArrayLike, ArrayLike]]
 Seed: TypeAlias = int | np.random.Generator | np.random.RandomState
 ClassWeight: TypeAlias = Mapping[Any, float] | Literal["balanced"]
-Span: TypeAlias = float | timedelta | np.timedelta64
+Span: TypeAlias = float | str | timedelta | np.timedelta64
 Chunks: TypeAlias = Iterable[Any] | Callable[[], Iterable[Any]] | FrameLike | Scannable

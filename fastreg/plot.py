@@ -448,10 +448,8 @@ def rolling(
         result._index[0][0], np.number | np.datetime64 | datetime.date
     )
     x = result._index[0] if dated else np.arange(len(result.n))
-    freedom, places = np.unique(
-        result.n[own] - len(names) + (not result._fit_intercept), return_inverse=True
-    )
-    multiplier = special.stdtrit(np.maximum(freedom, 1), (1 + level) / 2)[places]
+    freedom, places = np.unique(np.broadcast_to(result._df, result.n.shape)[own], return_inverse=True)
+    multiplier = special.stdtrit(freedom, (1 + level) / 2)[places]
     for j in _chosen(names, terms, np.zeros(len(names)), _MOST_LINES):
         estimate = result.coef[(*own, j - 1)] if j else result.intercept[own]
         half = multiplier * (result.stderr[(*own, j - 1)] if j else result.intercept_stderr[own])

@@ -1,1 +1,1 @@
-"""Many fits in one call: separate problems, groups of rows, and moving windows."""
+"""Many fits in one call: separate problems, groups of rows, moving windows and scans."""

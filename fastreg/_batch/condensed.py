@@ -61,14 +61,16 @@ class Condensed:
         rounding = np.maximum(self.rounding, other.rounding)
         return Condensed(keys, counts, *_condensed(table, weights, order, groups.bounds), rounding)
 
+    @property
+    def mean_weights(self) -> Array:
+        """Of each group's original rows."""
+        codes = np.arange(len(self.counts)).repeat(np.diff(self.bounds))
+        return np.bincount(codes, self.weights, len(self.counts)) / np.maximum(self.counts, 1)
+
     def as_rows(self, like: Dataset, counted: bool) -> Dataset:
         """If `counted`, each group's weights add up to its count, as frequencies would."""
         rows = self.rows.swapaxes(1, 2)
-        weights = self.weights
-        sizes = np.diff(self.bounds)
-        if counted:
-            codes = np.arange(len(sizes)).repeat(sizes)
-            weights = weights / np.bincount(codes, weights)[codes] * self.counts[codes]
+        weights = self.weights / (self.mean_weights.repeat(np.diff(self.bounds)) if counted else 1.0)
         columns = np.split(rows, rows.shape[2], axis=2)
         parts = list(map(with_roundoff, columns, np.maximum(self.rounding, 2.0**-53).tolist()))
         X = Table(parts[:-1], len(weights))

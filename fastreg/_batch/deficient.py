@@ -14,20 +14,20 @@ from .._inference.basis import Basis
 from .._records import Status
 from .._solvers.predict import Predictor
 from .._typing import Array
-from .setting import Results
+from .results import Results
 
 _LEAST_TOLERANCE = 1e-12
 
 
-def general_solution(predictor: Predictor, basis: Basis) -> Array:
-    """As `lanes` writes it."""
+def general_solutions(terms: Array, basis: Basis) -> Array:
+    """As `lanes` writes them, for each row of intercept and coefficients."""
     null = basis.null
     system = basis.system
     sizes = np.exp2(system.magnitude(np.zeros(len(system.shift)))[1 : system.d]) * basis.mean_size
     lengths = np.abs(null.intercept) + (np.abs(null.coef) * sizes).sum(axis=1)
     weights = np.sqrt(np.arange(len(lengths)) + np.pi) / np.where(lengths > 0, lengths, 1.0)
     combined = (np.column_stack([null.intercept, null.coef]) * weights[:, None]).sum(axis=0)
-    return np.concatenate([predictor.intercept, predictor.coef[0], combined])
+    return np.hstack([terms, np.tile(combined, (len(terms), 1))])
 
 
 class Deficient(NamedTuple):
@@ -37,16 +37,23 @@ class Deficient(NamedTuple):
     rounding: float  # of the fitted X
 
     @classmethod
-    def of(cls, out: Results, order: Array | None, rounding: float) -> Deficient | None:
-        """`order` gives each result's place among the fits."""
-        if not out.status.any():
+    def of(cls, out: Results, rounding: float, has_powers: bool) -> Deficient | None:
+        """A polynomial's every fit keeps its solution, which is in centred powers."""
+        if not (has_powers or out.status.any()):
             return None
-        targets, fits = np.nonzero((out.status != Status.OK) & (out.status != Status.TOO_FEW_ROWS))
-        solutions, nulls = np.hsplit(out.general[targets, fits], 2)
-        places = (fits if order is None else order[fits]) * len(out.status) + targets
-        kept = np.flatnonzero(nulls.any(axis=1))
-        kept = kept[np.argsort(places[kept])]
-        return cls(places[kept], solutions[kept], nulls[kept], rounding) if len(kept) else None
+        wanted = (out.status != Status.TOO_FEW_ROWS) & (has_powers | (out.status != Status.OK))
+        fits, targets = np.nonzero(wanted.T)
+        general = out.general[targets, fits]
+        kept = np.flatnonzero(general.any(axis=1))
+        solutions, nulls = np.hsplit(general[kept], 2)
+        places = (fits * len(out.status) + targets)[kept]
+        return cls(places, solutions, nulls, rounding) if len(kept) else None
+
+    def of_fit(self, fit: int, targets: int) -> Deficient | None:
+        """As if that were the only one."""
+        own = self.places // targets == fit
+        found = self.places[own] % targets, self.solutions[own], self.nulls[own]
+        return Deficient(*found, self.rounding) if own.any() else None
 
     def predict(self, rows: Array, fits: Array, rounding: float, out: Array) -> None:
         """Fill `out`, (rows, targets), for those of the rows whose fit is one of these."""

@@ -26,6 +26,7 @@ class Arguments(NamedTuple):
     times: Any = None
     reserved: tuple[str, ...] = ()  # the columns that were named, which are not part of X
     offset_columns: Any = None  # the name or names of the offset, if it had any
+    for_many: bool = False  # whether the rows are those of many fits
 
     @property
     def present(self) -> dict[str, Any]:

@@ -234,9 +234,18 @@ class Dataset:
         """`subset` at a cost that follows its own size; see `Table.local`."""
         if all(table.is_direct for table in self._tables().values()):
             return self.subset(rows)
+        return self.gathered(rows)
+
+    def gathered(self, rows: slice | Array) -> Dataset:
+        """Some of the rows in direct tables, copied if need be."""
         tables = {role: table.local(rows) for role, table in self._tables().items()}
         weights = None if self.weights is None else np.array(self.weights[rows])
         return self._with_tables(tables, weights)
+
+    def repeated(self, times: int) -> Dataset:
+        """All rows, over and over. Only the weights are copied."""
+        tables = {role: table.repeated(times) for role, table in self._tables().items()}
+        return self._with_tables(tables, None if self.weights is None else np.tile(self.weights, times))
 
     @contextlib.contextmanager
     def naming_faults(self) -> Iterator[None]:

@@ -14,7 +14,7 @@ from .labels import LabelColumns
 
 
 class Groups(NamedTuple):
-    """Group k has rows order[bounds[k] : bounds[k + 1]], in the order that they came in."""
+    """Group k has rows order[bounds[k] : bounds[k + 1]], in the order that they came in, or by time."""
 
     bounds: Array
     order: Array | None = None  # None if the rows are arranged already
@@ -22,6 +22,11 @@ class Groups(NamedTuple):
     @property
     def size(self) -> int:
         return len(self.bounds) - 1
+
+    @property
+    def spans(self) -> Array:
+        """Each one's first place and the one after its last, (groups, 2)."""
+        return np.column_stack([self.bounds[:-1], self.bounds[1:]])
 
     def rows(self, first: int, last: int) -> slice | Array:
         """Of the groups from `first` up to `last`."""
@@ -50,7 +55,10 @@ class Grouping(NamedTuple):
     names: Sequence[Any] = ()
 
 
-def read_groups(groups: Any, n: int, missing: str) -> Grouping:
+def read_groups(groups: Any, n: int, missing: str, times: Array | None = None) -> Grouping:
+    """With `times`, each group's rows are in their order. No `groups` are one of all rows."""
+    if groups is None:
+        return Grouping(Groups(np.array([0, n]), None if times is None else _time_order(times)))
     labels = LabelColumns(groups, "groups", n)
     kept = None
     if not len(labels):
@@ -63,7 +71,28 @@ def read_groups(groups: Any, n: int, missing: str) -> Grouping:
             )
         kept = np.flatnonzero(~labels.missing)
     keys, codes = sorted_keys([labels.in_order(j, kept, "groups") for j in range(len(labels))])
+    if times is not None:
+        times = times if kept is None else times[kept]
+        steps = np.diff(codes)
+        is_sorted = (steps >= 0).all() and not (times[1:] < times[:-1])[steps == 0].any()
+        if not is_sorted and (order := _time_order(times)) is not None:
+            codes, kept = codes[order], order if kept is None else kept[order]
     return Grouping(arranged(codes, len(keys[0]), kept), keys, labels.names)
+
+
+def _time_order(times: Array) -> Array | None:
+    """A stable order, unless they are in one."""
+    if not (times[1:] < times[:-1]).any():
+        return None
+    distinct, codes = LabelColumns(times, "times").in_order(0, None, "times")
+    return arranged(codes, len(distinct)).order
+
+
+def grouped(columns: Sequence[Array]) -> tuple[Groups, list[Array]]:
+    """For columns of labels without gaps: the groups, and their keys."""
+    found = [LabelColumns(own, "groups").in_order(0, None, "groups") for own in columns]
+    keys, codes = sorted_keys(found)
+    return arranged(codes, len(keys[0])), keys
 
 
 def sorted_keys(columns: list[tuple[Array, Array]]) -> tuple[list[Array], Array]:

@@ -83,7 +83,7 @@ def _as_array(data: Any, argument: str) -> Any:
     if isinstance(data, np.ndarray):
         return data
     if sparse.issparse(data):
-        if argument != "X":
+        if argument not in ("X", "G"):
             raise TypeError(f"Only X may be sparse. Pass {argument}.toarray().")
         return data
     try:

@@ -96,7 +96,7 @@ def _read_roles(
         )
         data = data.replaced(offset=found[0], schema=schema)
     if given.clusters is not None:
-        data = _with_clusters(data, LabelColumns(given.clusters, "clusters", n), recipe.missing)
+        data = with_clusters(data, LabelColumns(given.clusters, "clusters", n), recipe.missing)
     return with_classes(data, labels, recipe.class_weight) if recipe.classifies else data
 
 
@@ -109,7 +109,7 @@ def _complete(data: Dataset, argument: str, table: Table, columns: Columns) -> D
     return data.without(lost).replaced(gaps=data.gaps + gaps)
 
 
-def _with_clusters(data: Dataset, clusters: LabelColumns, missing: str) -> Dataset:
+def with_clusters(data: Dataset, clusters: LabelColumns, missing: str) -> Dataset:
     if not 1 <= len(clusters) <= 2:
         raise ValueError(
             "clusters must have one column of labels or two for two-way clusters, but has "
@@ -144,7 +144,7 @@ def read_offset(
     return found
 
 
-def _for_new_rows(given: Arguments, schema: Schema) -> Arguments:
+def for_new_rows(given: Arguments, schema: Schema) -> Arguments:
     """An offset that the fit took by name is in the new frame too."""
     if given.offset is None:
         given = given._replace(offset=schema.offset_columns)
@@ -162,7 +162,7 @@ def _for_new_rows(given: Arguments, schema: Schema) -> Arguments:
 
 def read_scored_rows(given: Arguments, schema: Schema, recipe: Recipe, scores: int) -> Dataset:
     """New rows with their y. Those that would be predicted as NaN do not count."""
-    given = _for_new_rows(given, schema)
+    given = for_new_rows(given, schema)
     data = read_dataset(given, recipe._replace(cells=schema.cells), schema)
     require_offsets(data.n_offsets, scores, given.offset)
     if recipe.unseen == "average":
@@ -177,13 +177,20 @@ def read_new_rows(
     given: Arguments, schema: Schema, recipe: Recipe, scores: int
 ) -> tuple[Table, Array | None]:
     """X for predictions, which may still hold NaN, and any offsets of so many `scores`."""
-    given = _for_new_rows(given, schema)
+    table, offsets = read_design(for_new_rows(given, schema), schema, recipe, scores)
+    if recipe.unseen == "average":
+        warn_of_unseen(table)
+    return table, offsets
+
+
+def read_design(
+    given: Arguments, schema: Schema, recipe: Recipe, scores: int
+) -> tuple[Table, Array | None]:
+    """`read_new_rows` without its warning, for arguments that are `for_new_rows`."""
     recipe = recipe._replace(cells=schema.cells, reserved=given.reserved)
     formula = schema.x.encoded.formula
     encoder = None if formula is None else Encoder(given.X, recipe, schema.x.encoded)
     table = read_input(given.X, "X", schema.x, recipe, encoder)[0]
-    if recipe.unseen == "average":
-        warn_of_unseen(table)
     found = read_offset(given.offset, formula, encoder, recipe, table.n_rows)
     if found is None:
         return table, None

@@ -7,12 +7,60 @@ import numpy as np
 from scipy import sparse
 
 from .._typing import Array
+from .arguments import Arguments
 from .frames import as_frame
 from .series import Column, plain_storage, typed
 
 
 def is_listed(problems: Any) -> bool:
     return isinstance(problems, list | tuple)
+
+
+def is_shared(values: Any, dimensions: int) -> bool:
+    """Whether they have just the `dimensions` of one problem's, or are a number."""
+    if is_listed(values):
+        return bool(values) and np.ndim(values[0]) == dimensions - 1
+    return len(np.shape(values)) in (0, dimensions)
+
+
+def in_turn(values: Any, argument: str, lengths: Array) -> Any:
+    """For problems with so many rows: all their values in turn, from each one's or shared ones."""
+    if np.isscalar(values):
+        return values
+    if is_shared(values, 1):
+        if (lengths != len(values)).any():
+            raise ValueError(
+                f"{argument} has one dimension, so all problems share it, but its {len(values):,} "
+                f"rows are not the {lengths[lengths != len(values)][0]:,} of each problem."
+            )
+        values = [values] * len(lengths)
+    rows, own = unstack(values, argument, (1, 2))
+    if len(own) != len(lengths):
+        raise ValueError(f"X has {len(lengths):,} problems but {argument} has {len(own):,}.")
+    for k in np.flatnonzero(own != lengths)[:1]:
+        raise ValueError(
+            f"Problem {k} has {lengths[k]:,} rows in X but {own[k]:,} in {argument}. The problems "
+            "are the first axis."
+        )
+    return rows
+
+
+def with_a_row_for_each_problem(given: Arguments) -> tuple[Arguments, list[str]]:
+    """Frames have a column for each. The names are those of y."""
+    names: list[str] = []
+    for role in ("y", "sample_weight", "offset"):
+        value = getattr(given, role)
+        found = None if isinstance(value, np.ndarray) else as_frame(value, role)
+        if found is not None and not found[1]:
+            given = given._replace(**{role: found[0].to_numpy().T})
+            names = list(map(str, found[0].columns)) if role == "y" else names
+    return given, names
+
+
+def all_in_turn(given: Arguments, lengths: Array) -> Arguments:
+    """`in_turn` for all but X, which is unstacked already, and the names of its columns."""
+    roles = [role for role in given.present if role not in ("X", *given.named)]
+    return given._replace(**{x: in_turn(getattr(given, x), x, lengths) for x in roles})
 
 
 def unstack(problems: Any, argument: str, dimensions: tuple[int, ...]) -> tuple[Any, Array]:

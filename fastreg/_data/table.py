@@ -153,6 +153,10 @@ class Table:
         self._deferred = {i: part for i, part in enumerate(parts) if isinstance(part, Deferred)}
         self._layout: Array | None = None
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Without the layout, whose addresses hold only in this process."""
+        return Table, (self.parts, self.n_rows, self.encoder)
+
     @property
     def sparse(self) -> Any:
         """The scipy.sparse matrix that is this whole table, or None."""
@@ -242,6 +246,21 @@ class Table:
 
         count = len(range(self.n_rows)[rows]) if isinstance(rows, slice) else len(rows)
         return Table(list(map(taken, self.parts)), count)
+
+    def repeated(self, times: int) -> Table:
+        """All rows, over and over, without a copy."""
+        n = self.n_rows
+
+        def over_and_over(part: Part) -> Deferred:
+            one = Table([part], n)
+
+            def fetch(rows: Any, columns: slice) -> Array:
+                own = np.arange(*rows.indices(times * n)) if isinstance(rows, slice) else rows
+                return one.local(own % n).parts[0][..., columns]  # type: ignore[index]
+
+            return Deferred(fetch, range(one.width), one.rounding().max(initial=0), scattered=True)
+
+        return Table(list(map(over_and_over, self.addressable().parts)), times * n, self.encoder)
 
     def addressable(self) -> Table:
         """The same table with its deferred parts read whole, so that any rows can be picked."""

@@ -2,6 +2,7 @@
 
 import datetime
 import numbers
+import re
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,9 @@ from .._typing import Array
 from .frames import as_frame
 from .labels import as_numpy_time
 from .series import TIMES, decoded, numpy_times, typed
+
+_UNITS = {"ns": "ns", "us": "us", "ms": "ms", "s": "s", "m": "m", "min": "m", "h": "h"}
+_UNITS |= {"d": "D", "D": "D", "w": "W", "W": "W"}
 
 
 def read_times(times: Any, n: int) -> tuple[Array, np.timedelta64 | None]:
@@ -40,10 +44,22 @@ def read_times(times: Any, n: int) -> tuple[Array, np.timedelta64 | None]:
     return values.astype(np.float64 if values.dtype.kind == "f" else np.int64), unit
 
 
+def _parsed(text: str, argument: str) -> np.timedelta64:
+    pieces = re.findall(r"(\d+) ?([a-zA-Z]+)", text)
+    if not re.fullmatch(r"(\d{1,15} ?[a-zA-Z]+ ?)+", text) or {x for _, x in pieces} - set(_UNITS):
+        raise ValueError(
+            f'{argument} must be a length such as "250d" or "1h30m", in w, d, h, m, s, ms, us or '
+            f"ns. Months and years have no fixed length. Got {text!r}."
+        )
+    return np.sum([np.timedelta64(int(count), _UNITS[unit]) for count, unit in pieces])  # type: ignore[call-overload]
+
+
 def read_length(value: Any, argument: str, unit: np.timedelta64 | None) -> Any:
     """A positive length in the `unit` of dates, or else as the plain number that it is."""
     if value is None:
         return None
+    if isinstance(value, str) and unit is not None:
+        value = _parsed(value, argument)
     if isinstance(value, datetime.timedelta):
         value = as_numpy_time(value)
     if (
@@ -62,7 +78,7 @@ def read_length(value: Any, argument: str, unit: np.timedelta64 | None) -> Any:
         kind = (
             "a number"
             if unit is None
-            else "a timedelta of fixed length, such as np.timedelta64(30, 'D')"
+            else 'a timedelta of fixed length, or text such as "30d"'
         )
         dates = "Without" if unit is None else "With"
         raise TypeError(f"{dates} dates as times, {argument} must be {kind}. Got {value!r}.")

@@ -1,36 +1,32 @@
-"""`Fits`: the result of `fit_batch`, `fit_groups` and `fit_rolling`."""
+"""`Fits`: the result of `fit_batch`, `fit_groups`, `fit_rolling` and `fit_scan`."""
 
-from __future__ import annotations
+import operator
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
 
-from dataclasses import dataclass
-from typing import Any
-
-import narwhals.stable.v2 as nw
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._batch.deficient import Deficient
-from .._data.arguments import Arguments, is_reordered
+from .._batch.timeline import Timeline
+from .._data.arguments import Arguments
 from .._data.cells import Cells
-from .._data.columns import listing
 from .._data.dataset import Schema
-from .._data.factors import FrameColumns
-from .._data.finite import require_finite
-from .._data.groups import read_groups
-from .._data.inputs import read_input
 from .._data.labels import label_tuples, plain_labels
-from .._data.quality import warn_of_unseen
-from .._data.recipe import Recipe
-from .._data.stacks import is_listed, unstack
-from .._data.table import Table
 from .._docstrings import documented
 from .._families import Family
+from .._inference.arguments import check_choice, check_level
 from .._inference.results import target_names, term_names
-from .._machine import run_tasks, thread_count
+from .._machine import cached
 from .._records import Grid, Printed, Status, counted, number, public
 from .._storage.format import storable
-from .._typing import Array, LabelsLike, Matrix, Problems
+from .._typing import Array, LabelsLike, Matrix, Problems, Target
+from .exports import Index, polars_frame, with_ellipsis
+from .predictions import NewRows
+from .summaries import FitsSummary, tested
 
-_SHOWN = 5
+_FOR_EACH_FIT = "coef intercept stderr intercept_stderr r2 sigma df_resid n status".split()
 
 
 @documented()
@@ -38,7 +34,10 @@ _SHOWN = 5
 @storable
 @dataclass(frozen=True, repr=False, eq=False)
 class Fits(Printed):
-    """One fit for each problem, group or row. With several targets, they are the second axis.
+    """One fit for each problem, group, window or column.
+
+    Several targets, or the scores of three classes or more, are the second axis. `fits[key]` gives
+    a `SingleFit`, by its key if there are `keys` and else by its position.
 
     Attributes
     ----------
@@ -46,15 +45,21 @@ class Fits(Printed):
         NaN for what a fit does not identify. A penalised model has no `stderr`.
     intercept, intercept_stderr, r2 : ndarray of shape (fits,)
         R² is that of `summary()`: uncentred without an intercept, and `pseudo_r2` for a likelihood.
+    sigma, df_resid : ndarray of shape (fits,)
+        The deviation of the noise, or the root of the dispersion, and the rows less the rank.
+        NaN under a penalty.
+    chosen : dict of ndarray
+        What cross-validation chose in each fit: "alpha", "C", "l1_ratio" or "degree".
     n : ndarray of shape (fits,)
         The rows that counted.
     status : ndarray of shape (fits,)
         A `Status` for each fit.
     keys : ndarray or None
-        The sorted labels of the groups; a record array if they have several columns.
+        The sorted labels of the groups, with the times for `every="time"`, or the names of the
+        columns that were each fitted. Several labels make a record array.
     classes : ndarray or None
-        Of a logistic model, whose coefficients are for the log odds of the second. They are in
-        the order that y declares, or else sorted.
+        Of a classifier. Two are in the order that y declares, or else sorted, and the coefficients
+        are for the log odds of the second.
 
     Examples
     --------
@@ -70,124 +75,155 @@ class Fits(Printed):
     stderr: Array
     intercept_stderr: Array
     r2: Array
+    sigma: Array
+    df_resid: Array
     n: Array
     status: Array
+    chosen: dict[str, Array]
     keys: Array | None
     classes: Array | None
     _title: str
-    _kind: str  # "problem", "group" or "window"
+    _kind: str  # "problem", "group", "window" or "column"; "fit" within a `SingleFit`
     _schema: Schema
     _family: Family | None  # of a likelihood
+    _coupling: str  # as in `Responses`
     _fit_intercept: bool
+    _df: Array | float  # of the t distribution
     _index: list[Array]  # the levels of `to_frame`'s index
     _index_names: list[Any]
     _cells: list[list[Cells] | None]  # for all targets, or for each
     _missing: str
     _unseen: str
     _n_jobs: int | None
-    _groups: Array | None  # each window's, if a formula needs them
     _deficient: Deficient | None
+    # Of windows.
+    _timeline: Timeline | None = None  # formats 1 to 3 had none
+    _groups: Array | None = None  # each row's, if a formula needs them
+    _row_labels: list[Array] = field(default_factory=list)  # the index that X had
 
-    def predict(self, X: Matrix | Problems, groups: LabelsLike | None = None) -> Any:
-        """Predict the mean of y, or the probability of the second class, with each row's own fit.
+    @property
+    def terms(self) -> list[str]:
+        """The names of the columns of a summary: any intercept, and then those of `coef`."""
+        return term_names(self._schema, self._fit_intercept)
 
-        X is stacked or listed as for `fit_batch`, comes with `groups` as for `fit_groups`, or has
-        one row for each window. A level that a row's own fit lacked is treated as the model's
-        `unseen` says. Any other row that its fit's data do not identify gets NaN.
+    def __len__(self) -> int:
+        return len(self.n)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(range(len(self)) if self.keys is None else self.keys.tolist())
+
+    @cached
+    def _places(self) -> dict[tuple[Any, ...], int]:
+        return {key: place for place, key in enumerate(label_tuples(self._index))}
+
+    def __getitem__(self, key: Any) -> SingleFit:
+        if self.keys is None:
+            place = range(len(self))[operator.index(key)]
+        else:
+            labels = key if isinstance(key, tuple | np.record) else [key]
+            if (place := self._places.get(tuple(plain_labels(list(labels))), -1)) < 0:
+                raise KeyError(key)
+        own = slice(place, place + 1)
+        cells = [x and [y._replace(weights=y.weights[own]) for y in x] for x in self._cells]
+        alone = replace(
+            self,
+            **{name: getattr(self, name)[own].copy() for name in _FOR_EACH_FIT},
+            chosen={name: values[own].copy() for name, values in self.chosen.items()},
+            keys=None,
+            _kind="column" if self._kind == "column" else "fit",
+            _df=np.broadcast_to(self._df, self.n.shape)[own].copy(),
+            _index=[level[own].copy() for level in self._labels().levels],
+            _index_names=self._labels().names,
+            _cells=cells,
+            _deficient=self._deficient and self._deficient.of_fit(place, self._schema.y.width),
+            _timeline=None,
+            _groups=None,
+            _row_labels=[],
+        )
+        figures = {name: getattr(alone, name)[0] for name in _FOR_EACH_FIT}
+        chosen = {name: values[0] for name, values in alone.chosen.items()}
+        return SingleFit(**figures, chosen=chosen, _fits=alone)
+
+    def predict(
+        self,
+        X: Matrix | Problems,
+        groups: LabelsLike | None = None,
+        lag: int = 0,
+        offset: ArrayLike | None = None,
+    ) -> Any:
+        """Predict the mean of y, or the probability of a class, with each row's own fit.
+
+        X comes as it did for `fit_batch`, with `groups` after `fit_groups`, and for windows it has
+        the rows of the fit. A group that was not fitted gets NaN. A level that a row's own fit
+        lacked is treated as the model's `unseen` says. Any other row that its fit's data do not
+        identify gets NaN.
 
         Parameters
         ----------
         groups : labels of shape (rows,) or (rows, keys), or column names
-            After `fit_groups`, and only then.
+            Needed after `fit_groups`. Windows know their own.
+        lag : int
+            For windows. With 0 a row gets its group's latest fit that ends with it or earlier. With
+            1 it gets the latest that ends before it, and with `times` at an earlier time.
         """
-        if (groups is None) == (self._kind == "group"):
-            raise ValueError("predict takes groups after fit_groups, and only then.")
-        rows, lengths = unstack(X, "X", (2,)) if self._kind == "problem" else (X, None)
-        given = Arguments(rows, groups=groups).resolved()
-        given.require_same_order()
-        like = self._schema.x
-        recipe = Recipe("this result", reserved=given.reserved, unseen=self._unseen)
-        if like.encoded.terms is None:
-            tables = [read_input(given.X, "X", like, recipe)[0]]
-            which = self._fit_of_each_row(X, tables[0].n_rows, lengths, given.groups)
-        else:
-            which = self._fit_of_each_row(X, len(FrameColumns(given.X)), lengths, given.groups)
-            if like.formula is not None:  # a lag looks back within each group
-                recipe = recipe._replace(groups=self._groups if self._kind == "window" else which)
-            recipes = (recipe._replace(cells=cells, fits=which) for cells in self._cells)
-            tables = [read_input(given.X, "X", like, own)[0] for own in recipes]
-        result = self._means(tables[0], which)
-        for target, table in enumerate(tables[1:], 1):
-            result[:, target] = self._means(table, which)[:, target]
-        if self._unseen == "average":
-            warn_of_unseen(max(tables, key=lambda table: len(table.unseen_rows)))
-        if lengths is None:
-            return result
-        if is_listed(X):
-            return np.split(result, np.cumsum(lengths)[:-1])
-        return result.reshape(len(lengths), len(result) // len(lengths), *result.shape[1:])
+        rows = NewRows.of(self, Arguments(X, offset=offset, groups=groups), lag)
+        return rows.shaped(rows.means(), X)
 
-    def _means(self, table: Table, which: Array) -> Array:
-        """Of each row under the fit that `which` tells."""
-        result = np.empty((table.n_rows, *self.n.shape[1:]))
-        threads = thread_count(self._n_jobs)
+    def residuals(
+        self,
+        X: Matrix | Problems,
+        y: Target | None = None,
+        groups: LabelsLike | None = None,
+        lag: int = 0,
+        offset: ArrayLike | None = None,
+    ) -> Any:
+        """y less what `predict` gives. A class counts as one, and the others as zero.
 
-        rounding = table.rounding().max(initial=0.0)
+        Parameters
+        ----------
+        groups : labels of shape (rows,) or (rows, keys), or column names
+            As for `predict`.
+        lag : int
+            As for `predict`: with 1, the residuals are out of sample.
+        """
+        rows = NewRows.of(self, Arguments(X, y, offset=offset, groups=groups), lag)
+        return rows.shaped(rows.observed() - rows.means(), X)
 
-        def task(span: tuple[int, int]) -> None:
-            own = which[slice(*span)]
-            block = table.read(*span)[0]
-            with np.errstate(invalid="ignore"):
-                # A row that does not use a coefficient can do without it.
-                unused = (block.T == 0).reshape(len(own), *[1] * (self.n.ndim - 1), -1)
-                coef = np.where(unused, 0.0, self.coef[own])
-                fitted = np.einsum("i...j,ji->i...", coef, block) + self.intercept[own]
-            if self._deficient is not None:
-                by_target = fitted[:, None] if fitted.ndim == 1 else fitted
-                self._deficient.predict(block.T, own, rounding, by_target)
-            fitted[own < 0] = np.nan
-            result[slice(*span)] = self._family.link.inverse(fitted) if self._family else fitted
+    def _of_terms(self, first: Array, rest: Array) -> Array:
+        return np.concatenate([first[..., None], rest], axis=-1)[..., 1 - self._fit_intercept :]
 
-        require_finite(table, "X", self._schema.x, threads, allow_missing=self._missing == "drop")
-        run_tasks(task, table.row_spans(), threads)
-        if self._unseen == "nan":
-            result[table.unseen_rows] = np.nan
-        return result
+    def summary(
+        self, level: float = 0.95, adjust: Literal["fdr", "bonferroni"] | None = None
+    ) -> FitsSummary:
+        """Tests and intervals for every term of every fit.
 
-    def _fit_of_each_row(self, X: Any, n: int, lengths: Array | None, groups: Any) -> Array:
-        if groups is not None:
-            return self._places(groups, n)
-        count = n if lengths is None else len(lengths)
-        if count != len(self.n):
-            raise ValueError(f"X has {count:,} {self._kind}s, but there are {len(self.n):,} fits.")
-        indexed = self._index and nw.dependencies.is_pandas_dataframe(X)
-        if indexed and is_reordered(X.index, self._pandas_index(self._index, self._index_names)):
-            raise ValueError(
-                "X has the index labels of the windows in a different order. Put its rows in the "
-                "order of the fit, or reset its index to pair them by position."
-            )
-        return np.arange(count) if lengths is None else np.repeat(np.arange(count), lengths)
+        Parameters
+        ----------
+        adjust : {"fdr", "bonferroni"}
+            For each term across the fits: the p-values of Benjamini and Hochberg, or p-values and
+            intervals that hold for all the fits at once.
+        """
+        level = check_level(level)
+        if adjust is not None:
+            check_choice(adjust, "adjust", "fdr", "bonferroni")
+        estimate = self._of_terms(self.intercept, self.coef)
+        stderr = self._of_terms(self.intercept_stderr, self.stderr)
+        return FitsSummary(
+            title=self._heading() + f", p-values adjusted by {adjust}" * bool(adjust),
+            terms=self.terms,
+            **tested(estimate, stderr, self._df, level, adjust),
+            level=level,
+            adjust=adjust,
+            _index=tuple(self._rows()),  # type: ignore[arg-type]
+        )
 
-    @staticmethod
-    def _pandas_index(levels: list[Array], names: list[Any]) -> Any:
-        import pandas as pd
+    def _labels(self) -> Index:
+        return Index(self._index or [np.arange(len(self))], self._index_names or [None])
 
-        if len(levels) > 1:
-            return pd.MultiIndex.from_arrays(levels, names=names)
-        return pd.Index(levels[0], name=names[0], tupleize_cols=False).infer_objects()
-
-    def _places(self, groups: Any, n: int) -> Array:
-        found, keys, names = read_groups(groups, n, self._missing)
-        if sorted(names) == sorted(self._index_names):
-            keys = [keys[names.index(name)] for name in self._index_names]
-        known = {key: k for k, key in enumerate(label_tuples(self._index))}
-        places = np.array([*(known.get(key, -1) for key in label_tuples(keys)), -1])
-        if len(unseen := np.flatnonzero(places[:-1] < 0)):
-            labels = [
-                ", ".join(map(repr, key)) for key in label_tuples([key[unseen] for key in keys])
-            ]
-            raise ValueError(f"groups holds labels that were not fitted: {listing(labels)}.")
-        return places[found.codes(n)]
+    def _rows(self) -> Index:
+        """Of the tables."""
+        labels = self._labels()
+        return labels.crossed(target_names(self._schema), "target") if self.n.ndim > 1 else labels
 
     def _columns(self) -> dict[tuple[str, str], Array]:
         columns: dict[tuple[str, str], Array] = {}
@@ -196,9 +232,10 @@ class Fits(Printed):
             ("stderr", self.intercept_stderr, self.stderr),
         ):
             values = [first] * self._fit_intercept + list(np.moveaxis(rest, -1, 0))
-            for term, x in zip(term_names(self._schema, self._fit_intercept), values, strict=True):
+            for term, x in zip(self.terms, values, strict=True):
                 columns[group, term + "_" * ((group, term) in columns)] = x
-        return columns | {(name, ""): getattr(self, name) for name in ("r2", "n", "status")}
+        rest_of = {name: getattr(self, name) for name in ("sigma", "df_resid", "r2", "n", "status")}
+        return columns | {(name, ""): x for name, x in (self.chosen | rest_of).items()}
 
     def to_frame(self) -> Any:
         """A pandas frame with a row for each fit, or for each fit and target.
@@ -207,48 +244,84 @@ class Fits(Printed):
         """
         import pandas as pd
 
-        levels = self._index or [np.arange(len(self.n))]
-        names = self._index_names or [None]
-        if self.n.ndim > 1:
-            targets = np.tile(target_names(self._schema), len(self.n))
-            levels = [*(x.repeat(self.n.shape[1]) for x in levels), targets]
-            names = [*names, "target"]
         columns = {name: x.ravel() for name, x in self._columns().items()}
-        columns["status", ""] = pd.Categorical.from_codes(
-            self.status.ravel(), list(Status.__members__)
-        )
-        return pd.DataFrame(columns, self._pandas_index(levels, names))
+        columns["status", ""] = pd.Categorical.from_codes(self.status.ravel(), list(Status.__members__))
+        return pd.DataFrame(columns, self._rows().to_pandas())
+
+    def to_polars(self) -> Any:
+        """As `to_frame`, with any keys first. A term `x` has the columns `x` and `x_stderr`."""
+        import polars as pl
+
+        statuses = pl.Series(list(Status.__members__), dtype=pl.Enum(list(Status.__members__)))
+        columns = self._columns() | {("status", ""): statuses.gather(self.status.ravel())}
+        named = [
+            (term + "_stderr" * (group == "stderr") if term else group, values)
+            for (group, term), values in columns.items()
+        ]
+        return polars_frame(self._rows(), named)
+
+    def _heading(self) -> str:
+        more = f" × {counted(self.n.shape[1], 'target')}" if self.n.ndim > 1 else ""
+        title = f"{self._title} on {counted(len(self), self._kind)}{more}"
+        if self._coupling == "binary" and self.classes is not None:
+            title += ", log odds of {1!r} against {0!r}".format(*self.classes.tolist())
+        return title
 
     def _parts(self) -> list[str | Grid]:
         tally = np.bincount(self.status.ravel(), minlength=len(Status))
         statuses = ", ".join(f"{tally[s]:,} {s.name}" for s in Status if tally[s])
-        count = len(self.n)
-        columns = [(name, x) for name, x in self._columns().items() if name[0] != "stderr"]
+        hidden = "stderr", "sigma", "df_resid"
+        columns = [(name, x) for name, x in self._columns().items() if name[0] not in hidden]
         columns = columns if len(columns) <= 10 else [*columns[:7], *columns[-3:]]
-        shown = (
-            [*range(_SHOWN), *range(count - _SHOWN, count)]
-            if count > 2 * _SHOWN
-            else list(range(count))
-        )
-        labels = zip(*(_as_text(x[shown]) for x in self._index or [np.arange(count)]), strict=True)
         rows = [
             [
-                ", ".join(label),
+                label,
                 *(number(x[k].flat[0]) for _, x in columns[:-1]),
                 Status(self.status[k].flat[0]).name,
             ]
-            for k, label in zip(shown, labels, strict=True)
+            for k, label in zip(*self._labels().shown(), strict=True)
         ]
-        if count > len(shown):
-            rows.insert(_SHOWN, ["..."] * len(rows[0]))
         corner = target_names(self._schema)[0] if self.n.ndim > 1 else ""
-        more = f" × {counted(self.n.shape[1], 'target')}" if self.n.ndim > 1 else ""
         head = [corner, *(term or group for (group, term), _ in columns)]
-        title = f"{self._title} on {counted(count, self._kind)}{more}"
-        if self.classes is not None:
-            title += ", log odds of {1!r} against {0!r}".format(*self.classes.tolist())
-        return [f"{title}: {statuses}", Grid([head, *rows])]
+        return [f"{self._heading()}: {statuses}", Grid([head, *with_ellipsis(rows, len(self))])]
 
 
-def _as_text(labels: Array) -> list[str]:
-    return list(map(str, plain_labels(labels) if labels.dtype.kind == "M" else labels))
+@documented(like=Fits)
+@public
+@dataclass(frozen=True, repr=False, eq=False)
+class SingleFit(Printed):
+    """One of many fits, as `fits[key]` gives it. Its figures lack the axis for the fits.
+
+    Examples
+    --------
+    >>> import fastreg as fr
+    >>> X = [[0], [1], [0], [1]]
+    >>> fit = fr.fit_groups(fr.LinearRegression(), X, [0, 1, 0, 5], groups=list("aabb"))["b"]
+    >>> fit.coef.round(6), fit.predict([[2]]).round(6)
+    (array([5.]), array([10.]))
+    """
+
+    coef: Array
+    intercept: Any
+    stderr: Array
+    intercept_stderr: Any
+    r2: Any
+    sigma: Any
+    df_resid: Any
+    n: Any
+    status: Any
+    chosen: dict[str, Any]
+    _fits: Fits  # of this one alone
+
+    def predict(self, X: Matrix, offset: ArrayLike | None = None) -> Array:
+        """For any new rows."""
+        return self._fits.predict(X, offset=offset)
+
+    def summary(self, level: float = 0.95) -> FitsSummary:
+        """Tests and intervals for each term."""
+        whole = self._fits.summary(level)
+        names = "estimate", "stderr", "statistic", "pvalue", "lower", "upper"
+        return replace(whole, **{name: getattr(whole, name)[0] for name in names})
+
+    def _parts(self) -> list[str | Grid]:
+        return self._fits._parts()

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from .._batch.condensed import Condensed
+from .._batch.timeline import Timeline
 from .._batch.windows import Windows
 from .._data.arguments import Arguments
 from .._data.columns import Factor
@@ -28,7 +29,9 @@ from .._solvers.elastic_net.coded import CodedDesign
 from .._solvers.elastic_net.path import solve_path
 from .._solvers.elastic_net.scaling import ElasticNetSettings
 from .._solvers.gather import gather
-from .batch import fit_groups, fit_rolling
+from .groups import fit_groups
+from .rolling import fit_rolling
+from .scan import fit_scan
 from .bootstrap import bootstrap
 
 
@@ -82,7 +85,11 @@ def _fit_everything() -> None:
         n_resamples=2,
         verbose=False,
     )
-    for model in (plain, Lasso(0.01), LogisticRegression()):
+    robust = LinearRegression(cov_type="HAC")
+    robust.fit(X, rng.random((300, 8)))
+    for model in (plain, LogisticRegression(C=np.inf)):
+        fit_scan(model, X, labels, y[:, None])
+    for model in (robust, Lasso(0.01), RidgeCV(), LogisticRegression()):
         fit_groups(model, np.asfortranarray(X), labels, rows % 3 / 2)
     for times in (None, rows, rows / 2):
         fit_rolling(plain, X, y, 20, times=times)
@@ -92,6 +99,7 @@ def _fit_everything() -> None:
     data = data.with_columns(Table([X, coded], len(X)))
     gather(data)
     solve_path(CodedDesign(data, True), ElasticNetSettings(), 0, np.array([0.01]))
-    Windows.of(Groups(np.array([0, 300])), None, 20, None, 1).cell_weights(labels, 2, None)
+    timeline = Timeline.of(Groups(np.array([0, 300])), 300, None, 1)
+    Windows.of(timeline, None, 20, None, 1).cell_weights(labels, 2, None)
     Condensed.of(plain._read(Arguments(X, y)), Groups(np.array([0, 300])), [rows[:1]], 3)
     Draws("poisson", np.zeros(1, np.uint64), 300, None, None, rows).single(0)

@@ -80,7 +80,6 @@ class LinearModel(BaseEstimator):
     _takes_offset = False
     _takes_one_target = False
     _resamples = True  # whether `bootstrap` takes it
-    _fits_many = False  # and the functions for many fits
     _unpenalised = "LinearRegression, which is alpha=0"  # for messages
     _sees_chunks = False  # whether this is a copy whose every X is part of a whole
     _reads_chunks = False  # and one that reads them for a fit

@@ -98,7 +98,6 @@ class ElasticNet(LinearRegressor, MomentModel):
     alpha: float
     l1_ratio: float
     warm_start: bool
-    _fits_many = True
 
     def __init__(
         self,

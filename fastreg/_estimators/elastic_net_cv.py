@@ -18,7 +18,7 @@ from .._typing import CV, LabelsLike, Matrix, Strengths, Target
 from .elastic_net import ElasticNet, read_settings
 from .parameters import Missing, UnseenLevels
 from .regressor import LinearRegressor
-from .selection import fold_count, read_splits
+from .selection import fold_count, read_folding
 
 
 @documented(like=ElasticNet)
@@ -107,7 +107,7 @@ class ElasticNetCV(LinearRegressor):
         return data, TunedElasticNet(
             fit_intercept=self._has_intercept,
             options=[read_settings(self, data.schema, ratio) for ratio in np.ravel(self.l1_ratio)],
-            splits=read_splits(self.cv, data, given),
+            folding=read_folding(self.cv, data, given),
             rule=self.rule,
             alphas=self.alphas,
             eps=self.eps,

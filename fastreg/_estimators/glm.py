@@ -47,7 +47,6 @@ class _LogLinkRegressor(RegressorMixin, InferenceModel):
     max_iter: int
     _takes_offset = True
     _takes_one_target = True
-    _fits_many = True
     _family: PowerVariance
 
     def __init__(

@@ -157,7 +157,6 @@ class LinearRegression(LeastSquaresModel):
 
     positive: bool
     solver: Solver
-    _fits_many = True
     _has_penalty = False
 
     def __init__(
@@ -218,7 +217,6 @@ class Ridge(LeastSquaresModel):
     standardize: bool
     positive: bool
     solver: Solver
-    _fits_many = True
 
     def __init__(
         self,

@@ -97,7 +97,6 @@ class LogisticRegression(LogisticModel):
 
     C: float
     l1_ratio: float
-    _fits_many = True
 
     def __init__(
         self,

@@ -20,7 +20,7 @@ from .._typing import CV, ClassWeight, LabelsLike, Matrix, Strengths, Target
 from .logistic import LogisticModel, LogisticRegression
 from .parameters import Missing, UnseenLevels
 from .scoring import Scoring
-from .selection import fold_count, read_splits, stratified_splits
+from .selection import fold_count, read_folding
 
 
 @documented(like=LogisticRegression)
@@ -115,15 +115,12 @@ class LogisticRegressionCV(LogisticModel):
         data.require_finite()
         settings = {name: getattr(self, name) for name in _SHARED}
         weighted = given.sample_weight is not None
-        score = Scoring(self.scoring, LogisticRegression(**settings), responses, given.X, weighted)
-        splits = read_splits(self.cv, data, given)
-        counted = isinstance(self.cv, numbers.Integral | None) and data.in_memory
-        if counted and responses.coupling != "multilabel":
-            splits = stratified_splits(len(splits), data)
+        X = None if given.for_many else given.X
+        score = Scoring(self.scoring, LogisticRegression(**settings), responses, X, weighted)
         return data, TunedLikelihood(
             fit_intercept=self._has_intercept,
             responses=responses,
-            splits=splits,
+            folding=read_folding(self.cv, data, given, responses.coupling != "multilabel"),
             rule=self.rule,
             likelihood=self._likelihood(responses, 1.0, 0.0),
             Cs=self.Cs,

@@ -30,7 +30,7 @@ from .._typing import CV, Array, LabelsLike, Matrix, Target
 from ..exceptions import GridEdgeWarning
 from .least_squares import LeastSquaresModel
 from .parameters import CovType, Missing, UnseenLevels, WeightType, check_parameters
-from .selection import fold_count, read_splits
+from .selection import fold_count, read_folding
 from .streaming import chunk_reader, survey_source
 
 _HIGHEST_DEGREE = 100  # far past where extended precision tells one power from the others
@@ -180,7 +180,7 @@ class PolynomialRegression(LeastSquaresModel):
     def _tuned(self, data: Dataset, given: Arguments) -> TunedPolynomial:
         return TunedPolynomial(
             fit_intercept=self._has_intercept,
-            splits=read_splits(self.cv, data, given),
+            folding=read_folding(self.cv, data, given),
             rule=self.rule,
             polynomial=self._problem(data.schema),
             degrees=self._degrees(),

@@ -13,12 +13,12 @@ from .._docstrings import documented
 from .._inference.arguments import check_choice
 from .._problems.elastic_net import is_count
 from .._problems.problem import Problem
-from .._problems.ridge_cv import TunedRidge
+from .._problems.ridge_cv import EACH_ROW, TunedRidge
 from .._records import public
 from .._typing import CV, LabelsLike, Matrix, Strengths, Target
 from .parameters import Missing, UnseenLevels
 from .regressor import LinearRegressor
-from .selection import fold_count, read_splits
+from .selection import fold_count, read_folding
 
 
 @documented()
@@ -124,7 +124,7 @@ class RidgeCV(LinearRegressor):
             raise ValueError("alphas must be above zero for leave-one-out.")
         return data, TunedRidge(
             fit_intercept=self._has_intercept,
-            splits=read_splits(self.cv, data, given) if by_folds else [],
+            folding=read_folding(self.cv, data, given) if by_folds else EACH_ROW,
             rule=self.rule,
             alphas=alphas,
             grid_size=self.alphas if alphas is None else None,

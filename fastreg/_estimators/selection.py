@@ -8,8 +8,8 @@ import numpy as np
 
 from .._data.arguments import Arguments
 from .._data.chunks.shares import fold_shares
-from .._data.dataset import Dataset
-from .._solvers.folds import Split, consecutive_splits, simplified
+from .._data.dataset import Dataset, NoRows
+from .._solvers.folds import Folding, Split, consecutive_splits, simplified
 
 _MOST_FOLDS = 10_000  # of a stream, whose length is not known beforehand
 
@@ -24,7 +24,36 @@ def fold_count(cv: Any) -> int:
     return int(cv or 5)
 
 
-def read_splits(cv: Any, data: Dataset, given: Arguments) -> list[Split]:
+def read_folding(cv: Any, data: Dataset, given: Arguments, stratified: bool = False) -> Folding:
+    """One fit's rows are split once, so that its resamples share the folds. Many split their own."""
+    is_counted = isinstance(cv, numbers.Integral | None)
+    stratified &= is_counted
+
+    def split(rows: Dataset, own: Arguments) -> list[Split]:
+        splits = _read_splits(cv, rows, own)
+        return _stratified(len(splits), rows) if stratified and rows.in_memory else splits
+
+    if not given.for_many:
+        splits = split(data, given)
+        return Folding(lambda _: splits)
+    if not (is_counted or hasattr(cv, "split")) or (is_counted and cv is not None and cv < 2):
+        raise ValueError(
+            "For many fits cv must be a number of folds from 2, or a splitter. "
+            f"Got {reprlib.repr(cv)}."
+        )
+
+    def split_own(rows: Dataset) -> list[Split]:
+        try:
+            return split(rows, Arguments(np.empty((rows.X.n_rows, 0))))
+        except ValueError as error:
+            if "groups" in str(error):  # the splitter wants some, whatever the rows
+                raise
+            raise NoRows(str(error)) from None
+
+    return Folding(split_own, int(cv or 5) if is_counted and not stratified else 0)
+
+
+def _read_splits(cv: Any, data: Dataset, given: Arguments) -> list[Split]:
     n = data.X.n_rows
     if cv is None or isinstance(cv, numbers.Integral):
         count = 5 if cv is None else int(cv)
@@ -48,7 +77,7 @@ def read_splits(cv: Any, data: Dataset, given: Arguments) -> list[Split]:
     return simplified(splits, n)
 
 
-def stratified_splits(count: int, data: Dataset) -> list[Split]:
+def _stratified(count: int, data: Dataset) -> list[Split]:
     """scikit-learn's `StratifiedKFold(count)`, for a y of class numbers."""
     from sklearn.model_selection import StratifiedKFold
 

@@ -27,7 +27,7 @@ def survey_source(
     """The first pass, which takes the moments of so many `folds`. `changes` are to the recipe."""
     reader = chunk_reader(model, source)
     name = type(model).__name__
-    taken = {*inspect.signature(model.fit).parameters, *source.extras} - {"groups"}
+    taken = {*inspect.signature(model.fit).parameters} - {"groups"} | {*source.extras}
     folds = model._first_pass_folds() if folds is None else folds
     once = not source.rereadable
     if once and (reason := model._repeats(source.clustered)):

@@ -32,7 +32,6 @@ class Family:
     link: ClassVar[Link]
     classifies: ClassVar[bool] = False  # y numbers a class, and the loss is half the deviance
     scores_each_class: ClassVar[bool] = False
-    batch_kernel: ClassVar[str | None] = None  # that makes many small fits of it
     is_canonical: ClassVar[bool] = True  # the observed information is the expected one
     is_quadratic: ClassVar[bool] = False
     is_twice_differentiable: ClassVar[bool] = True

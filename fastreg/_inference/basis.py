@@ -80,9 +80,13 @@ class Basis:
         return np.where(left > np.maximum(self.system.floor[targets], 1e-3 * noise), left, 0.0)
 
     @cached
+    def residual_roots(self) -> Array:
+        return np.sqrt(self.residual_squares)
+
+    @cached
     def residual_norm(self) -> Array:
         """The root of each target's residual sum, in the user's units."""
-        return np.ldexp(np.sqrt(self.residual_squares), self.system.exponent[self.system.d :])
+        return np.ldexp(self.residual_roots, self.system.exponent[self.system.d :])
 
     @property
     def explained(self) -> Array:

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import linalg, special
 
 from .._data.table import Table, spans
+from .._kernels.robust import RESTS_ON, VANISHING
 from .._machine import quiet_blas, require_memory, run_tasks
 from .._solvers.predict import Predictor, predict
 from .._solvers.sums import Sums
@@ -16,9 +17,6 @@ from .arguments import observations
 from .basis import Basis, norms, product
 from .sandwich import Sandwich
 
-# A robust variance this far below the largest is rounding error in the meat.
-_VANISHING = 1e-13
-_RESTS_ON = 1e-7  # the cosine with a row of leverage 1 above which a combination depends on it
 _BLOCK = 2**17  # results held for a block of new rows
 
 
@@ -43,7 +41,7 @@ class Covariance:
         """Which combinations depend on a row of leverage 1. `loadings` have unit length."""
         if self.sandwich is None or not len(self.sandwich.saturated):
             return np.zeros(len(loadings), bool)
-        return (np.abs(loadings @ self.sandwich.saturated.T) > _RESTS_ON).any(axis=1)
+        return (np.abs(loadings @ self.sandwich.saturated.T) > RESTS_ON).any(axis=1)
 
     def stderr(self, loadings: Array) -> Array:
         """The standard errors, (targets, combinations). The caller keeps BLAS quiet."""
@@ -52,23 +50,28 @@ class Covariance:
         if sandwich is None:
             return self.sigma[:, None] * lengths
         unit = directions(loadings)
-        variance = np.array([((unit @ meat) * unit).sum(axis=1) for meat in sandwich.meat])
+        blocks = (sandwich.meat[slice(*x)] for x in spans(len(self.sigma), 1 + _BLOCK // (1 + unit.size)))
+        variance = np.concatenate([np.einsum("tij,ij->ti", unit @ own, unit) for own in blocks])
         vanishing = (variance < self._floor(sandwich)[:, None]) & (lengths > 0)
         variance[vanishing | (sandwich.undefined & self.saturated(unit))] = np.nan
         return np.sqrt(variance) * sandwich.unit[:, None] * lengths
 
     def _floor(self, sandwich: Sandwich) -> Array:
         largest = np.einsum("tii->ti", sandwich.meat).max(axis=1, initial=0.0)
-        return _VANISHING * np.maximum(largest, (self.sigma / sandwich.unit) ** 2)
+        return VANISHING * np.maximum(largest, (self.sigma / sandwich.unit) ** 2)
+
+    def errors_of_terms(self) -> Array:
+        """(targets, terms)."""
+        with quiet_blas(self.estimate.shape[1]), np.errstate(all="ignore"):
+            return np.where(self.basis.identified, self.stderr(self.basis.root.T), np.nan)
 
     def term_errors(self) -> tuple[Array, Array]:
         """The terms' standard errors and covariances, for each target."""
-        loadings = self.basis.root.T
         k, terms = self.estimate.shape
         require_memory(8 * k * terms * terms, f"The covariances of {k:,} targets")
-        unit = directions(loadings)
+        unit = directions(self.basis.root.T)
+        stderr = self.errors_of_terms()
         with quiet_blas(terms), np.errstate(all="ignore"):
-            stderr = np.where(self.basis.identified, self.stderr(loadings), np.nan)
             shape = unit @ unit.T if self.sandwich is None else unit @ self.sandwich.meat @ unit.T
             spread = np.sqrt(np.einsum("...ii->...i", shape))
             size = stderr / np.where(spread > 0, spread, 1.0)
@@ -82,16 +85,16 @@ class Covariance:
         m = len(axes)
         if not m or not self.df > 0:
             return result
+        own = np.flatnonzero(~self.exact)
         with quiet_blas(self.basis.rank), np.errstate(over="ignore"):
-            for t in np.flatnonzero(~self.exact):
-                if sandwich is None:
-                    result[t] = ((distance[t] / self.sigma[t]) ** 2).mean()
-                elif not (sandwich.undefined and self.saturated(axes).any()):
-                    values, vectors = np.linalg.eigh(axes @ sandwich.meat[t] @ axes.T)
-                    if values[0] > self._floor(sandwich)[t]:
-                        result[t] = (
-                            (distance[t] / sandwich.unit[t] @ vectors) ** 2 / values
-                        ).mean()
+            if sandwich is None:
+                result[own] = ((distance[own] / self.sigma[own, None]) ** 2).mean(axis=1)
+            elif not (sandwich.undefined and self.saturated(axes).any()):
+                meats = axes @ sandwich.meat[own] @ axes.T
+                regular = np.linalg.eigvalsh(meats)[:, 0] > self._floor(sandwich)[own]
+                own = own[regular]
+                scaled = (distance[own] / sandwich.unit[own, None])[:, :, None]
+                result[own] = (np.linalg.solve(meats[regular], scaled) * scaled).mean(axis=(1, 2))
         return result
 
     def wald(self, R: Array, q: Array) -> Array:

@@ -28,8 +28,8 @@ from .sandwich import Request, Sandwich, score_sandwich
 
 # A row's curvature or a class's probability, over the mean curvature, that counts as zero.
 # The solver's tolerance takes a separated one a hundred times lower.
-_PERFECT = 1e-6
-_FLAT = 1e-9  # a mean curvature at which all rows are
+PERFECT = 1e-6
+FLAT = 1e-9  # a mean curvature at which all rows are
 _SINGULAR = 1e-13
 _EXACT = 1e-24  # a mean squared relative error that is only rounding
 _LEADING = 0.25  # of the largest standardised coefficient: worth naming in a complete separation
@@ -60,7 +60,7 @@ class Identification:
         data = rows.data
         centred = bool(rows.frame.scale[0])
         self._mean = rows.fold(lambda part: self._curvature(part).sum()) / data.count
-        self.complete = rows.family.classifies and self._mean < _FLAT
+        self.complete = rows.family.classifies and self._mean < FLAT
         design = design_of(data)
         self.basis: Basis | None = None
         self.full: Basis | None = None  # of all rows, if its columns are dependent
@@ -118,7 +118,7 @@ class Identification:
         """Each row's curvature, in the user's weights. If `informative`, a tiny one is zero."""
         curvature = self._curvature(rows)
         if informative:
-            curvature = np.where(curvature > _PERFECT * self._mean * rows.weights, curvature, 0.0)
+            curvature = np.where(curvature > PERFECT * self._mean * rows.weights, curvature, 0.0)
         return curvature / rows.unit
 
     def _weighted(self, informative: bool) -> Dataset:
@@ -161,7 +161,7 @@ class Identification:
             with quiet_blas(size):
                 return *np.linalg.eigh(hessian[1:, :, 1:].reshape(size, size)), changed > 0
 
-        values, vectors, changed = spectrum(_PERFECT * self._mean)
+        values, vectors, changed = spectrum(PERFECT * self._mean)
         curved = values > _SINGULAR * max(values[-1], 1.0)
         if curved.all() and changed:
             values, vectors, _ = spectrum(0.0)

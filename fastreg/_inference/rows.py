@@ -77,15 +77,16 @@ class WhiteRows(RowBlocks):
         system = basis.system
         rank = basis.rank
         k = len(targets)
-        self._table = data.table()
+        used = np.append(np.arange(system.d), system.d + targets)
+        self._table = data.with_columns(data.X, data.y.take(targets)).table()
         self._weights = data.weights
         self._frequencies = frequencies
         self._unit = 2.0 ** -int(system.exponent[0])
-        self._scale = np.ldexp(1.0, (system.exponent[0] - system.exponent).clip(-1022, 1022))
-        self._shift = system.shift * self._scale
+        self._scale = np.ldexp(1.0, (system.exponent[0] - system.exponent[used]).clip(-1022, 1022))
+        self._shift = system.shift[used] * self._scale
 
         order = basis.factor.order
-        self._columns = np.concatenate([order, system.d + targets])
+        self._columns = np.concatenate([order, system.d + np.arange(k)])
         height = -(-(rank + k) // whiten.HEIGHT) * whiten.HEIGHT
         matrix = np.zeros((2, height, rank + k))
         matrix[:, :rank, :rank] = basis.inverse[:, :, order]
@@ -95,7 +96,7 @@ class WhiteRows(RowBlocks):
         fraction, power = np.frexp(norm[targets])
         matrix[:, rank : rank + k] *= np.ldexp(1.0 * (fraction > 0), -power)[:, None]
         self.unit = np.ldexp(1.0, power + system.exponent[system.d + targets])  # of the residuals
-        growth = (matrix[0] ** 2 * system.squares[self._columns]).sum(axis=1).max()
+        growth = (matrix[0] ** 2 * system.squares[used[self._columns]]).sum(axis=1).max()
         self._matrix = matrix if growth > _PLAIN_GROWTH**2 else matrix[:1]
         self._extents = np.arange(whiten.HEIGHT, height + 1, whiten.HEIGHT).clip(max=rank + k)
         super().__init__(data, rank, height)
@@ -105,7 +106,7 @@ class WhiteRows(RowBlocks):
         cls, data: Dataset, basis: Basis, targets: Array, frequencies: bool = False
     ) -> WhiteRows:
         """With the residuals of least squares."""
-        return cls(data, basis, basis.beta, np.sqrt(basis.residual_squares), targets, frequencies)
+        return cls(data, basis, basis.beta, basis.residual_roots, targets, frequencies)
 
     def _read(self, start: int, stop: int, power: int) -> Array:
         rows = stop - start

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from .._data.dataset import Dataset
 from .._data.labels import Labels, Totals
 from .._data.table import spans
 from .._kernels import clusters as kernels
+from .._kernels import robust, whiten
 from .._kernels.pack import LINE
 from .._kernels.whiten import SATURATED
 from .._machine import aligned, quiet_blas, require_memory, run_tasks
@@ -23,6 +24,8 @@ from .rows import RowBlocks, WhiteRows
 _LEAST_TOTALS = 2**20  # numbers that the clusters' totals may take, however small X is
 _TOTALS_SHARE = 25  # beyond that, one for this many in X: further clusters take another pass
 _TASK_BLOCKS = 16
+_MANY_TARGETS = 8
+_MOST_HELD = 2**21  # numbers in the components of all rows, for many targets
 _POWERS = {"HC2": 1, "HC3": 2}  # of 1 - leverage
 
 Scores = Callable[[int, int], Array]
@@ -41,9 +44,9 @@ class Sandwich(NamedTuple):
     clipped: bool  # whether negative eigenvalues were set to zero
 
 
-def default_lags(n: int) -> int:
+def default_lags(n: Any) -> Any:
     """The rule of Newey and West (1994)."""
-    return int(4 * (n / 100) ** (2 / 9))
+    return np.minimum(np.int64(4 * (n / 100) ** (2 / 9)), n - 1)
 
 
 def cluster_totals(rows: RowBlocks, scores: Scores, labels: Labels) -> Iterator[Array]:
@@ -110,14 +113,13 @@ def _newey_west_meat(rows: RowBlocks, scores: Scores, lags: int) -> Array:
     return outer_sum(windows, rows.count + lags, rows.rank, rows.threads) / (lags + 1)
 
 
-def _clip(meat: Array) -> bool:
-    """Make a two-way meat positive semidefinite, and say whether that changed it."""
-    with quiet_blas(len(meat)):
-        values, vectors = np.linalg.eigh(meat)
-        if not values[0] < -1e-12 * abs(values[-1]):
-            return False
-        meat[:] = vectors * np.maximum(values, 0.0) @ vectors.T
-    return True
+def clip(meats: Array) -> bool:
+    """Make two-way meats positive semidefinite, and say whether that changed any."""
+    with quiet_blas(meats.shape[1]):
+        values, vectors = np.linalg.eigh(meats)
+        own = values[:, 0] < -1e-12 * np.abs(values[:, -1])
+        meats[own] = vectors[own] * np.maximum(values[own, None], 0.0) @ vectors[own].swapaxes(1, 2)
+    return bool(own.any())
 
 
 class Request(NamedTuple):
@@ -131,6 +133,20 @@ class Request(NamedTuple):
     @property
     def is_robust(self) -> bool:
         return bool(self.clusters) or self.cov_type != "classical"
+
+    @property
+    def power(self) -> int:
+        """Of 1 - leverage, by which squared scores are divided."""
+        return _POWERS.get(self.cov_type, 0)
+
+    def reach(self, rows: Any) -> Any:
+        """The lags that count in a fit on so many rows."""
+        lags = default_lags(rows) if self.lags is None else np.minimum(self.lags, rows - 1)
+        return lags * (self.cov_type == "HAC")
+
+    def correction(self, n: Any, df: Any) -> Any:
+        """The factor of a meat, for `n` observations that leave `df` degrees of freedom."""
+        return (n - 1) / df if self.clusters else n / df if self.cov_type == "HC1" else df / df
 
     @property
     def by_copy(self) -> bool:
@@ -168,10 +184,14 @@ class _Meat(NamedTuple):
         )
 
 
+def with_crossing(ways: list[Labels]) -> list[Labels]:
+    return [*ways, ways[0].crossed(ways[1])] if len(ways) == 2 else ways
+
+
 def _meat(data: Dataset, rows: RowBlocks, request: Request, lags: int) -> _Meat:
     rank = rows.rank
     n = rows.count
-    power = _POWERS.get(request.cov_type, 0)
+    power = request.power
     saturated: set[int] = set()
 
     def scores(start: int, stop: int) -> Array:
@@ -181,8 +201,7 @@ def _meat(data: Dataset, rows: RowBlocks, request: Request, lags: int) -> _Meat:
         return block
 
     own = data.clusters
-    ways = own.numbered(data.kept) if own else request.clusters
-    ways = [*ways, ways[0].crossed(ways[1])] if len(ways) == 2 else ways
+    ways = with_crossing(own.numbered(data.kept) if own else request.clusters)
     squares = []
     totals = []
     ends = [np.empty((0, rank))] * 2
@@ -229,12 +248,46 @@ def _clustered(meat: _Meat, threads: int) -> tuple[Array, list[int]]:
 def least_squares_sandwich(data: Dataset, basis: Basis, n: float, request: Request) -> Sandwich:
     k = data.y.width
     require_memory(8 * k * basis.rank**2, f"Robust covariances for {k:,} targets")
+    if k >= _MANY_TARGETS and data.in_memory and data.count * basis.rank <= _MOST_HELD:
+        return _of_many_targets(data, basis, n, request)
 
     def meats(part: Dataset, lags: int) -> tuple[_Meat, ...]:
         targets = (WhiteRows.of_fit(part, basis, np.array([t]), request.by_copy) for t in range(k))
         return tuple(_meat(part, rows, request, lags) for rows in targets)
 
     return _sandwich(data, meats, n, request)
+
+
+def meat_room(rank: int, rows: int, codes: Array) -> tuple[Array, tuple[Array, Array]]:
+    """Room for scores and their sums in the kernels of `robust`. `rows` counts the lags too."""
+    runs = np.zeros((2, rank + whiten.HEIGHT + robust.SPARE, (rows + robust.PADDING) | LINE))
+    return runs[0], (np.zeros(1 + codes.max(initial=0), np.int32), runs[1])
+
+
+def _of_many_targets(data: Dataset, basis: Basis, n: float, request: Request) -> Sandwich:
+    """They share their rows' components and leverage, which are held whole."""
+    rank = basis.rank
+    count = data.count
+    first = WhiteRows.of_fit(data, basis, np.zeros(1, np.int64), request.by_copy)
+    functions = first.block(0, count)
+    rest = 1 - functions[-1, :count]
+    copies = data.weights[data.weights > 0] if request.by_copy and data.weights is not None else 1.0
+    factors = (copies * np.where(rest > SATURATED, rest, np.inf) ** request.power) ** -0.5
+    codes = np.array([x.codes for x in with_crossing(request.clusters)], np.int32).reshape(-1, count)
+    lags = int(request.reach(count))
+    meat = np.zeros((data.y.width, rank, rank))
+    unit = np.empty(len(meat))
+
+    def task(span: tuple[int, int]) -> None:
+        rows = WhiteRows.of_fit(data, basis, np.arange(*span))
+        unit[slice(*span)] = rows.unit
+        residuals = rows.block(0, count)[rank:]
+        room = meat_room(rank, count + lags, codes)
+        robust.meats_of_targets(functions, residuals, factors, lags, codes, *room, meat[slice(*span)])
+
+    run_tasks(task, spans(len(meat), max(1, min(48, _MOST_HELD // count))), data.threads)
+    saturated = functions[:rank, np.flatnonzero(rest <= SATURATED)].T.copy()
+    return _finished(meat, unit, saturated, [x.size for x in request.clusters], lags, n, request)
 
 
 def score_sandwich(
@@ -253,26 +306,29 @@ def _sandwich(
     data: Dataset, meats: Callable[[Dataset, int], tuple[_Meat, ...]], n: float, request: Request
 ) -> Sandwich:
     """From rows that stand for `n` observations, which is more than the rank."""
-    cov_type, lags, clusters, _ = request
-    lags = min(default_lags(data.count), data.count - 1) if lags is None else int(lags)
-    reach = lags * (cov_type == "HAC")
-    found = data.fold(lambda part: meats(part, reach))
-    label = f"{cov_type} errors"
-    df = n - found[0].saturated.shape[1]
-    sizes = [0]
-    if clusters:
+    lags = int(request.reach(data.count))
+    found = data.fold(lambda part: meats(part, lags))
+    sizes: list[int] = []
+    if request.clusters:
         own, (sizes, *_) = zip(*(_clustered(x, data.threads) for x in found), strict=True)
-        meat = np.array(own) * ((n - 1) / df)
-        listed = " and ".join(f"{size:,}" for size in sizes)
-        label = f"{'two-way ' * (len(clusters) - 1)}clustered errors ({listed} clusters)"
-        df = min(sizes) - 1
-    else:
-        meat = np.array([x.squares[0] for x in found]) * (n / df if cov_type == "HC1" else 1.0)
-    if cov_type == "HAC":
-        label = f"HAC errors (Newey-West, {counted(lags, 'lag')})"
-    clipped = len(clusters) == 2 and any([_clip(own) for own in meat])  # noqa: C419
+    meat = np.array(own if request.clusters else [x.squares[0] for x in found])
     unit = np.array([x.unit for x in found])
-    undefined = cov_type in _POWERS
-    return Sandwich(
-        label, meat, unit, float(df), min(sizes), found[0].saturated, undefined, clipped
-    )
+    return _finished(meat, unit, found[0].saturated, sizes, lags, n, request)
+
+
+def _finished(
+    meat: Array, unit: Array, saturated: Array, sizes: list[int], lags: int, n: float, request: Request
+) -> Sandwich:
+    """`sizes` are the numbers of clusters."""
+    df = n - meat.shape[1]
+    meat *= request.correction(n, df)
+    label = f"{request.cov_type} errors"
+    if sizes:
+        listed = " and ".join(f"{size:,}" for size in sizes)
+        label = f"{'two-way ' * (len(sizes) - 1)}clustered errors ({listed} clusters)"
+        df = min(sizes) - 1
+    if request.cov_type == "HAC":
+        label = f"HAC errors (Newey-West, {counted(lags, 'lag')})"
+    clipped = len(sizes) == 2 and clip(meat)
+    fewest = min(sizes, default=0)
+    return Sandwich(label, meat, unit, float(df), fewest, saturated, request.power > 0, clipped)

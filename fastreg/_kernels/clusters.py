@@ -127,10 +127,9 @@ def window_sums(block: Any, rows: int, window: int, skip: int, out: Any) -> None
     """out[t, i] = the sum of the `window` entries of block[t, :rows] that end at skip + i."""
     for t in range(len(out)):
         run = block[t]
-        target = out[t]
         total = 0.0
-        for i in range(skip + len(target)):
+        for i in range(skip + out.shape[1]):
             entering = run[i] if i < rows else 0.0
             total += entering - (run[i - window] if 0 <= i - window < rows else 0.0)
             if i >= skip:
-                target[i - skip] = total
+                out[t, i - skip] = total

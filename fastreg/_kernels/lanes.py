@@ -2,7 +2,7 @@
 
 A *slot* holds one problem, as (layer, side + 1, side) with `side` a whole number of cache lines:
 the lower triangle of the sums of products of the shifted [1, X, y], then the shifts as a last row.
-A result is the estimates, their standard errors, and R². A problem with dependent columns also
+A result is the estimates, their standard errors, and the `MEASURES`. One with dependent columns also
 gets a *general solution*: one solution, then a random combination of its null space.
 
 Errors under decay need a *meat* slot after that one. With precisions w and decay d, the first holds
@@ -36,7 +36,8 @@ from .simd import (
 OK, RANK_DEFICIENT, NOT_CONVERGED, SEPARATED, TOO_FEW_ROWS, DOUBTFUL, DEFERRED = range(7)
 # A column's settings, and those of the model.
 ROUNDING, L1, L2 = range(3)
-INTERCEPT, STANDARDIZE, FREQUENCIES, PENALISED = range(4)
+INTERCEPT, STANDARDIZE, FREQUENCIES, PENALISED, UNIT_VARIANCE = range(5)
+R2, SIGMA, DF_RESID = MEASURES = range(-3, 0)
 
 _PLAIN_LIMIT = 1e4  # of a column's square over what the others leave of it: 11 digits survive
 _RIDGE_LIMIT = 1e19  # likewise in double-double, where only the penalty may be left of a column
@@ -311,7 +312,7 @@ def _emit_solve(
             square[0], centred, shifts.load(here) * rounding, weight, splat(rounding), noise
         )
         spread = select((centred > floor) & (model[STANDARDIZE] > 0.0), centred / weight, 1.0)
-        penalty[here] = ridge = columns[3 * j + L2] * spread
+        penalty[here] = ridge = columns[3 * j + L2] * spread * counts.load(LANES)
         square = math.add_product(square, math.lift(ridge), math.lift(1.0))
         floor = select(penalised & (j < d), noise * square[0], floor)
         squares[here] = square[0]
@@ -340,7 +341,7 @@ def _emit_solve(
             gap,
         )
 
-    solution = out + 2 * q * LANES
+    solution = out + 2 * (q + 1) * LANES
     null = solution + d * LANES
     if math.exact:  # plain arithmetic leaves dependent columns in doubt
         for j in loop(0, d * LANES, LANES):
@@ -396,6 +397,9 @@ def _emit_solve(
         )
         divisor.value = select(divisor.value > NOISE * decays, divisor.value, nan)
     noise = select((freedom > 0.5) & penalised.equals(0), residual / divisor.value, nan)
+    noise = select(model[UNIT_VARIANCE] > 0.0, splat(1.0), noise)
+    out[(2 * d + 1) * LANES] = sqrt(noise)
+    out[(2 * d + 2) * LANES] = select(penalised, nan, divisor.value)
     for j in loop(LANES, d * LANES, LANES):
         beta = relation.load(j)
         known = aliased.load(j).equals(0.0)
@@ -416,7 +420,7 @@ def _emit_solve(
     else:
         status = select(worst.value < _PLAIN_LIMIT, status, DOUBTFUL)
     in_range = (biggest.value < LARGEST_SQUARE) & (weight > 1.0 / LARGEST_SQUARE)
-    out[(2 * d + 1) * LANES] = select(in_range, status, DEFERRED)
+    out[(2 * d + 3) * LANES] = select(in_range, status, DEFERRED)
 
 
 @traced()
@@ -447,7 +451,10 @@ def solve_slots(
     status: Any,
     general: Any,
 ) -> None:
-    """Solve the first `filled` slots, of `counts` rows each, into results[places]."""
+    """Solve the first `filled` slots into results[places].
+
+    `counts` has the rows of each, and then a factor for each one's penalty.
+    """
     slots, counts, places, work, solved = room
     _, layers, _, side = slots.shape
     _solve(exact, len(columns), side, slots, layers, columns, model, counts, work, solved)
@@ -458,4 +465,23 @@ def solve_slots(
         status[place] = solved[results.shape[1], lane]
         if exact and status[place] == RANK_DEFICIENT:
             for k in range(general.shape[1]):
-                general[place, k] = solved[2 * len(columns) + k, lane]
+                general[place, k] = solved[2 * len(columns) + 2 + k, lane]
+
+
+@kernel
+def copy_factor(work: Any, lane: int, q: int, out: Any) -> None:
+    """After a solve, in as many layers as `out` has: functions of the shifted [1, X, y].
+
+    Its rows are an orthonormal basis, the residual, the shifts, and the intercept's loadings.
+    """
+    side = work.shape[2]
+    vectors = 2 * side + 1
+    for layer in range(len(out)):
+        for j in range(q - 1):
+            for k in range(j + 1):
+                out[layer, j, k] = work[layer, side + 1 + j, k, lane]
+            out[layer, q - 1, j] = -work[layer, vectors + 1, j, lane]
+            out[layer, q + 1, j] = work[layer, vectors + _VECTORS - 1, j, lane]
+    out[0, q - 1, q - 1] = 1.0
+    for j in range(q):
+        out[0, q, j] = work[0, side, j, lane]

@@ -15,20 +15,14 @@ BLOCK = 256
 
 
 @kernel
-def window_starts(times: Any, bounds: Any, span: Any, out: Any) -> int:
-    """For each row, the first in its group that is under `span` older.
-
-    Returns the first row that is older than the one before it, or -1.
-    """
+def window_starts(times: Any, bounds: Any, span: Any, out: Any) -> None:
+    """For each row, the first in its group that is under `span` older."""
     for k in range(len(bounds) - 1):
         start = bounds[k]
         for i in range(bounds[k], bounds[k + 1]):
-            if i > bounds[k] and times[i] < times[i - 1]:
-                return i
             while start < i and times[i] - times[start] >= span:
                 start += 1
             out[i] = start
-    return -1
 
 
 @kernel
@@ -57,21 +51,22 @@ def _choose_shift(rows: Any, start: int, anchor: int, shifted: int, exact: int, 
 @kernel
 def roll(
     block: Any,
-    starts: Any,
+    spans: Any,
     sizes: Any,
     which: Any,
-    offset: int,
     clock: Any,
     rate: float,
     columns: Any,
     model: Any,
     exact: int,
     room: Any,
-    results: Any,
-    status: Any,
-    general: Any,
+    state: Any,
+    kept: Any,
+    out: Any,
 ) -> None:
-    """Fit the windows k in `which`, from row starts[k] to row offset + k of `block`.
+    """Fit the windows k in `which`, of the rows spans[k] of `block`; or keep their sums in `kept`.
+
+    `state` starts at -1, and lets a call go on from the last one.
 
     `block` is (layer, column, row) for [1, X, y, weight]. Weights halve as `clock` gains 1 / rate.
     Each window must have a row with weight. Slots of four layers have a meat too.
@@ -88,17 +83,15 @@ def roll(
     flat = block.reshape(-1)
     weights = block[0, q]
     shift = prefix[0, side]
-    anchor = -1
-    base = 0
-    ready = 0
-    reached = 0
+    results, _, status, general = out
+    anchor, base, ready, reached = state[0], state[1], state[2], state[3]
     filled = 0
     depth = len(prefix)
     for at in range(len(which)):
         k = which[at]
-        start = starts[k]
-        end = offset + k
-        fresh = starts[k] > anchor
+        start = spans[k, 0]
+        end = spans[k, 1] - 1
+        fresh = start > anchor
         if fresh:
             anchor = end
             base = start
@@ -155,12 +148,14 @@ def roll(
             )
         reached = end
         decay = _decay(clock, rate, anchor, end)
-        lanes.merge(
-            exact, depth, q, side, near[(start - base) % BLOCK], decay, prefix, slots[filled]
-        )
+        slot = kept[at] if len(kept) else slots[filled]
+        lanes.merge(exact, depth, q, side, near[(start - base) % BLOCK], decay, prefix, slot)
+        if len(kept):
+            continue
         counts[filled] = sizes[k]
         places[filled] = k
         filled = filled + 1
         if filled == LANES or at == len(which) - 1:
             lanes.solve_slots(exact, lane_room, filled, columns, model, results, status, general)
             filled = 0
+    state[0], state[1], state[2], state[3] = anchor, base, ready, reached

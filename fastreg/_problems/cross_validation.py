@@ -10,7 +10,7 @@ import numpy as np
 
 from .._data.dataset import Dataset
 from .._inference.sandwich import Request
-from .._solvers.folds import Split
+from .._solvers.folds import Folding
 from .._solvers.predict import Predictor
 from .._solvers.search import Curve, search
 from .._typing import Array
@@ -67,21 +67,26 @@ class CrossValidated(Problem):
     A resample is the same rows with other weights, so all copies of a row share its fold.
     """
 
-    splits: list[Split]
+    folding: Folding
     rule: str
+
+    @property
+    def couples_targets(self) -> bool:
+        return True
 
     def choose(
         self, options: Sequence[Candidates], targets: Sequence[slice] = (slice(None),)
     ) -> tuple[list[Curve], list[Choice]]:
         """The curve of each option, and a choice for each of the sets of `targets`."""
         curves = [search(own.grid, own.errors, own.grows) for own in options]
+        spreads = [x.spread and x.spread(own.alphas) for x, own in zip(options, curves, strict=True)]
         choices = []
         for chosen in targets:
             parts = [Curve(curve.alphas, curve.errors[:, :, chosen]) for curve in curves]
             best = int(np.argmin([curve.mean.min() for curve in parts]))
             curve = parts[best]
-            spread = options[best].spread
-            error = spread(curve.alphas)[:, chosen].mean(axis=1) if spread else None
+            spread = spreads[best]
+            error = None if spread is None else spread[:, chosen].mean(axis=1)
             choices.append(Choice(best, curve, curve.choose(self.rule, error)))
         return curves, choices
 

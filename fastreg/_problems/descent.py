@@ -14,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from .._data.chunks.shares import Share
 from .._data.columns import Columns
 from .._data.conversion import conversion, copied_from
-from .._data.dataset import Dataset
+from .._data.dataset import Dataset, NoRows
 from .._inference.arguments import generator
 from .._inference.sandwich import Request
 from .._progress import Progress
@@ -51,6 +51,9 @@ class GradientDescent(Problem):
         self, data: Dataset, start: Predictor | None = None, errors: Request | None = None
     ) -> Fit:
         return self._descend(data, start, generator(self.random_state))
+
+    def is_degenerate(self, data: Dataset) -> bool:
+        return self.responses.family.classifies and self.responses.lack_a_class(data)
 
     def advance(self, data: Dataset, last: Fit | None) -> Fit:
         """One epoch on a chunk of rows, going on from the `last` fit."""
@@ -169,7 +172,7 @@ class GradientDescent(Problem):
             return None
         count = round(fraction * data.count)
         if not 0 < count < data.count:
-            raise ValueError(
+            raise NoRows(
                 f"validation_fraction={fraction} of {data.count:,} rows leaves "
                 "none to validate or none to train on."
             )

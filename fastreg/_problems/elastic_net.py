@@ -68,7 +68,7 @@ class PenalisedSquares(Problem):
             warnings=warnings,
         )
 
-    def kernel_settings(self, errors: Request) -> KernelSettings | None:
+    def kernel_settings(self) -> KernelSettings | None:
         own = self.settings
         if not self.alpha:
             return None
@@ -82,6 +82,7 @@ class PenalisedSquares(Problem):
             positive=own.positive,
             tol=own.tol,
             max_iter=own.max_iter,
+            on_total_loss=False,
         )
 
 

@@ -13,16 +13,15 @@ from .._solvers.elastic_net.gram import GramDesign
 from .._solvers.elastic_net.path import Design, choose_design, solve_path, suits_moments
 from .._solvers.elastic_net.scaling import ElasticNetSettings
 from .._solvers.folds import Fold, Split, make_folds
+from .._solvers.grids import heaviest_penalties, reaching_small_columns
 from .._solvers.search import require_squarable
 from .._solvers.sums import Sums
 from .._typing import Array
 from .cross_validation import BOTH_SIDES, Candidates, CrossValidated
 from .elastic_net import PenalisedSquares, grid_for, is_count, unfinished
 from .fit import Fit
+from .problem import KernelSettings, Tuning
 
-# A default grid reaches the alpha at which any column with this correlation would enter.
-_LEAST_CORRELATION = 0.03
-_LIGHT_RIDGE = 0.1  # and at which the L2 penalty is at most this share of a column's square
 _THREADED_COLUMNS = 40  # below this a path is mostly Python, which threads only slow down
 
 
@@ -33,9 +32,31 @@ class TunedElasticNet(CrossValidated):
     options: list[ElasticNetSettings]  # one for each l1_ratio
     alphas: Any
     eps: float
+    chooses = "alpha", "l1_ratio"
+
+    def kernel_settings(self) -> KernelSettings | None:
+        own = self.options[0]
+        ratios = tuple(option.l1_ratio for option in self.options)
+        alphas = None if is_count(self.alphas) else -np.sort(-np.ravel(self.alphas).astype(float))
+        if not self.folding.count or not np.all(ratios if alphas is None else alphas):
+            return None
+        size = int(self.alphas or 100) if alphas is None else None
+        factors = 1.0 if own.penalty_factor is None else own.penalty_factor
+        return KernelSettings(
+            "elastic net",
+            self.fit_intercept,
+            l1=factors,
+            l2=factors,
+            standardize=own.standardize,
+            positive=own.positive,
+            tol=own.tol,
+            max_iter=own.max_iter,
+            on_total_loss=False,
+            tuning=Tuning(alphas, size, self.folding.count, self.rule, self.eps, l1_ratios=ratios),
+        )
 
     def _tuned_fit(self, data: Dataset) -> Fit:
-        paths = _FoldPaths(data, self.splits, self.fit_intercept)
+        paths = _FoldPaths(data, self.folding.split(data), self.fit_intercept)
         grows = is_count(self.alphas)
         curves, (choice,) = self.choose(
             [
@@ -113,27 +134,11 @@ class _FoldPaths:
         return Candidates(alphas, errors_at, (-1,) if grow else ())
 
     def _reaching_small_columns(self, settings: ElasticNetSettings, alphas: Array) -> Array:
-        """Extend a grid's end until neither penalty holds small columns back.
-
-        Its start follows the largest column and the L1 penalty, which scales with y as the L2
-        penalty does not. In between, the errors can be level for many decades.
-        """
         scaling = self.design.scaling
-        varies = scaling.norm[: scaling.p] > 0
-        if len(alphas) < 2 or alphas[0] == alphas[1] or not varies.any():
-            return alphas
+        norms = scaling.norm[: scaling.p]
         if settings.l1_ratio < 1 and not settings.standardize:
-            require_squarable(scaling.norm[: scaling.p], "X")
-        reach = 0.0  # the log of the factor by which the end must fall
-        for target in range(self.data.y.width):
-            l1, l2 = scaling.penalties(settings, target)
-            weights = np.maximum(l1 / _LEAST_CORRELATION, l2 / _LIGHT_RIDGE)[varies]
-            # As many columns as there are rows fit all of them, and leave nothing to smaller ones.
-            heaviest = np.sort(weights)[: self.data.count][-1]
-            if heaviest > 0:
-                reach = max(reach, np.log(alphas[-1]) + np.log(heaviest))
-        ratio = alphas[0] / alphas[1]
-        steps = reach / np.log(ratio)
-        count = int(min(np.ceil(steps), 3 * len(alphas)))
-        exponents = np.arange(1.0, 1 + count) * max(1.0, steps / max(count, 1))
-        return np.concatenate([alphas, alphas[-1] / ratio**exponents])
+            require_squarable(norms, "X")
+        penalties = [scaling.penalties(settings, target) for target in range(self.data.y.width)]
+        l1, l2 = np.swapaxes(penalties, 0, 1)
+        heaviest = heaviest_penalties(l1, l2, norms > 0, self.data.count).max(keepdims=True)
+        return reaching_small_columns(alphas[None], heaviest)[0]

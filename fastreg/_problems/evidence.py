@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from .._data.dataset import Dataset, Schema
+from .._data.dataset import Dataset, NoRows, Schema
 from .._inference.basis import Basis
 from .._inference.sandwich import Request
 from .._solvers.evidence import EvidenceSpectrum, Priors
@@ -53,7 +53,7 @@ class MaximumEvidence(Problem):
             )
         penalty = found.lambda_ / found.alpha
         if not (0 < penalty < np.inf and np.isfinite(found.scores[-1])):
-            raise ValueError(
+            raise NoRows(
                 "The evidence has no maximum for these data. Use priors above zero, and weights "
                 "that add up to more than the number of columns."
             )

@@ -114,15 +114,17 @@ class LeastSquares(Problem):
             return self
         return replace(self, alpha=self.alpha[target : target + 1] if self.alpha[target] else None)
 
-    def kernel_settings(self, errors: Request) -> KernelSettings | None:
-        if errors.is_robust or self.positive:
-            return None
+    def for_targets(self, count: int) -> Problem | None:
+        alpha = None if self.alpha is None else np.resize(self.alpha, count)
+        return None if self.positive else replace(self, alpha=alpha)
+
+    def kernel_settings(self) -> KernelSettings | None:
         return KernelSettings(
             "least squares",
             self.fit_intercept,
             l2=0.0 if self.alpha is None else float(self.alpha[0]),
             standardize=self.standardize,
-            frequencies=errors.frequencies,
+            positive=self.positive,
         )
 
 
@@ -157,7 +159,7 @@ class Polynomial(LeastSquares):
             parts = linalg.solve_triangular(to_raw, np.eye(len(centred)), check_finite=False).T
             return norms(parts @ centred) > _CANCELLED * (np.abs(parts) @ norms(centred))
 
-    def kernel_settings(self, errors: Request) -> None:
+    def kernel_settings(self) -> None:
         return None
 
 

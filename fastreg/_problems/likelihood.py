@@ -66,7 +66,7 @@ class Likelihood(Problem):
         responses = self.responses
         family = responses.family
         m = responses.m
-        errors = errors and self._valid(errors)
+        errors = errors and self.valid_errors(errors)
         shape = f"{responses.width:,} x {data.X.width:,}"
         require_memory(40 * responses.width * data.X.width, f"Keeping {shape} coefficients")
         identified = np.ones(self.fit_intercept + data.X.width, bool)
@@ -114,7 +114,7 @@ class Likelihood(Problem):
             warnings=tuple(warnings),
         )
 
-    def _valid(self, errors: Request) -> Request:
+    def valid_errors(self, errors: Request) -> Request:
         """Class weights add no information, so classical errors would be too small."""
         if errors.is_robust or not self.class_weighted:
             return errors
@@ -158,46 +158,22 @@ class Likelihood(Problem):
             )
         return found
 
-    def for_many(self, data: Dataset) -> tuple[Dataset, Problem]:
-        """With any given class weights applied, and y = 1 for the class that is not the base."""
-        responses = self.responses
-        if not responses.family.classifies:
-            return data, self
-        if responses.coupling != "binary":
-            raise ValueError(
-                "Many logistic fits at once take one y with two classes. Fit y == label for each."
-            )
-        if isinstance(responses.class_weight, dict):
-            data = next(responses.separate(data))
-        order = declared_order(responses.classes, data.schema.declared)
-        if order[0]:  # the base class is the one that y declares first
-            data = data.replaced(y=Table([data.y.column(0)[:, None] == 0], data.X.n_rows))
-        responses = responses._replace(classes=responses.classes[order], class_weight=None)
-        schema = data.schema._replace(y=Columns(1, flat=True))
-        return data.replaced(schema=schema), replace(self, responses=responses)
-
     def is_degenerate(self, data: Dataset) -> bool:
         matters = self.fit_intercept or self.responses.family.classifies
         return matters and self.responses.lack_a_class(data)
 
-    def kernel_settings(self, errors: Request) -> KernelSettings | None:
-        kernel = self.responses.family.batch_kernel
-        if kernel is None or not self.on_total_loss:
-            return None
-        if self._valid(errors).is_robust and not self.is_penalised:
+    def kernel_settings(self) -> KernelSettings | None:
+        if self.responses.width > 1:
             return None
         loosest = np.inf if self.is_penalised else LikelihoodSettings._field_defaults["tol"]
         return KernelSettings(
-            kernel,
+            "likelihood",
             self.fit_intercept,
             l1=self.alpha * self.l1_ratio,
             l2=self.alpha * (1 - self.l1_ratio),
             standardize=self.standardize,
-            frequencies=errors.frequencies,
             tol=min(self.tol, loosest),
             max_iter=self.max_iter,
+            on_total_loss=self.on_total_loss,
+            responses=self.responses,
         )
-
-    def r_squared(self, data: Dataset, fit: Fit) -> float:
-        """The share of the deviance that the fit removes; for classes, McFadden's measure."""
-        return explained_deviance(data, self.settings(data), fit.predictor)

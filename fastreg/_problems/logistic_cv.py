@@ -48,6 +48,7 @@ class TunedLikelihood(CrossValidated):
     Cs: Any
     l1_ratios: Array
     scorer: Scorer
+    chooses = "C", "l1_ratio"
 
     def is_degenerate(self, data: Dataset) -> bool:
         return self.likelihood.is_degenerate(data)
@@ -56,7 +57,7 @@ class TunedLikelihood(CrossValidated):
         # A small fit is one kernel call, so the threads go to the folds.
         side_by_side = self.likelihood.responses.m == 1 and self.scorer.is_thread_safe
         side_by_side &= data.X.n_rows * data.X.width > 4096 and is_small(data)
-        folds = [_FoldPath(self.likelihood, data, *split) for split in self.splits]
+        folds = [_FoldPath(self.likelihood, data, *split) for split in self.folding.split(data)]
         folds = [fold for fold in folds if fold.test.count]
         defined = np.zeros(len(folds), bool)
 
@@ -68,7 +69,7 @@ class TunedLikelihood(CrossValidated):
             if not defined.any():
                 defined[:] = ~np.isnan(scores).all(axis=1)
             if not defined.any() or np.isnan(scores[defined]).any():
-                raise ValueError(
+                raise NoRows(
                     f"The score {self.scorer.name!r} is undefined on every fold, or for only some "
                     'values of C. Use fewer folds, or scoring="neg_log_loss".'
                 )

@@ -20,6 +20,7 @@ from .least_squares import Polynomial, expansion_of
 class TunedPolynomial(CrossValidated):
     polynomial: Polynomial
     degrees: Array  # increasing; the data hold the powers up to the last
+    chooses = ("degree",)
 
     @property
     def is_penalised(self) -> bool:
@@ -30,7 +31,7 @@ class TunedPolynomial(CrossValidated):
 
     def at_best_degree(self, data: Dataset) -> tuple[Schema, Fit]:
         """The terms up to that degree, and their fit."""
-        folds, sums = make_folds(data, self.splits, by_sums=True)
+        folds, sums = make_folds(data, self.folding.split(data), by_sums=True)
         errors = np.array(
             [[self._errors(data, fold, k) for fold in folds] for k in self.degrees.tolist()]
         )

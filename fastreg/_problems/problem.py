@@ -3,15 +3,18 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
 from .._data.dataset import Dataset, Schema
+from .._families.links import IDENTITY
 from .._inference.basis import Basis
+from .._inference.information import explained_deviance
 from .._inference.sandwich import Request
 from .._inference.summary import r_squared
 from .._solvers.gather import gather_columns
+from .._solvers.glm.fit import LikelihoodSettings
 from .._solvers.polynomial import raw_matrix
 from .._solvers.predict import Predictor, error_sums
 from .._solvers.sums import Sums
@@ -20,25 +23,45 @@ from .fit import Fit
 from .responses import Responses
 
 
+class Tuning(NamedTuple):
+    """How many small fits each choose a factor for their penalties."""
+
+    alphas: Array | None  # decreasing; or None for a default grid
+    grid_size: int | None
+    folds: int  # consecutive ones; or 0 to leave out each row in turn
+    rule: str
+    eps: float = 0.0
+    by_r2: bool = False
+    l1_ratios: tuple[float, ...] = ()
+
+
 class KernelSettings(NamedTuple):
     """A problem as the kernels for many small fits take it.
 
     `l1` and `l2` multiply |coef| and coef ** 2 / 2, as in the model's own objective.
     """
 
-    kernel: str  # "least squares", "elastic net" or "logistic"
+    kernel: str  # "least squares", "elastic net" or "likelihood"
     fit_intercept: bool
     l1: Array | float = 0.0
     l2: Array | float = 0.0
     standardize: bool = False
-    frequencies: bool = False
     positive: bool = False
     tol: float = 0.0
     max_iter: int = 0
+    on_total_loss: bool = True  # whether the penalty is added to the summed loss, or to its mean
+    responses: Responses | None = None
+    tuning: Tuning | None = None
 
     @property
     def penalised(self) -> bool:
         return bool(np.any(self.l1) or np.any(self.l2))
+
+    @property
+    def needs_only_sums(self) -> bool:
+        """Whether one kernel finds the fit from the moments of its rows."""
+        is_free = self.kernel == "least squares" and not self.positive
+        return (is_free or self.kernel == "elastic net") and self.tuning is None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,6 +70,7 @@ class Problem:
 
     fit_intercept: bool
     responses: Responses | None = None  # of a likelihood; otherwise y is the scores plus noise
+    chooses: ClassVar[tuple[str, ...]] = ()  # the parameters that a fit chooses for itself
 
     @property
     def is_penalised(self) -> bool:
@@ -62,6 +86,15 @@ class Problem:
     def reads_residual_sum(self) -> bool:
         """Whether the fit depends on more of y than its products with the columns."""
         return False
+
+    @property
+    def couples_targets(self) -> bool:
+        """Whether the fit for one column of y depends on the others."""
+        return self.responses is not None and self.responses.family.classifies
+
+    def valid_errors(self, errors: Request) -> Request:
+        """Those that a fit has when these are asked for."""
+        return errors
 
     def check(self, errors: Request) -> None:
         """Refuse errors that the model does not have, even without a penalty."""
@@ -104,25 +137,37 @@ class Problem:
         """Whether y leaves an intercept without a finite estimate, whatever the penalty."""
         return False
 
-    def for_many(self, data: Dataset) -> tuple[Dataset, Problem]:
-        """The same rows and model, as many fits take them: one score for each column of y."""
-        return data, self
-
     def for_target(self, target: int) -> Problem:
         """The problem for one column of y."""
         return self
 
-    def kernel_settings(self, errors: Request) -> KernelSettings | None:
-        """For one target, if a kernel can make many such fits with these errors."""
+    def for_targets(self, count: int) -> Problem | None:
+        """The problem for so many separate targets, if they can share the work on X."""
         return None
 
-    def r_squared(self, data: Dataset, fit: Fit) -> float:
-        """For one target; uncentred if there is no intercept."""
+    def kernel_settings(self) -> KernelSettings | None:
+        """For one target, if a kernel can make many such fits."""
+        return None
+
+    def r_squared(self, data: Dataset, fit: Fit) -> Array:
+        """For each score; uncentred if there is no intercept.
+
+        For a likelihood it is the share of the deviance that the fit removes.
+        """
+        responses = self.responses
+        if responses is not None and responses.family.link is not IDENTITY:
+            m = responses.m
+            settings = LikelihoodSettings(responses.family, m, fit_intercept=self.fit_intercept)
+            shares = [
+                explained_deviance(own, settings, fit.predictor.select(slice(k * m, k * m + m)))
+                for k, own in enumerate(responses.separate(data))
+            ]
+            return np.repeat(shares, m)
         if fit.sums is not None:
-            return r_squared(fit.sums, self.fit_intercept, fit.predictor)[0]
+            return r_squared(fit.sums, self.fit_intercept, fit.predictor)
         errors = error_sums(data, fit.predictor)
         total = errors.total
         if not self.fit_intercept:
             about_zero = error_sums(data, Predictor(*(0 * x for x in fit.predictor)))
             total = about_zero.residual * (about_zero.unit / errors.unit) ** 2
-        return 1 - errors.residual[0] / total[0] if total[0] > 0 else np.nan
+        return 1 - errors.residual / np.where(total > 0, total, np.nan)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._data.dataset import Dataset, NoRows
-from .._solvers.folds import Split, make_folds
+from .._solvers.folds import Folding, Split, make_folds
 from .._solvers.gather import gather
 from .._solvers.least_squares import LeastSquaresSettings, solve
 from .._solvers.leave_one_out import LeaveOneOut, Spectrum
@@ -22,7 +22,9 @@ from .._typing import Array
 from .cross_validation import BOTH_SIDES, Candidates, CrossValidated
 from .fit import Fit
 from .least_squares import troubles
+from .problem import KernelSettings, Tuning
 
+EACH_ROW = Folding(lambda data: [])
 _FEW_DUMMIES = 1024  # for more, a factor for each fold and alpha costs more than iterating
 
 
@@ -38,7 +40,7 @@ class _HeldOut(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class TunedRidge(CrossValidated):
-    """Without `splits`, each row is left out in turn."""
+    """With EACH_ROW as its `folding`, each row is left out in turn."""
 
     alphas: Array | None  # None for a grid that spans the spectrum of X
     grid_size: int | None
@@ -46,13 +48,28 @@ class TunedRidge(CrossValidated):
     by_r2: bool
     per_target: bool
     keeps_errors: bool
+    chooses = ("alpha",)
+
+    @property
+    def couples_targets(self) -> bool:
+        return not self.per_target
+
+    def kernel_settings(self) -> KernelSettings | None:
+        alphas = None if self.alphas is None else np.unique(self.alphas)[::-1]
+        has_folds = self.folding.count > 0
+        if not (has_folds or self.folding is EACH_ROW) or (alphas is not None and not alphas.all()):
+            return None
+        tuning = Tuning(alphas, self.grid_size, self.folding.count, self.rule, by_r2=self.by_r2)
+        return KernelSettings(
+            "least squares", self.fit_intercept, l2=1.0, standardize=self.standardize, tuning=tuning
+        )
 
     def _tuned_fit(self, data: Dataset) -> Fit:
         k = data.y.width
         ridge = LeastSquaresSettings(self.fit_intercept, np.ones(k), self.standardize)
         met: list[str] = []
-        if self.splits:
-            held = _by_folds(data, ridge, self.splits, met)
+        if splits := self.folding.split(data):
+            held = _by_folds(data, ridge, splits, met)
         else:
             held = _by_leaving_one_out(data, ridge, self.keeps_errors)
         by_r2 = self.by_r2 and held.variances.all()  # R² has no meaning where y is constant
@@ -77,7 +94,8 @@ class TunedRidge(CrossValidated):
             attributes["cv_results_"] = squares[:, 0] if data.schema.y.flat else squares
         ridge = ridge._replace(alpha=np.resize(chosen, k))
         solution = solve(held.sums, ridge, data.threads) if held.sums else fit_rows(data, ridge)[0]
-        warnings = tuple(warning for choice in choices for warning in choice.edge_warnings())
+        edges = {str(x): x for choice in choices for x in choice.edge_warnings()}
+        warnings = tuple(edges.values())
         warnings += troubles([*met, solution.trouble])
         return Fit(solution.predictor, self.fit_intercept, attributes=attributes, warnings=warnings)
 

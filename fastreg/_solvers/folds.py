@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import itertools
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,15 @@ from .sums import Sums
 
 Rows = Any  # a slice or indices; for chunks, a `Share`
 Split = tuple[Rows | None, Rows]  # (train, test); None trains on all other rows
+
+
+
+class Folding(NamedTuple):
+    """How to split the rows of a fit."""
+
+    split: Callable[[Dataset], list[Split]]
+    count: int = 0  # of the folds, if they are consecutive
+
 
 _EMPTY_FOLD = "cv leaves a fold with no rows of positive weight to train or test on."
 

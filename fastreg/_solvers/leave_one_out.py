@@ -16,6 +16,7 @@ from .._typing import Array
 from .cholesky import choose_factor
 from .folds import Fold, sums_of_others
 from .gather import gather
+from .grids import ridge_grids
 from .least_squares import LeastSquaresSettings, penalty_units
 from .ridge_folds import ridge_errors
 from .search import require_squarable
@@ -24,6 +25,8 @@ from .svd import left_vectors
 
 _LEAST_COMPLEMENT = 1e-7  # of a leverage; below it, the row is refitted without
 _TASK_WORK = 2**25
+_BLOCK_TARGETS = 8
+_FEW_ROWS = 2**14  # with fewer, the threads go to the targets
 
 
 class Spectrum:
@@ -57,13 +60,8 @@ class Spectrum:
 
     def default_grid(self, count: int | None) -> Array:
         """From where every coordinate is shrunk away to where none is touched."""
-        if not len(self.singular):
-            return np.ones(1)
         require_squarable(self.singular, "X")
-        top, bottom = 2 * np.log10([self.singular.max(), self.singular.min()])
-        bottom += min(np.log10(len(self.singular)) - self._log_weight, 0.0) - 2
-        top, bottom = np.clip([top + 2, bottom], -290, 290)
-        return np.logspace(top, bottom, count or int(np.clip(4 * (top - bottom), 2, 100)))
+        return ridge_grids(self.singular[None], self._log_weight, count)[0]
 
 
 class _Single(NamedTuple):
@@ -121,53 +119,64 @@ class LeaveOneOut:
         weights = np.ldexp(np.ones(n) if data.weights is None else data.weights, -2 * exponent)
         kept = np.zeros((n * self.keep, k, len(alphas)))
         doubtful = np.zeros(n, bool)
-        sums = [
-            self._closed_form(data, t, alphas, weights, exponent, doubtful, kept[:, t])
-            for t in range(k)
-        ]
+        beta = self.spectrum.factor.coefficients(1)[0]
+        blocks = [slice(*span) for span in spans(k, _BLOCK_TARGETS)]
+        is_short = n < _FEW_ROWS and len(blocks) > 1
+
+        def task(own: slice) -> Array:
+            rows = data.replaced(y=data.y.select((own.start, own.stop)))
+            rows = rows.replaced(threads=1) if is_short else rows
+            shared = alphas, weights, exponent, doubtful
+            return self._closed_form(rows, own, beta[own], *shared, kept[:, own])
+
+        sums = map_tasks(task, blocks, data.threads if is_short else 1)
         singles = [
             _Single(data.start + row, gather(data.subset(slice(row, row + 1)), exact=True)[0])
             for row in np.flatnonzero(doubtful).tolist()
         ]
-        return np.stack(sums, axis=2), [kept], singles
+        return np.concatenate(sums, axis=2), [kept], singles
 
     def _closed_form(
         self,
         data: Dataset,
-        target: int,
+        targets: slice,
+        beta: Array,
         alphas: Array,
         weights: Array,
         exponent: int,
         doubtful: Array,
         kept: Array,
     ) -> Array:
-        """One target's sums of weighted squares and fourth powers, (2, alphas)."""
+        """Sums of weighted squares and fourth powers, (2, alphas, targets), for a few `targets`."""
         spectrum = self.spectrum
         system = self.spectrum.system
         d = system.d
         rank = len(spectrum.from_design)
         count = len(alphas)
         taken, left = spectrum.shrinkage(alphas)
-        # The last coordinate is the unpenalised residual. If the fit passes through every row,
-        # that is zero and the leverages are one: leaving them out avoids cancelling.
+        # The last coordinates are the unpenalised residuals. If the fit passes through every row,
+        # those are zero and the leverages are one: leaving them out avoids cancelling.
         saturated = rank == system.count
-        rotation = np.zeros((rank + 1 + TARGETS, d + 1))
+        k = len(beta)
+        rotation = np.zeros((rank + k + TARGETS, d + k))
         rotation[:rank, :d] = spectrum.from_design
-        rotation[rank] = np.append(-spectrum.factor.coefficients(1)[0, target], 1.0)
-        to_residual, to_leverage = np.zeros((2, count + TARGETS, rank + 1))
-        to_residual[:count, :rank] = taken * spectrum.targets[target]
-        to_residual[:, rank] = not saturated
+        rotation[rank : rank + k] = np.hstack([-beta, np.eye(k)])
+        to_residual = np.zeros((k * count + TARGETS, rank + k))
+        by_target = to_residual[: k * count].reshape(k, count, -1)
+        by_target[:, :, :rank] = taken * spectrum.targets[targets, None]
+        by_target[:, :, rank:] = np.eye(k)[:, None] * (not saturated)
+        to_leverage = np.zeros((count + TARGETS, rank + k))
         to_leverage[:count, :rank] = -taken if saturated else left
         limits = (0.0, -np.inf) if saturated else (1.0, _LEAST_COMPLEMENT)
-        table = data.table().select((0, d), (d + target, d + target + 1))
-        columns = np.append(np.arange(d), d + target)
+        table = data.table()
+        columns = np.append(np.arange(d), d + np.arange(targets.start, targets.stop))
         scale = np.ldexp(1.0, exponent - system.exponent[columns])
         shift = system.shift[columns] * scale
-        squares = np.zeros(kept.shape)
+        squares = np.zeros((len(kept), k * count))
 
         def task(span: tuple[int, int]) -> Array:
-            sums = np.zeros((count, 2, LANES))
-            work = np.zeros(kernels.work_size(d + 1, rank + 1, count))
+            sums = np.zeros((k * count, 2, LANES))
+            work = np.zeros(kernels.work_size(d + k, rank + k, k * count))
             for start, rows, layout in table.blocks(*span):
                 kernels.add_errors(
                     layout,
@@ -184,11 +193,11 @@ class LeaveOneOut:
                     doubtful[start:],
                     squares[start:],
                 )
-            return sums.sum(axis=2).T
+            return sums.sum(axis=2).reshape(k, count, 2).T
 
-        size = DEPTH * max(1, _TASK_WORK // (DEPTH * (rank + 8) * (d + 2 * count)))
+        size = DEPTH * max(1, _TASK_WORK // (DEPTH * (rank + 8) * (d + (1 + k) * count)))
         parts = map_tasks(task, spans(table.n_rows, size), data.threads)
-        kept[:] = squares
+        kept[:] = squares.reshape(kept.shape)
         return np.sum(parts, axis=0)
 
     def _refits(self, singles: list[_Single], alphas: Array) -> list[Array]:

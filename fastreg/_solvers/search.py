@@ -8,7 +8,7 @@ import numpy as np
 from .._typing import Array
 
 _FLAT = 1e-6  # a relative change in the error that is not worth another decade
-_MOST_DECADES = 40
+MOST_DECADES = 40
 _SQUARABLE = 1e140  # leaves room in float64 for a square times the number of rows
 
 
@@ -22,6 +22,48 @@ def require_squarable(sizes: Array, name: str) -> None:
         )
 
 
+# The next three take a row for each problem, whose decreasing alphas may end in NaN.
+
+
+def chosen_places(mean: Array, error: Array | None) -> Array:
+    """The best alpha's; or that of the largest within the best one's standard `error` of it."""
+    best = np.where(np.isnan(mean), np.inf, mean).argmin(axis=1)
+    if error is None:
+        return best
+    return (mean <= (mean + error)[np.arange(len(best)), best, None]).argmax(axis=1)
+
+
+def open_edges(alphas: Array, mean: Array) -> Array:
+    """-1 or 1 if the smallest or largest alpha is best and the curve has not levelled off."""
+    rows = np.arange(len(mean))
+    last = np.count_nonzero(alphas >= 0, axis=1) - 1
+    best = chosen_places(mean, None)
+    side = (best == 0).astype(np.int64) - (best == last)
+    least = mean[rows, best]
+    is_exact = (least >= 0) & (least <= 1e-20 * np.fmax.reduce(mean, axis=1))
+    with np.errstate(all="ignore"):
+        ratio = alphas[rows, best] / np.maximum(alphas[rows, best + side], 1e-300)
+        falls = mean[rows, best + side] - least > _FLAT * np.abs(np.log10(ratio) * least)
+    return side * (falls & ~is_exact)
+
+
+def next_decade(first: Array, alphas: Array, sides: Array) -> Array:
+    """The values beyond `alphas` on the given side, spaced as the `first` grid was."""
+    ratio = first[:, :1] / first[:, 1:2]
+    most = np.count_nonzero(first >= 0, axis=1)[:, None]
+    counts = np.minimum(np.ceil(1 / np.log10(ratio)), most)
+    steps = np.arange(1.0, 1 + counts.max())
+    lower = np.fmin.reduce(alphas, axis=1)[:, None] / ratio**steps
+    higher = alphas[:, :1] * ratio ** (counts + 1 - steps)
+    return np.where(steps > counts, np.nan, np.where(sides[:, None] < 0, lower, higher))
+
+
+def fold_error(errors: Array) -> Array | None:
+    """The standard error of the mean over the folds, which are the last axis."""
+    folds = errors.shape[-1]
+    return np.std(errors, axis=-1, ddof=1) / folds**0.5 if folds > 1 else None
+
+
 class Curve(NamedTuple):
     alphas: Array  # decreasing
     errors: Array  # (alphas, folds, targets); lower is better
@@ -31,41 +73,23 @@ class Curve(NamedTuple):
         return self.errors.mean(axis=(1, 2))
 
     def choose(self, rule: str, spread: Array | None = None) -> int:
-        """The best alpha's place; for "1se" the largest alpha within a standard error of it.
-
-        The error is that of the mean over folds, unless `spread` gives it for each alpha.
-        """
-        best = int(np.argmin(self.mean))
-        folds = self.errors[:, :, :].mean(axis=2)
-        if rule == "min" or (spread is None and folds.shape[1] < 2):
-            return best
-        error = (
-            np.std(folds[best], ddof=1) / folds.shape[1] ** 0.5 if spread is None else spread[best]
-        )
-        return int(np.argmax(self.mean <= self.mean[best] + error))
+        """For "1se" the error is that over folds, unless `spread` gives it for each alpha."""
+        if rule == "1se" and spread is None:
+            spread = fold_error(self.errors.mean(axis=2))
+        return int(chosen_places(self.mean[None], spread if rule == "1se" else None)[0])
 
     def open_edge(self) -> int:
-        """-1 or 1 if the smallest or largest alpha is best and the curve has not levelled off."""
-        mean = self.mean
-        if len(mean) < 2 or 0 <= mean.min() <= 1e-20 * mean.max():
-            return 0
-        for side, edge, inner in ((-1, -1, -2), (1, 0, 1)):
-            if np.argmin(mean) == edge % len(mean) and self.alphas[edge] > 0:
-                decades = abs(np.log10(self.alphas[edge] / max(self.alphas[inner], 1e-300)))
-                return side if mean[inner] - mean[edge] > _FLAT * decades * abs(mean[edge]) else 0
-        return 0
+        return int(open_edges(self.alphas[None], self.mean[None])[0])
 
 
 def search(alphas: Array, errors_at: Callable[[Array], Array], sides: tuple[int, ...]) -> Curve:
     """The curve on a geometric grid, extended a decade at a time on the given open `sides`."""
     curve = Curve(alphas, errors_at(alphas))
-    for _ in range(_MOST_DECADES):
+    for _ in range(MOST_DECADES):
         side = curve.open_edge()
         if side not in sides:
             break
-        ratio = alphas[0] / alphas[1]
-        factors = ratio ** np.arange(1.0, 1 + min(np.ceil(1 / np.log10(ratio)), len(alphas)))
-        more = curve.alphas[-1] / factors if side < 0 else curve.alphas[0] * factors[::-1]
+        more = next_decade(alphas[None], curve.alphas[None], np.array([side]))[0]
         pieces = [curve, Curve(more, errors_at(more))][::-side]
         curve = Curve(*map(np.concatenate, zip(*pieces, strict=True)))
     return curve

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from .._batch.deficient import Deficient
+from .._batch.timeline import Timeline
 from .._data.cells import Cells
 from .._data.columns import Columns, Expansion, Factor, Learnt
 from .._data.dataset import Schema
@@ -47,6 +48,7 @@ _RECORDS: dict[str, Callable[..., Any]] = {
     "sandwich": Sandwich,
     "schema": Schema,
     "sums": Sums,
+    "timeline": Timeline,
 }
 _NAMES = {record: name for name, record in _RECORDS.items()}
 _BUILDERS = _RECORDS | labels.BUILDERS | {"family": Family.named}

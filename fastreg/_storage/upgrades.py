@@ -50,7 +50,25 @@ def upgraded(members: dict[str, Any], number: int, name: str) -> dict[str, Any]:
     if number < 4:  # the weights of the levels were not kept, so unseen ones cannot be averaged
         unseen = "raise" if schema is not None and schema.x.encoded.categories else "average"
         members |= _ADDED_IN_4.get(name, {"unseen": unseen})
+        if name == "Fits":
+            members |= _added_to_fits(members)
     return members
+
+
+def _added_to_fits(members: dict[str, Any]) -> dict[str, Any]:
+    """Their noise was not kept. Tests take each fit to have full rank, and a row for each weight."""
+    family = members["_family"]
+    unknown = np.full(members["n"].shape, np.nan)
+    rest = members["n"] - members["coef"].shape[-1] - members["_fit_intercept"]
+    return {
+        "sigma": unknown,
+        "df_resid": unknown,
+        "chosen": {},
+        "_coupling": "single" if members["classes"] is None else "binary",
+        "_df": np.maximum(rest, 1.0) if family is None or family.has_dispersion else np.inf,
+        "_timeline": None,
+        "_row_labels": members["_index"] if members["_kind"] == "window" else [],
+    }
 
 
 def _reopened(schema: Schema, sums: Sums) -> tuple[Schema, Sums | None]:

@@ -76,6 +76,20 @@ class Partitions(Source):
             ]
         return results[0].compute()
 
+    def shuffled(
+        self,
+        split: Callable[[Chunk, int], list[tuple[int, Any]]],
+        gather: Callable[[list[Any]], Result],
+    ) -> list[Result]:
+        """`split` numbers a chunk's pieces below a count, and `gather` takes those of one number."""
+        import dask.bag
+
+        count = len(self._parts)
+        pieces = dask.bag.from_delayed(self._tasks(lambda x: split(x, count), range(count)))
+        groups = pieces.groupby(operator.itemgetter(0), shuffle="tasks")
+        results = groups.map(lambda group: gather([piece for _, piece in group[1]]))
+        return [x for own in dask.compute(*results.to_delayed()) for x in own]
+
     def find(self, task: Callable[[Chunk], Result | None], first: int = 0) -> Result | None:
         results = (self._tasks(task, [at])[0].compute() for at in range(first, len(self._parts)))
         return next((result for result in results if result is not None), None)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._kernels.penalty import HUGE
+from ..._machine import cached
 from ..._typing import Array
 from ..predict import Predictor
 from ..sums import Sums
@@ -49,7 +50,7 @@ class Scaling:
         deviation = sums.deviations()
         return cls.of(p, sums.shift[1:], mean[1:], deviation[1:], centred)
 
-    @property
+    @cached
     def inverse(self) -> Array:
         return reciprocal(self.norm)
 

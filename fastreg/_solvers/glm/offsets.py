@@ -9,7 +9,7 @@ from ..._families import Family
 from ..._kernels.elementary import LARGEST_POWER
 from ..predict import Predictor, predict
 
-_HARMLESS = 30.0  # offsets within this of zero cannot be what takes a score out of range
+HARMLESS = 30.0  # offsets within this of zero cannot be what takes a score out of range
 
 
 def require_plausible_offsets(data: Dataset, family: Family, fit: Predictor) -> None:
@@ -21,7 +21,7 @@ def require_plausible_offsets(data: Dataset, family: Family, fit: Predictor) -> 
         kept = slice(None) if part.kept is None else part.kept
         offsets = part.kept_offsets()
         worst = 0.0
-        if np.abs(offsets).max() > _HARMLESS:
+        if np.abs(offsets).max() > HARMLESS:
             scores = predict(part.X, fit, part.threads)[0][kept] + offsets
             worst = family.misfit(scores, part.y.column(0)[kept]).max()
         return [(worst, offsets.min(), offsets.max())]

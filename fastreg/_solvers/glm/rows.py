@@ -23,7 +23,7 @@ from .frames import Frame, design_of
 _SAMPLE_SHARE = 8  # a sample takes at most one row in this many
 _TASK_WORK = 2**21  # numbers read in one task
 _TASK_ROWS = 2**14
-_LEAST_CURVATURE = 1e-3  # over the slope
+LEAST_CURVATURE = 1e-3  # over the slope
 _USE_PENALTY = "Use a penalty, under which the cost follows the rows plus the columns."
 NOTHING = np.empty((0, 0))
 
@@ -232,7 +232,7 @@ class Rows:
         """A confidently wrong row has a slope but no curvature, and would ask for a leap."""
         slopes, curvature, _ = self.derivatives(beta)
         least = np.abs(slopes, out=slopes)[0] if self.m == 1 else np.abs(slopes).mean(axis=0)
-        return np.maximum(curvature, np.multiply(least, _LEAST_CURVATURE, out=least), out=curvature)
+        return np.maximum(curvature, np.multiply(least, LEAST_CURVATURE, out=least), out=curvature)
 
     def curved_sums(self, beta: Array, exact: bool) -> Sums:
         """Of the design under the `safe_curvature`, in this frame."""

@@ -1,0 +1,209 @@
+"""Predictions and residuals of many fits, each row by its own."""
+
+import warnings
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from scipy import special
+
+from .._data.arguments import Arguments, is_reordered
+from .._data.classes import split_labels
+from .._data.columns import listing
+from .._data.encoding import Encoder
+from .._data.finite import require_finite
+from .._data.formulas import sides
+from .._data.groups import Groups, read_groups
+from .._data.inputs import read_input
+from .._data.labels import label_tuples, places_among
+from .._data.quality import warn_of_unseen
+from .._data.reading import for_new_rows, read_design
+from .._data.recipe import Recipe
+from .._data.stacks import all_in_turn, is_listed, is_shared, unstack, with_a_row_for_each_problem
+from .._data.table import Table
+from .._inference.arguments import check_count
+from .._machine import run_tasks, thread_count
+from .._records import counted
+from .._typing import Array
+from ..exceptions import UnseenLevelWarning, caller_level
+from .exports import Index
+
+if TYPE_CHECKING:
+    from .fits import Fits
+
+
+class NewRows(NamedTuple):
+    """Those of all problems in turn."""
+
+    fits: Fits
+    given: Arguments
+    which: Array  # each row's fit, or -1
+    recipe: Recipe
+    lengths: Array | None  # of the problems, if there are such
+
+    @classmethod
+    def of(cls, fits: Fits, given: Arguments, lag: int) -> NewRows:
+        kind = fits._kind
+        if kind == "column":
+            raise TypeError("A scan keeps no coefficients for its covariates, so it cannot predict.")
+        if kind != "window" and (given.groups is None) == (kind == "group"):
+            raise ValueError("predict takes groups after fit_groups, which needs them.")
+        if check_count(lag, "lag", 0) and kind != "window":
+            raise ValueError("lag is for the windows of fit_rolling.")
+        lengths = None
+        if kind == "problem":
+            given, lengths = _unstacked(given, len(fits))
+        given = for_new_rows(given, fits._schema)
+        given.require_same_order()
+        n = given.X.shape[0] if hasattr(given.X, "shape") else len(given.X)
+        if kind == "group":
+            which = _fits_of_groups(fits, given.groups, n)
+        elif kind == "window":
+            which = _fits_of_windows(fits, given, n, lag)
+        else:
+            which = np.zeros(n, np.int64) if lengths is None else np.arange(len(fits)).repeat(lengths)
+        recipe = Recipe(
+            "this result",
+            fits._missing,
+            thread_count(fits._n_jobs),
+            takes_offset=fits._family is not None,
+            reserved=given.reserved,
+            unseen=fits._unseen,
+            fits=which,
+        )
+        if fits._schema.x.encoded.formula is not None:  # a lag looks back within each group
+            recipe = recipe._replace(groups=fits._groups if kind == "window" else which)
+        return cls(fits, given, which, recipe, lengths)
+
+    def means(self) -> Array:
+        """(rows, outputs)."""
+        fits = self.fits
+        outputs = fits._schema.y.width
+        schemas = (fits._schema._replace(cells=cells) for cells in fits._cells)
+        designs = [read_design(self.given, own, self.recipe, outputs) for own in schemas]
+        scores = self._scores(designs[0][0])
+        for target, (table, _) in enumerate(designs[1:], 1):
+            scores[:, target] = self._scores(table)[:, target]
+        if fits._unseen == "average":
+            warn_of_unseen(max((own[0] for own in designs), key=lambda x: len(x.unseen_rows)))
+        if (offsets := designs[0][1]) is not None:
+            is_turned = fits._coupling == "binary" and fits.classes[0] > fits.classes[1]  # type: ignore[index]
+            scores += -offsets if is_turned else offsets
+        if fits._coupling == "ovr":
+            return special.softmax(special.log_expit(scores), axis=1)
+        return fits._family.link.inverse(scores) if fits._family else scores
+
+    def _scores(self, table: Table) -> Array:
+        fits = self.fits
+        outputs = fits._schema.y.width
+        result = np.full((table.n_rows, outputs), np.nan)
+        rounding = table.rounding().max(initial=0.0)
+
+        def task(span: tuple[int, int]) -> None:
+            own = self.which[slice(*span)]
+            block = table.read(*span)[0]
+            coef = fits.coef[own].reshape(len(own), outputs, table.width)
+            with np.errstate(invalid="ignore"):
+                # A row that does not use a coefficient can do without it.
+                fitted = np.einsum("itj,ji->it", np.where(block.T[:, None] == 0, 0.0, coef), block)
+                fitted += fits.intercept[own].reshape(fitted.shape)
+            if fits._deficient is not None:
+                fits._deficient.predict(block.T, own, rounding, fitted)
+            fitted[own < 0] = np.nan
+            result[slice(*span)] = fitted
+
+        threads = self.recipe.threads
+        require_finite(table, "X", fits._schema.x, threads, allow_missing=fits._missing == "drop")
+        run_tasks(task, table.row_spans() if len(fits) else [], threads)
+        if fits._unseen == "nan":
+            result[table.unseen_rows] = np.nan
+        return result
+
+    def observed(self) -> Array:
+        """y as `means` estimates it: for classes, as ones and zeros."""
+        fits = self.fits
+        like = fits._schema.x.encoded
+        y = self.given.y
+        if like.formula is not None:
+            recipe = self.recipe._replace(classifies=fits.classes is not None)
+            y = sides.response(like.formula, Encoder(self.given.X, recipe, like), y)
+        if y is None:
+            raise ValueError("residuals requires y to be passed, but the target y is None.")
+        y, labels = (y, None) if fits.classes is None else split_labels(y)
+        table, columns = read_input(y, "y", None if labels else fits._schema.y, Recipe("this result"))
+        if table.n_rows != len(self.which):
+            raise ValueError(f"X has {len(self.which):,} rows but y has {table.n_rows:,}.")
+        require_finite(table, "y", columns, 1, allow_missing=fits._missing == "drop")
+        values = table.read(0, table.n_rows)[0].T
+        if labels is None or fits.classes is None:
+            return values
+        kept = np.flatnonzero(values[:, 0] == 0)
+        found, codes = labels.distinct(0, kept)
+        if len(strays := found[(places := places_among(found, fits.classes)) < 0]):
+            raise ValueError(f"y holds {listing(list(map(repr, strays.tolist())))}: no fitted class.")
+        indicators = np.full((len(values), len(fits.classes)), np.nan)
+        indicators[kept] = places[codes, None] == np.arange(len(fits.classes))
+        return indicators[:, fits._coupling == "binary" :]
+
+    def shaped(self, values: Array, X: Any) -> Any:
+        """As X came."""
+        values = values[:, 0] if self.fits._schema.y.flat else values
+        lengths = self.lengths
+        if lengths is None:
+            return values
+        if is_listed(X) and not is_shared(X, 2):
+            return np.split(values, np.cumsum(lengths)[:-1])
+        return values.reshape(len(lengths), len(values) // len(lengths), *values.shape[1:])
+
+
+def _unstacked(given: Arguments, count: int) -> tuple[Arguments, Array]:
+    if is_shared(given.X, 2):
+        given = with_a_row_for_each_problem(given.resolved())[0]
+        given = given._replace(X=[given.X] * count)
+    X, lengths = unstack(given.X, "X", (2,))
+    if len(lengths) != count:
+        raise ValueError(f"X has {len(lengths):,} problems, but there are {count:,} fits.")
+    return all_in_turn(given._replace(X=X), lengths), lengths
+
+
+def _fits_of_groups(fits: Fits, groups: Any, n: int) -> Array:
+    found, keys, names = read_groups(groups, n, fits._missing)
+    if sorted(names) == sorted(fits._index_names):
+        keys = [keys[names.index(name)] for name in fits._index_names]
+    if len(keys) != len(fits._index):
+        raise ValueError(f"groups has {len(keys)} columns, but the fit's had {len(fits._index)}.")
+    places = np.array([*(fits._places.get(key, -1) for key in label_tuples(keys)), -1])
+    if len(unseen := np.flatnonzero(places[:-1] < 0)) and fits._unseen != "nan":
+        labels = [", ".join(map(repr, x)) for x in label_tuples([key[unseen] for key in keys])]
+        message = f"groups holds labels that were not fitted: {listing(labels)}."
+        if fits._unseen == "raise":
+            raise ValueError(message)
+        rows = counted(np.diff(found.bounds)[unseen].sum(), "row")
+        warnings.warn(f"{message} Their {rows} get NaN.", UnseenLevelWarning, caller_level())
+    return places[found.codes(n)]
+
+
+def _fits_of_windows(fits: Fits, given: Arguments, n: int, lag: int) -> Array:
+    timeline = fits._timeline
+    count = len(fits) if timeline is None else timeline.n
+    if n != count:
+        raise ValueError(
+            f"X has {n:,} rows, but the windows were fitted on {count:,}. To predict later rows, "
+            "fit with them included, with y as gaps, and use lag=1."
+        )
+    labels = fits._row_labels
+    is_indexed = labels and nw.dependencies.is_pandas_dataframe(given.X)
+    if is_indexed and is_reordered(given.X.index, Index(labels, [None] * len(labels)).to_pandas()):
+        raise ValueError(
+            "X has the index labels of the windows in a different order. Put its rows in the "
+            "order of the fit, or reset its index to pair them by position."
+        )
+    if timeline is None:
+        if lag:
+            raise ValueError("These windows were stored without their order. Fit them again.")
+        return np.arange(n)
+    if given.groups is not None:
+        codes = read_groups(given.groups, n, fits._missing).groups.codes(n)
+        if not np.array_equal(codes, Groups(timeline.bounds, timeline.order).codes(n)):
+            raise ValueError("groups differ from those of the fit. Pass its rows, in its order.")
+    return timeline.fits_of_rows(lag)
