@@ -2,14 +2,14 @@
 
 from . import plot
 from ._drivers.batch import fit_batch
+from ._drivers.bootstrap import bootstrap
+from ._drivers.fits import Fits, SingleFit
 from ._drivers.groups import fit_groups
+from ._drivers.precompile import precompile
+from ._drivers.resamples import Bootstrap
 from ._drivers.rolling import fit_rolling
 from ._drivers.scan import fit_scan
 from ._drivers.summaries import FitsSummary
-from ._drivers.bootstrap import bootstrap
-from ._drivers.fits import Fits, SingleFit
-from ._drivers.precompile import precompile
-from ._drivers.resamples import Bootstrap
 from ._estimators.bayesian import BayesianRidge
 from ._estimators.elastic_net import ElasticNet, Lasso, enet_path, lasso_path
 from ._estimators.elastic_net_cv import ElasticNetCV, LassoCV

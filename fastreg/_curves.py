@@ -1,7 +1,5 @@
 """Rows that vary in one column only, for drawing a fitted curve."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import narwhals.stable.v2 as nw

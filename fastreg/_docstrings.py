@@ -1,16 +1,13 @@
 """Docstrings in which every parameter and attribute has an entry, with shared ones written once."""
 
-from __future__ import annotations
-
 import dataclasses
 import inspect
 import re
+from annotationlib import Format
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from ._entries import ATTRIBUTES, PARAMETERS
-
-_Documented = TypeVar("_Documented", bound=Callable[..., Any])
 
 _HEADING = re.compile(r"^(\w+)\n-{4,}\n", re.MULTILINE)
 _ENTRY = re.compile(
@@ -41,7 +38,8 @@ _SHARED = {"Parameters": entries(PARAMETERS), "Attributes": entries(ATTRIBUTES)}
 def _defaults(function: Callable[..., Any]) -> dict[str, str]:
     """For each parameter, what follows its type."""
     words = {}
-    for name, parameter in inspect.signature(function).parameters.items():
+    signature = inspect.signature(function, annotation_format=Format.STRING)  # imports nothing
+    for name, parameter in signature.parameters.items():
         if parameter.default is None:
             words[name] = ", optional"
         elif parameter.default is not parameter.empty:
@@ -83,13 +81,15 @@ def _complete(owner: Any, like: Any = None) -> None:
     owner.__doc__ = "\n\n".join(parts)
 
 
-def documented(like: Any = None) -> Callable[[_Documented], _Documented]:
+def documented[Documented: Callable[..., Any]](
+    like: Any = None,
+) -> Callable[[Documented], Documented]:
     """Complete the docstring of a function, or those of a class and its public methods.
 
     An entry comes from the docstring itself, else from that of `like`, else from `_entries`.
     """
 
-    def complete(owner: _Documented) -> _Documented:
+    def complete(owner: Documented) -> Documented:
         _complete(owner, like)
         for name, member in vars(owner).items():
             if inspect.isfunction(member) and not name.startswith("_"):

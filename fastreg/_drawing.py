@@ -1,7 +1,5 @@
 """The pieces that plots share. Names from the user's data are never read as mathematics."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import joblib
 import numba
@@ -18,9 +18,6 @@ from threadpoolctl import ThreadpoolController
 
 from ._typing import Array
 from .exceptions import MemoryLimitError
-
-_Item = TypeVar("_Item")
-_Result = TypeVar("_Result")
 
 MAX_THREADS = 256
 _SERIAL_BLAS_SIZE = 1500  # up to here LAPACK gains less from threads than their spinning costs
@@ -51,23 +48,6 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_reset_in_child)
 
 
-class cached(Generic[_Result]):
-    """A property that is computed once.
-
-    Before Python 3.12, `functools.cached_property` takes a lock that a forked child may inherit.
-    """
-
-    def __init__(self, compute: Callable[[Any], _Result]) -> None:
-        self._compute = compute
-        self.__doc__ = compute.__doc__
-
-    def __get__(self, instance: Any, owner: type | None = None) -> _Result:
-        if instance is None:
-            return self  # type: ignore[return-value]
-        value = vars(instance)[self._compute.__name__] = self._compute(instance)
-        return value
-
-
 @functools.cache
 def _cores() -> int:
     return int(min(joblib.cpu_count(), numba.config.NUMBA_NUM_THREADS))
@@ -80,11 +60,11 @@ def thread_count(n_jobs: int | None) -> int:
     return min(MAX_THREADS, n_jobs if n_jobs > 0 else max(1, _cores() + 1 + n_jobs))
 
 
-def run_tasks(
-    task: Callable[[_Item], _Result],
-    items: Sequence[_Item],
+def run_tasks[Item, Result](
+    task: Callable[[Item], Result],
+    items: Sequence[Item],
     threads: int,
-    merge: Callable[[_Item, _Result], None] = lambda item, result: None,
+    merge: Callable[[Item, Result], None] = lambda item, result: None,
 ) -> None:
     """Run `task` on each item, and `merge` the results one at a time in the items' order.
 
@@ -96,7 +76,7 @@ def run_tasks(
         return
 
     turn = threading.Condition()
-    finished: dict[int, _Result] = {}
+    finished: dict[int, Result] = {}
     started = merged = 0
     failed = False
 
@@ -134,15 +114,15 @@ def run_tasks(
             helper.result()
 
 
-def map_tasks(
-    task: Callable[[_Item], _Result], items: Sequence[_Item], threads: int
-) -> list[_Result]:
-    results: list[_Result] = []
+def map_tasks[Item, Result](
+    task: Callable[[Item], Result], items: Sequence[Item], threads: int
+) -> list[Result]:
+    results: list[Result] = []
     run_tasks(task, items, threads, lambda item, result: results.append(result))
     return results
 
 
-def in_background(task: Callable[[_Item], _Result], item: _Item) -> Future[_Result]:
+def in_background[Item, Result](task: Callable[[Item], Result], item: Item) -> Future[Result]:
     return _state.pool.submit(task, item)
 
 

@@ -1,7 +1,5 @@
 """A progress bar that threads share, and that appears only when a job turns out to be long."""
 
-from __future__ import annotations
-
 import sys
 import threading
 import time

@@ -2,14 +2,12 @@
 
 import enum
 import html
-from typing import NamedTuple, TypeVar
-
-_Class = TypeVar("_Class", bound=type)
+from typing import NamedTuple
 
 _SHOWN_ROWS = 60
 
 
-def public(cls: _Class) -> _Class:
+def public[Class: type](cls: Class) -> Class:
     """Make pickles name the class as `fastreg.Name`, wherever it is defined."""
     cls.__module__ = "fastreg"
     return cls
@@ -42,7 +40,7 @@ class Grid(NamedTuple):
         rows = self._shown()
         first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
         return "\n".join(
-            "  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths)]).rstrip()
+            "  ".join([row[0].ljust(first), *map(str.rjust, row[1:], widths, strict=True)]).rstrip()
             for row in rows
         )
 

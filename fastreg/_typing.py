@@ -2,15 +2,14 @@
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from datetime import timedelta
-from typing import Any, Literal, Protocol, TypeAlias, TypeVar
+from typing import Any, Literal, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 Array = np.ndarray[Any, np.dtype[Any]]
 
-Result = TypeVar("Result")
-Merge = Callable[[Result, Result], Result]
+type Merge[Result] = Callable[[Result, Result], Result]
 
 
 class FrameLike(Protocol):
@@ -39,15 +38,15 @@ class Splitter(Protocol):
 
 
 # What public functions take.
-Records: TypeAlias = Mapping[str, Any] | Sequence[Mapping[str, Any]]
-Matrix: TypeAlias = ArrayLike | FrameLike | SparseLike | Records
-LabelsLike: TypeAlias = ArrayLike | FrameLike | Sequence[Hashable]
-Target: TypeAlias = Matrix | LabelsLike
-Problems: TypeAlias = ArrayLike | Sequence[Matrix]
-Names: TypeAlias = str | Sequence[str]
-Strengths: TypeAlias = int | Sequence[float] | Array
-CV: TypeAlias = int | Splitter | Iterable[tuple[ArrayLike, ArrayLike]]
-Seed: TypeAlias = int | np.random.Generator | np.random.RandomState
-ClassWeight: TypeAlias = Mapping[Any, float] | Literal["balanced"]
-Span: TypeAlias = float | str | timedelta | np.timedelta64
-Chunks: TypeAlias = Iterable[Any] | Callable[[], Iterable[Any]] | FrameLike | Scannable
+type Records = Mapping[str, Any] | Sequence[Mapping[str, Any]]
+type Matrix = ArrayLike | FrameLike | SparseLike | Records
+type LabelsLike = ArrayLike | FrameLike | Sequence[Hashable]
+type Target = Matrix | LabelsLike
+type Problems = ArrayLike | Sequence[Matrix]
+type Names = str | Sequence[str]
+type Strengths = int | Sequence[float] | Array
+type CV = int | Splitter | Iterable[tuple[ArrayLike, ArrayLike]]
+type Seed = int | np.random.Generator | np.random.RandomState
+type ClassWeight = Mapping[Any, float] | Literal["balanced"]
+type Span = float | str | timedelta | np.timedelta64
+type Chunks = Iterable[Any] | Callable[[], Iterable[Any]] | FrameLike | Scannable

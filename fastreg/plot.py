@@ -1,15 +1,14 @@
 """Plots, on matplotlib. Each function draws on `ax`, or on a new figure, and returns its axes."""
 
-from __future__ import annotations
-
 import datetime
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
+lazy from matplotlib.axes import Axes
 
 from ._curves import sweep_array, sweep_frame
 from ._data import records
@@ -19,14 +18,10 @@ from ._docstrings import documented
 from ._drawing import ACCENT, MAIN, axes_for, cloud, label, legend, panels, thinned
 from ._inference.results import term_names
 from ._typing import Array, Matrix, Names, Target
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
-
-    from ._drivers.fits import Fits
-    from ._drivers.resamples import Bootstrap
-    from ._estimators.base import LinearModel
-    from ._inference.results import TermTable
+lazy from ._drivers.fits import Fits
+lazy from ._drivers.resamples import Bootstrap
+lazy from ._estimators.base import LinearModel
+lazy from ._inference.results import TermTable
 
 __all__ = [
     "bootstrap",
@@ -448,7 +443,9 @@ def rolling(
         result._index[0][0], np.number | np.datetime64 | datetime.date
     )
     x = result._index[0] if dated else np.arange(len(result.n))
-    freedom, places = np.unique(np.broadcast_to(result._df, result.n.shape)[own], return_inverse=True)
+    freedom, places = np.unique(
+        np.broadcast_to(result._df, result.n.shape)[own], return_inverse=True
+    )
     multiplier = special.stdtrit(freedom, (1 + level) / 2)[places]
     for j in _chosen(names, terms, np.zeros(len(names)), _MOST_LINES):
         estimate = result.coef[(*own, j - 1)] if j else result.intercept[own]

@@ -6,22 +6,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import sklearn
 from hypothesis import settings
-from packaging.version import Version
 
 ROOT = Path(__file__).parents[1]
 os.environ["MPLBACKEND"] = "Agg"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
-
-
-def needs_scikit_learn(version, feature):
-    old = Version(sklearn.__version__) < Version(version)
-    return pytest.mark.skipif(
-        old, reason=f"the reference has {feature} from scikit-learn {version}"
-    )
 
 
 @pytest.fixture(autouse=True)

@@ -35,7 +35,7 @@ class Entry:
     setting: str
     prepare: Callable  # gives the call to time; it runs in the contender's own process
     one_thread: bool = False  # of BLAS
-    looser: "Entry | None" = None  # this entry is run only if that one was inaccurate
+    looser: Entry | None = None  # this entry is run only if that one was inaccurate
 
     @property
     def title(self):

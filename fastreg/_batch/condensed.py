@@ -1,7 +1,5 @@
 """Groups whose rows lie in many chunks. Each travels as at most q + 1 rows with its moments."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -47,7 +45,9 @@ class Condensed:
         return result
 
     def __add__(self, other: Condensed) -> Condensed:
-        columns = (LabelColumns(x, "groups") for x in map(concatenated, self.keys, other.keys))
+        columns = (
+            LabelColumns(x, "groups") for x in map(concatenated, self.keys, other.keys, strict=True)
+        )
         keys, codes = sorted_keys([column.in_order(0, None, "groups") for column in columns])
         counts = np.zeros(len(keys[0]), np.int64)
         np.add.at(counts, codes, np.append(self.counts, other.counts))
@@ -70,9 +70,13 @@ class Condensed:
     def as_rows(self, like: Dataset, counted: bool) -> Dataset:
         """If `counted`, each group's weights add up to its count, as frequencies would."""
         rows = self.rows.swapaxes(1, 2)
-        weights = self.weights / (self.mean_weights.repeat(np.diff(self.bounds)) if counted else 1.0)
+        weights = self.weights / (
+            self.mean_weights.repeat(np.diff(self.bounds)) if counted else 1.0
+        )
         columns = np.split(rows, rows.shape[2], axis=2)
-        parts = list(map(with_roundoff, columns, np.maximum(self.rounding, 2.0**-53).tolist()))
+        parts = list(
+            map(with_roundoff, columns, np.maximum(self.rounding, 2.0**-53).tolist(), strict=True)
+        )
         X = Table(parts[:-1], len(weights))
         y = Table(parts[-1:], len(weights))
         return Dataset(X, y, like.schema, weights, len(weights), like.threads)
@@ -102,7 +106,9 @@ class GroupCells:
     def __add__(self, other: GroupCells) -> GroupCells:
         if not (self.names and other.names):
             return self if self.names else other
-        return GroupCells(self.names, list(map(operator.add, self.totals, other.totals)))
+        return GroupCells(
+            self.names, list(map(operator.add, self.totals, other.totals, strict=True))
+        )
 
     def arranged(self, keys: list[Array]) -> list[Cells] | None:
         """With a row of weights for each of these groups."""

@@ -4,15 +4,12 @@ Each keeps one solution, and one random combination of its null space. With prob
 that the combination maps to zero is mapped to zero by the whole null space: it is *estimable*.
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np
 
 from .._inference.basis import Basis
 from .._records import Status
-from .._solvers.predict import Predictor
 from .._typing import Array
 from .results import Results
 

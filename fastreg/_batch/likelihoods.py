@@ -123,7 +123,9 @@ def _newton(
     return losses, scores[0, : table.n_rows]
 
 
-def _null_models(rows: _Responses, setting: Setting, means: Array, which: Array) -> tuple[Array, Array]:
+def _null_models(
+    rows: _Responses, setting: Setting, means: Array, which: Array
+) -> tuple[Array, Array]:
     """The intercept that each problem has without X, and its deviance."""
     run = rows.run
     family = rows.family
@@ -166,7 +168,9 @@ def fit_likelihoods(run: Run, setting: Setting, out: Results) -> None:
     which = np.flatnonzero((out.status == lanes.DEFERRED) & ~lack_a_class)
     levels, null = _null_models(rows, setting, means, which)
     # The single fit tells whether large offsets are plausible.
-    is_harmless = run.data.offset is None or run.totals(np.abs(rows.offsets()), np.maximum) <= HARMLESS
+    is_harmless = (
+        run.data.offset is None or run.totals(np.abs(rows.offsets()), np.maximum) <= HARMLESS
+    )
     which = which[(np.isfinite(null) & is_harmless)[which]]
     out.estimates[which, 0] = levels[which] * model.fit_intercept
     is_plain = family.is_canonical and not (family.has_dispersion or setting.errors.is_robust)
@@ -195,8 +199,10 @@ def _weighted_fits(
     run: Run, setting: Setting, X: Table, y: Array, weights: Array, copies: Array | None = None
 ) -> Results:
     """Least squares at a variance of one. Only with `copies` does it have the model's errors."""
-    y = Table([np.where(weights > 0, y, 0.0)[:, None]], len(y))
-    run = run._replace(data=run.data.with_columns(X, y).replaced(offset=None).reweighted(weights))
+    target = Table([np.where(weights > 0, y, 0.0)[:, None]], len(y))
+    run = run._replace(
+        data=run.data.with_columns(X, target).replaced(offset=None).reweighted(weights)
+    )
     errors = setting.errors
     errors = errors._replace(cov_type="classical", clusters=[]) if copies is None else errors
     own = Setting.of(setting.model, errors, run.data)
@@ -210,7 +216,9 @@ def _rank(fits: Results) -> Array:
     return np.where(fits.sizes > 0, fits.sizes - fits.figures[:, lanes.DF_RESID], 0)
 
 
-def _step(rows: _Responses, setting: Setting, slopes: Array, curvature: Array) -> tuple[Array, Array]:
+def _step(
+    rows: _Responses, setting: Setting, slopes: Array, curvature: Array
+) -> tuple[Array, Array]:
     """The change in each row's score, NaN if it is not found, and each problem's rank."""
     run = rows.run
     X = run.data.X
@@ -247,7 +255,9 @@ def _reweighted(
         old = scores[places]
         slopes, curvature = own.derivatives(old)
         mean = run.totals(curvature) / run.totals(own.weights)
-        change, _ = _step(own, setting, slopes, np.maximum(curvature, LEAST_CURVATURE * abs(slopes)))
+        change, _ = _step(
+            own, setting, slopes, np.maximum(curvature, LEAST_CURVATURE * abs(slopes))
+        )
         gain = -run.totals(slopes * change) / run.totals(own.weights, np.maximum)
         before = own.deviances(old)
         for _ in range(40):
@@ -271,7 +281,9 @@ def _identify(
     X = run.data.X
     slopes, curvature = rows.derivatives(scores)
     if not (family.is_canonical or setting.errors.is_robust):
-        curvature = np.where(rows.weights > 0, rows.weights * family.expected_curvature(scores), 0.0)
+        curvature = np.where(
+            rows.weights > 0, rows.weights * family.expected_curvature(scores), 0.0
+        )
     mean = run.totals(curvature) / run.totals(rows.weights)
     is_complete = family.classifies & (mean < FLAT)
     is_flat = (curvature <= PERFECT * run.repeated(mean) * rows.weights) & (rows.weights > 0)
@@ -287,13 +299,15 @@ def _identify(
     fits = _weighted_fits(run, setting, X, working, curvature, copies)
     for target, source in zip(out, fits, strict=True):
         target[:] = source
-    out.figures[:, lanes.DF_RESID] = df = (
-        run.observations(copies, setting.errors.frequencies) - _rank(fits)
-    )
+    out.figures[:, lanes.DF_RESID] = df = run.observations(
+        copies, setting.errors.frequencies
+    ) - _rank(fits)
     if family.has_dispersion:
         pearson = rows.totals(family.pearson_residuals(rows.y, family.link.inverse(scores)) ** 2)
         is_exact = pearson <= _EXACT * run.totals(rows.weights)
-        out.figures[:, lanes.SIGMA] = sigma = np.sqrt(np.where(df > 0, pearson * ~is_exact / df, np.nan))
+        out.figures[:, lanes.SIGMA] = sigma = np.sqrt(
+            np.where(df > 0, pearson * ~is_exact / df, np.nan)
+        )
         out.errors[~(sigma > 0)] = np.nan
         out.errors[:] *= 1.0 if setting.errors.is_robust else sigma[:, None]
     out.status[is_separated & (out.status <= lanes.RANK_DEFICIENT)] = lanes.SEPARATED

@@ -57,7 +57,9 @@ class Designs(NamedTuple):
         norm = self.frames[:, NORM, -1:]
         with np.errstate(all="ignore"):
             own = [model.l1 * unit / np.where(norm > 0, norm, 1.0), model.l2 * unit * unit]
-            return np.stack(own, axis=1) / (self.weights[:, None, None] if model.on_total_loss else 1)
+            return np.stack(own, axis=1) / (
+                self.weights[:, None, None] if model.on_total_loss else 1
+            )
 
     def follow(
         self, model: KernelSettings, penalties: Array, alphas: Array, tests: Array = _NO_TESTS
@@ -76,7 +78,11 @@ class Designs(NamedTuple):
             np.zeros((2, length)),
             np.zeros((2, p + 2)),
         )
-        out = np.full((count, p + 1), np.nan), np.full(alphas.shape, np.nan), np.empty(count, np.int8)
+        out = (
+            np.full((count, p + 1), np.nan),
+            np.full(alphas.shape, np.nan),
+            np.empty(count, np.int8),
+        )
         alphas = np.where(self.sound[:, None], alphas, np.nan)
         limits = model.positive, model.tol, model.max_iter
         paths.follow_paths(self.grams, self.frames, penalties, alphas, tests, *limits, room, *out)
@@ -88,7 +94,9 @@ class Designs(NamedTuple):
         norms = self.frames[:, NORM]
         means = self.shifts + self.frames[:, MEAN]
         with np.errstate(all="ignore"):
-            coef = solutions[:, :-1] * norms[:, -1:] / np.where(norms[:, :-1] > 0, norms[:, :-1], 1.0)
+            coef = (
+                solutions[:, :-1] * norms[:, -1:] / np.where(norms[:, :-1] > 0, norms[:, :-1], 1.0)
+            )
             out.estimates[:, 0] = means[:, -1] - np.einsum("kj,kj->k", coef, means[:, :-1])
         out.estimates[:, 1:] = coef
         out.figures[:, lanes.R2] = np.where(norms[:, -1] > 0, solutions[:, -1], np.nan)

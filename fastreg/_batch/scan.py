@@ -28,7 +28,7 @@ _SHIFT_ROWS = 9
 
 
 def _frame(G: Table, centred: bool, gap: float) -> Array:
-    """Each column's shift, scale and shifted code for a gap. The shift is one of its usual values."""
+    """Each column's shift, scale and shifted code for a gap. The shift is a usual value."""
     first = G.read(0, min(G.n_rows, _SHIFT_ROWS))[0]
     first = np.sort(np.where(np.isfinite(first) & (first != gap), first, np.nan), axis=1)
     middle = np.count_nonzero(first == first, axis=1) // 2

@@ -90,7 +90,7 @@ class Schedule(NamedTuple):
                 own.status[:] = lanes.TOO_FEW_ROWS
                 if run.data.count:
                     method(run, setting, own)
-                self.advance(np.count_nonzero(own.status != lanes.DEFERRED))
+                self.advance(int(np.count_nonzero(own.status != lanes.DEFERRED)))
 
         bounds = [0, *edges.tolist(), len(rows)] if len(rows) else []
         run_tasks(task, list(itertools.pairwise(bounds)), batch.data.threads)

@@ -65,7 +65,9 @@ def unpacked(found: list[Parcel], like: Dataset) -> tuple[Dataset, Grouping, lis
     weights = np.concatenate([parcel.weights for parcel in found])
     values = np.dstack([parcel.values for parcel in found]).swapaxes(1, 2)
     rounding = np.max([parcel.rounding for parcel in found], axis=0).tolist()
-    parts = list(map(with_roundoff, np.split(values, values.shape[2], axis=2), rounding))
+    parts = list(
+        map(with_roundoff, np.split(values, values.shape[2], axis=2), rounding, strict=True)
+    )
     edges = np.cumsum([0, like.X.width, like.y.width, like.n_offsets])
     X, y, offset = (Table(parts[a:b], len(weights)) for a, b in itertools.pairwise(edges))
     data = Dataset(X, y, like.schema, None, 0, 1, offset=offset if offset.width else None)

@@ -66,5 +66,7 @@ class Timeline(NamedTuple):
         is_own = np.append(ends, -1)[windows] >= np.repeat(self.bounds[:-1], np.diff(self.bounds))
         windows = windows if self.places is None else np.append(self.places, -1)[windows]
         fits = np.full(self.n, -1)
-        fits[slice(len(positions)) if self.order is None else self.order] = np.where(is_own, windows, -1)
+        fits[slice(len(positions)) if self.order is None else self.order] = np.where(
+            is_own, windows, -1
+        )
         return fits

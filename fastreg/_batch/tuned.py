@@ -44,7 +44,9 @@ def _search(grids: Array, errors_at: Errors, sides: tuple[int, ...]) -> Array:
         own = np.dstack([curve[:, which], [more, *errors_at(which, more)]])
         own = np.take_along_axis(own, np.argsort(-own[0], kind="stable")[None], axis=2)
         length = max(curve.shape[2], np.count_nonzero(own[0] >= 0, axis=1).max())
-        curve = np.pad(curve, [(0, 0), (0, 0), (0, length - curve.shape[2])], constant_values=np.nan)
+        curve = np.pad(
+            curve, [(0, 0), (0, 0), (0, length - curve.shape[2])], constant_values=np.nan
+        )
         curve[:, which] = own[:, :, :length]
     return curve
 
@@ -246,7 +248,9 @@ def fit_tuned_ridge(run: Run, setting: Setting, out: Results) -> None:
         grids = ridge_grids(singular, np.log10(whole.weights), tuning.grid_size)
     else:
         grids = np.tile(tuning.alphas, (run.size, 1))
-    alphas, _ = _choice(_search(grids, errors_at, BOTH_SIDES if tuning.alphas is None else ()), tuning.rule)
+    alphas, _ = _choice(
+        _search(grids, errors_at, BOTH_SIDES if tuning.alphas is None else ()), tuning.rule
+    )
     fit_least_squares(run, setting, out, strengths=alphas)
     out.extras[:, ALPHA] = alphas
     out.status[~(spectra.sound & (alphas > 0))] = lanes.DEFERRED
@@ -256,5 +260,7 @@ def fit_tuned_ridge(run: Run, setting: Setting, out: Results) -> None:
 def _variances(folds: _Folds, setting: Setting) -> Array:
     """Of the held-out y; or ones, if it is constant in any fold."""
     held = Designs.of(folds.tests, setting.flagged({lanes.INTERCEPT: True}))
-    variances = np.where(held.sound, held.frames[:, NORM, -1] ** 2, np.nan).reshape(folds.sizes.shape)
+    variances = np.where(held.sound, held.frames[:, NORM, -1] ** 2, np.nan).reshape(
+        folds.sizes.shape
+    )
     return np.where(variances.all(axis=1, keepdims=True), variances, 1.0)

@@ -52,7 +52,9 @@ class Windows(NamedTuple):
 
         def starts_for(length: float) -> Array:
             if clock.dtype.kind == "i":
-                length = int(min(np.ceil(length) if isinstance(length, float) else length, 2**63 - 1))
+                length = int(
+                    min(np.ceil(length) if isinstance(length, float) else length, 2**63 - 1)
+                )
             starts = np.empty(n, np.int64)
             rolling.window_starts(clock, timeline.bounds, length, starts)
             return starts
@@ -81,7 +83,7 @@ class Windows(NamedTuple):
         return np.arange(first, last) if ends is None else ends[first:last]
 
     @property
-    def count(self) -> int:
+    def size(self) -> int:
         return len(self.starts if self.timeline.ends is None else self.timeline.ends)
 
 
@@ -90,7 +92,7 @@ def fit_windows(schedule: Schedule, data: Dataset, windows: Windows, out: Result
     timeline = windows.timeline
     data = data if timeline.order is None else data.addressable()
     counter = _Counter(data, windows)
-    if windows.count < timeline.size:  # some rows have no group
+    if windows.size < timeline.size:  # some rows have no group
         out.figures.fill(np.nan)
         out.status.fill(lanes.TOO_FEW_ROWS)
         out.status[:, timeline.order] = lanes.DEFERRED
@@ -98,7 +100,11 @@ def fit_windows(schedule: Schedule, data: Dataset, windows: Windows, out: Result
     rolls = model and model.needs_only_sums and not schedule.errors.is_robust
     if model and rolls and (model.kernel == "least squares" or data.X.width <= MOST_COLUMNS):
         roller = _Roller(data, Setting.of(model, schedule.errors, data), windows, counter)
-        run_tasks(lambda span: schedule.advance(roller.fit(*span, out.part(0))), roller.tasks(), data.threads)
+        run_tasks(
+            lambda span: schedule.advance(roller.fit(*span, out.part(0))),
+            roller.tasks(),
+            data.threads,
+        )
         if out.status.max(initial=0) == lanes.DEFERRED:
             _fit_apart(schedule, data, windows, counter, out, kernels=False)
     else:
@@ -106,11 +112,16 @@ def fit_windows(schedule: Schedule, data: Dataset, windows: Windows, out: Result
 
 
 def _fit_apart(
-    schedule: Schedule, data: Dataset, windows: Windows, counter: _Counter, out: Results, kernels: bool
+    schedule: Schedule,
+    data: Dataset,
+    windows: Windows,
+    counter: _Counter,
+    out: Results,
+    kernels: bool,
 ) -> None:
     """Each DEFERRED window from its own rows."""
     timeline = windows.timeline
-    ends = windows.ends(0, windows.count)
+    ends = windows.ends(0, windows.size)
     places = np.arange(len(ends)) if timeline.places is None else timeline.places
     sizes, enough = counter.sizes(ends)
     out.status[:, places[~enough]] = lanes.TOO_FEW_ROWS
@@ -160,7 +171,9 @@ class _Counter:
         self.before = None
         order = windows.timeline.order
         if data.dropped and data.weights is not None:
-            self.before = np.append(0, np.cumsum((data.weights > 0)[... if order is None else order]))
+            self.before = np.append(
+                0, np.cumsum((data.weights > 0)[... if order is None else order])
+            )
 
     def _between(self, starts: Array, stops: Array) -> Array:
         return stops - starts if self.before is None else self.before[stops] - self.before[starts]
@@ -178,7 +191,9 @@ class _Counter:
 class _Roller:
     """Fits that need only each window's sums."""
 
-    def __init__(self, data: Dataset, setting: Setting, windows: Windows, counter: _Counter) -> None:
+    def __init__(
+        self, data: Dataset, setting: Setting, windows: Windows, counter: _Counter
+    ) -> None:
         self.table = with_weights(data)
         self.setting = setting
         self.windows = windows
@@ -216,7 +231,9 @@ class _Roller:
         shared = windows.clock[rows.start :], windows.rate, setting.columns, setting.flags
 
         def roll(block: Array, which: Array, exact: int, state: Array, kept: Array) -> None:
-            rolling.roll(block, own, out.sizes, which, *shared, exact, room, state, kept, tuple(out[:4]))
+            rolling.roll(
+                block, own, out.sizes, which, *shared, exact, room, state, kept, tuple(out[:4])
+            )
 
         for exact in (0, 1):
             if not len(which):

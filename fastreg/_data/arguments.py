@@ -1,7 +1,5 @@
 """The arguments of a call that have a value for each row."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw

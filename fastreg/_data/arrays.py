@@ -71,7 +71,7 @@ def _numbers(values: Array, argument: str, label: Callable[[int], str]) -> Array
     if not any(issubclass(kind, str | bytes | complex | np.complexfloating) for kind in kinds):
         try:
             return values.astype(np.float64)
-        except (TypeError, ValueError, OverflowError):
+        except TypeError, ValueError, OverflowError:
             pass
     if kind != "O" and values.size:
         # NumPy turns a list that holds any text into text throughout: find the likely cause.
@@ -92,7 +92,7 @@ def _numbers(values: Array, argument: str, label: Callable[[int], str]) -> Array
 def _parses(cell: Any) -> bool:
     try:
         float(cell)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         return False
     return True
 

@@ -1,7 +1,5 @@
 """The combinations of levels that a fit's rows had, and their weights."""
 
-from __future__ import annotations
-
 import functools
 import itertools
 from collections.abc import Sequence
@@ -88,7 +86,9 @@ def moved(tallies: list[Cells] | None, old: Columns, new: Columns) -> list[Cells
     def codes(name: str, own: Array) -> Array:
         return new.encoded.places_of(name, old.encoded.categories[name].levels or [])[own]
 
-    return [x._replace(codes=np.array(list(map(codes, x.names, x.codes)))) for x in tallies]
+    return [
+        x._replace(codes=np.array(list(map(codes, x.names, x.codes, strict=True)))) for x in tallies
+    ]
 
 
 def pooled(ours: list[Cells] | None, theirs: list[Cells] | None) -> list[Cells] | None:

@@ -1,7 +1,5 @@
 """A classifier's y: labels as class numbers, or a matrix of 0 and 1."""
 
-from __future__ import annotations
-
 import warnings
 from typing import Any
 

@@ -4,20 +4,19 @@ A *cell* is a combination of the levels of a term's categories, the first varyin
 has a *slot* for each product of its numeric factors' columns, and a row has an entry in each slot.
 """
 
-from __future__ import annotations
-
 import functools
 import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from .._kernels.levels import add_level_totals
-from .._machine import cached, run_tasks
+from .._machine import run_tasks
 from .._typing import Array
 from .columns import Factor
 
@@ -54,7 +53,7 @@ class Coded:
         """Whether its columns add up to one in every row."""
         return all(x.levels and x.coding is None and not x.first_dummy for x in self.term)
 
-    @cached
+    @cached_property
     def codings(self) -> list[Any]:
         """For each slot, a sparse matrix with the term's columns in each cell."""
         choices = (
@@ -102,7 +101,7 @@ class Coded:
         values = 1.0 if self.values is None else self.values[:, rows].T
         return np.where(self.cells[rows, None] == GAP, np.nan, values)
 
-    @cached
+    @cached_property
     def is_finite(self) -> bool:
         has_gaps = self.cells.min(initial=0) == GAP
         return not has_gaps and (self.values is None or bool(np.isfinite(self.values).all()))

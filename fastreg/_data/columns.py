@@ -1,15 +1,14 @@
 """What a model remembers of an argument's columns."""
 
-from __future__ import annotations
-
 import itertools
 import math
 from dataclasses import dataclass, field, fields
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._machine import cached, require_memory
+from .._machine import require_memory
 from .._typing import Array
 
 
@@ -120,7 +119,7 @@ class Columns:
         """The columns before any expansion into powers."""
         return self if self.expansion is None or self.source is None else self.source
 
-    @cached
+    @cached_property
     def all_names(self) -> list[str] | None:
         """Those of terms are made only when asked for. The first factor varies fastest."""
         if self.terms is None:
@@ -129,17 +128,17 @@ class Columns:
         by_factor = ([factor.names() for factor in term[::-1]] for term in self.terms)
         return [":".join(names[::-1]) for own in by_factor for names in itertools.product(*own)]
 
-    @cached
+    @cached_property
     def starts(self) -> list[int]:
         """Each term's first column, and then the width."""
         return list(itertools.accumulate(map(term_width, self.terms or []), initial=0))
 
-    @cached
+    @cached_property
     def categories(self) -> dict[str, Factor]:
         factors = itertools.chain(*self.terms or [])
         return {factor.expression: factor for factor in factors if factor.levels is not None}
 
-    @cached
+    @cached_property
     def _places(self) -> dict[str, dict[Any, int]]:
         return {
             name: dict(zip(factor.levels or [], itertools.count()))
@@ -153,7 +152,7 @@ class Columns:
         places = map(self._places[name].get, levels, itertools.repeat(default))
         return np.fromiter(places, np.int32, len(levels))
 
-    @cached
+    @cached_property
     def plain_terms(self) -> list[PlainTerm]:
         """All terms, if all are plain."""
         terms = self.terms or []

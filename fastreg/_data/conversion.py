@@ -1,7 +1,5 @@
 """The columns of some terms as linear combinations of those of others, in another coding."""
 
-from __future__ import annotations
-
 import itertools
 import operator
 from collections import defaultdict
@@ -86,7 +84,7 @@ def copied_from(matrix: sparse.csc_array) -> Array:
 def _placed(columns: Columns) -> Iterator[tuple[int, list[Factor]]]:
     """Each term, after its first column's number. The ones are column 0."""
     terms = terms_of(columns)
-    return zip(itertools.accumulate(map(term_width, terms), initial=1), terms, strict=False)
+    return zip(itertools.accumulate(map(term_width, terms), initial=1), terms, strict=True)
 
 
 def _strides(term: list[Factor]) -> Iterator[int]:

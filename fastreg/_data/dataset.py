@@ -1,7 +1,5 @@
 """The rows of a fit: X, y and their other roles, by name."""
 
-from __future__ import annotations
-
 import contextlib
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
@@ -10,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from .._typing import Array, Merge, Result
+from .._typing import Array, Merge
 from .cells import Cells
 from .columns import Columns, listing
 from .finite import require_finite
@@ -57,7 +55,7 @@ class NoRows(ValueError):
 def added(a: Any, b: Any) -> Any:
     """a + b, member by member for plain tuples."""
     with np.errstate(invalid="ignore", over="ignore"):  # callers check what must be finite
-        return tuple(map(added, a, b)) if type(a) is tuple else a + b
+        return tuple(map(added, a, b, strict=True)) if type(a) is tuple else a + b
 
 
 @dataclass(frozen=True)
@@ -142,13 +140,13 @@ class Dataset:
 
     # What is written with the next four methods also runs on a `Chunked` data set.
 
-    def fold(
+    def fold[Result](
         self, task: Callable[[Any], Result], merge: Merge[Result] = added, weightless: bool = False
     ) -> Result:
         """The merged results of `task` on each part that has weight, or on all if `weightless`."""
         return task(self)
 
-    def first(self, task: Callable[[Any], Result]) -> Result:
+    def first[Result](self, task: Callable[[Any], Result]) -> Result:
         """The result of `task` on one sizeable part."""
         return task(self)
 
@@ -245,7 +243,9 @@ class Dataset:
     def repeated(self, times: int) -> Dataset:
         """All rows, over and over. Only the weights are copied."""
         tables = {role: table.repeated(times) for role, table in self._tables().items()}
-        return self._with_tables(tables, None if self.weights is None else np.tile(self.weights, times))
+        return self._with_tables(
+            tables, None if self.weights is None else np.tile(self.weights, times)
+        )
 
     @contextlib.contextmanager
     def naming_faults(self) -> Iterator[None]:

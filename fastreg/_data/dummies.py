@@ -1,7 +1,5 @@
 """A term's dummies, contrasts and products, made a block of rows at a time."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Iterable
 from typing import Any

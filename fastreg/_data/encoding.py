@@ -1,7 +1,5 @@
 """From a frame's terms to columns. Dummies and products are made a block at a time."""
 
-from __future__ import annotations
-
 import itertools
 from typing import Any
 
@@ -21,6 +19,7 @@ from .table import Part, Table, entries_part
 from .terms import closed, extended, with_terms
 from .text import require_no_other_type
 from .unseen import Unseen
+lazy from .formulas.evaluation import evaluate  # it needs pandas
 
 
 class Encoder:
@@ -58,8 +57,6 @@ class Encoder:
         return self._known[key]
 
     def _evaluated(self, factor: Factor) -> Any:
-        from .formulas.evaluation import evaluate  # it needs pandas
-
         code = factor.expression
         n = len(self.columns)
         learnt = self.state.setdefault(code, Learnt())

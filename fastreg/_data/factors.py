@@ -1,16 +1,15 @@
 """A frame's columns as factors of a design: numbers, times and categories."""
 
-from __future__ import annotations
-
 import contextlib
 import decimal
 import itertools
 from collections.abc import Collection
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy import pandas as pd
 
-from .._machine import cached
 from .._typing import Array
 from .coded import GAP, level_totals
 from .columns import Factor, listing
@@ -55,7 +54,7 @@ class FrameColumns:
         is_numeric = dtype_of(self.frame, at, self._native_dtypes[at]).is_numeric()
         return "numbers" if is_numeric else self[name].kind
 
-    @cached
+    @cached_property
     def _native_dtypes(self) -> list[Any]:
         return native_dtypes(self.frame)
 
@@ -98,8 +97,6 @@ class Categories(NamedTuple):
             return self
         read: Any = decimal.Decimal
         if kind in TIMES:
-            import pandas as pd
-
             read = pd.Timestamp if kind == "dates" else pd.Timedelta
         spellings = {}
         for level in levels:

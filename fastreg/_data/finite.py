@@ -1,7 +1,5 @@
 """Finding and naming the NaN and infinities in a table."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter
 

@@ -1,7 +1,5 @@
 """Rows arranged by their labels."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -14,7 +12,7 @@ from .labels import LabelColumns
 
 
 class Groups(NamedTuple):
-    """Group k has rows order[bounds[k] : bounds[k + 1]], in the order that they came in, or by time."""
+    """Group k has rows order[bounds[k] : bounds[k + 1]], in their own order or by time."""
 
     bounds: Array
     order: Array | None = None  # None if the rows are arranged already

@@ -1,7 +1,5 @@
 """One argument, of any supported kind, as a table with its column names."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Labels of any type, as numbers from zero in order of first appearance."""
 
-from __future__ import annotations
-
 import datetime
 import decimal
 import functools
@@ -125,7 +123,7 @@ class Totals(NamedTuple):
     sums: Array
 
     def __add__(self, other: Totals) -> Totals:  # type: ignore[override]
-        keys = list(map(concatenated, self.keys, other.keys))
+        keys = list(map(concatenated, self.keys, other.keys, strict=True))
         own = len(self.sums)
         labels = functools.reduce(
             Labels.crossed, (LabelColumns(key, "clusters").numbered(None)[0] for key in keys)

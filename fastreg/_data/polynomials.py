@@ -1,7 +1,5 @@
 """Powers and interactions, in scikit-learn's order, made a block of rows at a time."""
 
-from __future__ import annotations
-
 import functools
 import itertools
 import math
@@ -116,5 +114,5 @@ def binomial_terms(p: int, degree: int, interaction_only: bool) -> tuple[Array, 
         for taken in itertools.product(*(range(power + 1) for power in powers.values())):
             own = Counter(dict(zip(powers, taken, strict=True)))
             rows.append([places[tuple(x.elements())] for x in (powers, own, powers - own)])
-            counts.append(math.prod(map(math.comb, powers.values(), taken)))
+            counts.append(math.prod(map(math.comb, powers.values(), taken, strict=True)))
     return np.array(rows), np.array(counts, np.float64)

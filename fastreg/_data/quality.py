@@ -1,7 +1,5 @@
 """Warnings about data that can be fitted, but hardly as the user meant."""
 
-from __future__ import annotations
-
 import warnings
 
 from .._typing import Array

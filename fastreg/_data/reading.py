@@ -1,7 +1,5 @@
 """From the user's arguments to a `Dataset`, checked against each other."""
 
-from __future__ import annotations
-
 import math
 import numbers
 from typing import Any

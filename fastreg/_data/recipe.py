@@ -1,7 +1,5 @@
 """How a model wants its rows read."""
 
-from __future__ import annotations
-
 import enum
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """Rows as Python objects: dicts as frames, and a quick way through a few plain rows."""
 
-from __future__ import annotations
-
 import importlib.util
 from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
@@ -94,7 +92,7 @@ def plain_entries(X: Any, like: Columns) -> Entries | None:
                     values.append(value)
                 else:
                     return None
-    except (KeyError, TypeError, IndexError):
+    except KeyError, TypeError, IndexError:
         return None
     shape = len(records), len(plan)
     return (

@@ -1,12 +1,12 @@
 """What a frame's column holds, whichever library and storage type it comes in."""
 
-from __future__ import annotations
-
 import contextlib
 from typing import Any, Literal, NamedTuple
 
 import narwhals.stable.v2 as nw
 import numpy as np
+lazy import pyarrow as pa
+lazy import pyarrow.compute as pc
 
 from .._kernels.extended import two_sum
 from .._typing import Array
@@ -104,9 +104,6 @@ def safely_named(polars_series: Any) -> Any:
 
 
 def _plain_arrow(values: Any) -> Any:
-    import pyarrow as pa
-    import pyarrow.compute as pc
-
     if pa.types.is_run_end_encoded(values.type):
         return _plain_arrow(pc.run_end_decode(values))
     if pa.types.is_dictionary(values.type):
@@ -122,9 +119,6 @@ def _plain_arrow(values: Any) -> Any:
 
 def _with_distinct_values(chunk: Any) -> Any:
     """Arrow lets a dictionary repeat a value, or hold a gap."""
-    import pyarrow as pa
-    import pyarrow.compute as pc
-
     values = _plain_arrow(chunk.dictionary)
     distinct = values.filter(pc.invert(values.is_null(nan_is_null=True))).unique()
     indices = pc.index_in(values, distinct).take(chunk.indices)

@@ -1,22 +1,18 @@
 """The seam that all input passes: a table of numbers, read a block of rows at a time."""
 
-from __future__ import annotations
-
 import bisect
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from functools import cached_property
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._kernels import pack
-from .._machine import cached
 from .._typing import Array
 from .coded import GAP, Coded, Slot
-
-if TYPE_CHECKING:
-    from .encoding import Encoder
+lazy from .encoding import Encoder
 
 BLOCK_SIZE = 2**18  # numbers in a block that has to be copied
 _SAMPLE_RUNS = 8
@@ -163,7 +159,7 @@ class Table:
         matrix = getattr(self.parts[0], "matrix", None) if len(self.parts) == 1 else None
         return matrix if matrix is not None and matrix.shape[1] == self.width else None
 
-    @cached
+    @cached_property
     def split(self) -> Split:
         coded = {at: part.coded for at, part in self._deferred.items() if part.coded}
         others = [at for at in range(len(self.parts)) if at not in coded]

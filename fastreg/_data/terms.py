@@ -3,8 +3,6 @@
 An *open* factor has a dummy for every level seen so far. Closing it settles its columns.
 """
 
-from __future__ import annotations
-
 import itertools
 import operator
 import re
@@ -193,8 +191,10 @@ def joined(a: Columns, b: Columns) -> Columns:
     theirs = _by_name(b)
     if odd := list(map(repr, ours.keys() ^ theirs.keys())):
         raise ValueError(f"The columns {listing(sorted(odd))} are in some rows but not in others.")
-    terms = [list(map(_joined_factor, ours[name], theirs[name])) for name in ours]
-    if all(map(operator.is_, itertools.chain(*terms), itertools.chain(*ours.values()))):
+    terms = [list(map(_joined_factor, ours[name], theirs[name], strict=True)) for name in ours]
+    if all(
+        map(operator.is_, itertools.chain(*terms), itertools.chain(*ours.values()), strict=True)
+    ):
         return a
     return with_terms(a.source or a, terms, a.state, a.formula)
 

@@ -1,7 +1,5 @@
 """Text that is not what it seems: numbers, dates, identifiers, and levels spelt in two ways."""
 
-from __future__ import annotations
-
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence

@@ -51,7 +51,8 @@ def _parsed(text: str, argument: str) -> np.timedelta64:
             f'{argument} must be a length such as "250d" or "1h30m", in w, d, h, m, s, ms, us or '
             f"ns. Months and years have no fixed length. Got {text!r}."
         )
-    return np.sum([np.timedelta64(int(count), _UNITS[unit]) for count, unit in pieces])  # type: ignore[call-overload]
+    lengths = [np.timedelta64(int(count), _UNITS[unit]) for count, unit in pieces]  # type: ignore[call-overload]
+    return sum(lengths[1:], lengths[0])
 
 
 def read_length(value: Any, argument: str, unit: np.timedelta64 | None) -> Any:
@@ -75,11 +76,7 @@ def read_length(value: Any, argument: str, unit: np.timedelta64 | None) -> Any:
     ):
         length = int(value) if isinstance(value, numbers.Integral) else float(value)
     else:
-        kind = (
-            "a number"
-            if unit is None
-            else 'a timedelta of fixed length, or text such as "30d"'
-        )
+        kind = "a number" if unit is None else 'a timedelta of fixed length, or text such as "30d"'
         dates = "Without" if unit is None else "With"
         raise TypeError(f"{dates} dates as times, {argument} must be {kind}. Got {value!r}.")
     if not length > 0:

@@ -4,8 +4,6 @@ The levels of the fit's rows take their place, each by its weight, so such a row
 cells. Only cells that had rows take part, which makes its prediction independent of the coding.
 """
 
-from __future__ import annotations
-
 import difflib
 import math
 from collections.abc import Iterator, Sequence

@@ -11,9 +11,15 @@ from .._batch.schedule import Schedule
 from .._data.arguments import Arguments
 from .._data.columns import Columns
 from .._data.dataset import Dataset
-from .._data.frames import as_frame
 from .._data.groups import Grouping, Groups
-from .._data.stacks import all_in_turn, in_turn, is_listed, is_shared, unstack, with_a_row_for_each_problem
+from .._data.stacks import (
+    all_in_turn,
+    in_turn,
+    is_listed,
+    is_shared,
+    unstack,
+    with_a_row_for_each_problem,
+)
 from .._data.table import Table
 from .._docstrings import documented
 from .._estimators.base import LinearModel
@@ -86,7 +92,8 @@ def _fit_on_one_design(model: LinearModel, given: Arguments, verbose: bool | Non
     own = {role: x for role, x in given.present.items() if role != "X" and not is_shared(x, 1)}
     if "y" not in own:
         raise ValueError("With one X, y must have a row for each problem: (problems, rows).")
-    design = model._read(given._replace(**dict.fromkeys(own) | {"y": np.zeros(n), "clusters": None}))
+    blanks: dict[str, Any] = dict.fromkeys(own) | {"y": np.zeros(n), "clusters": None}
+    design = model._read(given._replace(**blanks))
     count = len(own["y"])
     lengths = np.full(count, n)
     if given.clusters is not None:
@@ -118,7 +125,8 @@ def _with_design(model: LinearModel, design: Dataset, rest: dict[str, Any]) -> D
     data = LinearModel._read(model, given, formula=None, whole_y=False)
     offsets = [own for own in (data.offset, design.offset) if own is not None]
     if len(offsets) == 2:
-        offsets = [Table([sum(own.read(0, own.n_rows)[0].T for own in offsets)], len(nothing))]
+        first, second = (own.read(0, own.n_rows)[0].T for own in offsets)
+        offsets = [Table([first + second], len(nothing))]
     schema = data.schema._replace(
         x=design.schema.x,
         has_offset=data.schema.has_offset or design.schema.has_offset,

@@ -1,7 +1,5 @@
 """`bootstrap`."""
 
-from __future__ import annotations
-
 import warnings
 from dataclasses import replace
 from typing import Any, Literal

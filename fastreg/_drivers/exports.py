@@ -3,6 +3,8 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+lazy import pandas as pd
+lazy import polars as pl
 
 from .._data.labels import plain_labels
 from .._typing import Array
@@ -19,11 +21,11 @@ class Index(NamedTuple):
     def crossed(self, labels: list[str], name: str) -> Index:
         """With a row for each of the `labels` in place of each row."""
         inner = np.tile(labels, len(self.levels[0]))
-        return Index([*(own.repeat(len(labels)) for own in self.levels), inner], [*self.names, name])
+        return Index(
+            [*(own.repeat(len(labels)) for own in self.levels), inner], [*self.names, name]
+        )
 
     def to_pandas(self) -> Any:
-        import pandas as pd
-
         if len(self.levels) > 1:
             return pd.MultiIndex.from_arrays(self.levels, names=self.names)
         return pd.Index(self.levels[0], name=self.names[0], tupleize_cols=False).infer_objects()
@@ -43,10 +45,10 @@ def with_ellipsis(rows: list[list[str]], count: int) -> list[list[str]]:
 
 def polars_frame(index: Index, columns: list[tuple[str, Any]]) -> Any:
     """Levels without a name are left out. A name that is taken gets an underscore."""
-    import polars as pl
-
     series = {}
-    named = [(name, x) for name, x in zip(index.names, index.levels, strict=True) if name is not None]
+    named = [
+        (name, x) for name, x in zip(index.names, index.levels, strict=True) if name is not None
+    ]
     for name, values in [*named, *columns]:
         name = str(name)
         while name in series:

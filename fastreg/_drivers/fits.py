@@ -3,10 +3,13 @@
 import operator
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
+lazy import pandas as pd
+lazy import polars as pl
 
 from .._batch.deficient import Deficient
 from .._batch.timeline import Timeline
@@ -18,7 +21,6 @@ from .._docstrings import documented
 from .._families import Family
 from .._inference.arguments import check_choice, check_level
 from .._inference.results import target_names, term_names
-from .._machine import cached
 from .._records import Grid, Printed, Status, counted, number, public
 from .._storage.format import storable
 from .._typing import Array, LabelsLike, Matrix, Problems, Target
@@ -26,7 +28,17 @@ from .exports import Index, polars_frame, with_ellipsis
 from .predictions import NewRows
 from .summaries import FitsSummary, tested
 
-_FOR_EACH_FIT = "coef intercept stderr intercept_stderr r2 sigma df_resid n status".split()
+_FOR_EACH_FIT = [
+    "coef",
+    "intercept",
+    "stderr",
+    "intercept_stderr",
+    "r2",
+    "sigma",
+    "df_resid",
+    "n",
+    "status",
+]
 
 
 @documented()
@@ -112,7 +124,7 @@ class Fits(Printed):
     def __iter__(self) -> Iterator[Any]:
         return iter(range(len(self)) if self.keys is None else self.keys.tolist())
 
-    @cached
+    @cached_property
     def _places(self) -> dict[tuple[Any, ...], int]:
         return {key: place for place, key in enumerate(label_tuples(self._index))}
 
@@ -242,16 +254,14 @@ class Fits(Printed):
 
         `frame["estimate"]` and `frame["stderr"]` each have a column for each term.
         """
-        import pandas as pd
-
         columns = {name: x.ravel() for name, x in self._columns().items()}
-        columns["status", ""] = pd.Categorical.from_codes(self.status.ravel(), list(Status.__members__))
+        columns["status", ""] = pd.Categorical.from_codes(
+            self.status.ravel(), list(Status.__members__)
+        )
         return pd.DataFrame(columns, self._rows().to_pandas())
 
     def to_polars(self) -> Any:
         """As `to_frame`, with any keys first. A term `x` has the columns `x` and `x_stderr`."""
-        import polars as pl
-
         statuses = pl.Series(list(Status.__members__), dtype=pl.Enum(list(Status.__members__)))
         columns = self._columns() | {("status", ""): statuses.gather(self.status.ravel())}
         named = [

@@ -109,7 +109,9 @@ def _condensed(job: Job) -> tuple[Results, list[Array], list[Any]]:
         counted = not (problem.is_penalised or job.errors.frequencies)
         errors = job.errors._replace(frequencies=job.errors.frequencies or counted)
         rows = found.as_rows(data, counted)
-        _fitter(Groups(found.bounds))(Schedule(problem, errors, [], lambda _: None), rows, out.part(part))
+        _fitter(Groups(found.bounds))(
+            Schedule(problem, errors, [], lambda _: None), rows, out.part(part)
+        )
         out.sizes[part] = found.counts
         out.figures[part, :, SIGMA] *= np.sqrt(found.mean_weights) if counted else 1.0
     return out, targets[0].keys, names

@@ -44,7 +44,10 @@ def require_model(model: Any) -> None:
 
 
 def read_grouped(
-    model: LinearModel, given: Arguments, arrange: Callable[[int], Grouping], reach: Reach | None = None
+    model: LinearModel,
+    given: Arguments,
+    arrange: Callable[[int], Grouping],
+    reach: Reach | None = None,
 ) -> tuple[Dataset, Grouping, Array | None]:
     """`arrange` gives the groups of so many rows. A formula's terms keep within those.
 
@@ -177,7 +180,9 @@ class Job:
         rounding = float(self.data.X.rounding().max(initial=0.0))
         deficient = Deficient.of(out, rounding, schema.x.expansion is not None)
         out = Results(*(x[0] if schema.y.flat else x.swapaxes(0, 1) for x in out))
-        df: Any = out.figures[..., lanes.DF_RESID] if not family or family.has_dispersion else np.inf
+        df: Any = (
+            out.figures[..., lanes.DF_RESID] if not family or family.has_dispersion else np.inf
+        )
         if self.errors.clusters:
             df = np.where(out.extras[..., CLUSTERS] > 1, out.extras[..., CLUSTERS] - 1, np.nan)
         is_keyed = kind != "window" or (timeline is not None and timeline.by_time)

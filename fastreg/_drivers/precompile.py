@@ -29,10 +29,10 @@ from .._solvers.elastic_net.coded import CodedDesign
 from .._solvers.elastic_net.path import solve_path
 from .._solvers.elastic_net.scaling import ElasticNetSettings
 from .._solvers.gather import gather
+from .bootstrap import bootstrap
 from .groups import fit_groups
 from .rolling import fit_rolling
 from .scan import fit_scan
-from .bootstrap import bootstrap
 
 
 def precompile() -> None:

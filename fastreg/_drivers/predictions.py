@@ -1,7 +1,7 @@
 """Predictions and residuals of many fits, each row by its own."""
 
 import warnings
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -27,9 +27,7 @@ from .._records import counted
 from .._typing import Array
 from ..exceptions import UnseenLevelWarning, caller_level
 from .exports import Index
-
-if TYPE_CHECKING:
-    from .fits import Fits
+lazy from .fits import Fits
 
 
 class NewRows(NamedTuple):
@@ -45,7 +43,9 @@ class NewRows(NamedTuple):
     def of(cls, fits: Fits, given: Arguments, lag: int) -> NewRows:
         kind = fits._kind
         if kind == "column":
-            raise TypeError("A scan keeps no coefficients for its covariates, so it cannot predict.")
+            raise TypeError(
+                "A scan keeps no coefficients for its covariates, so it cannot predict."
+            )
         if kind != "window" and (given.groups is None) == (kind == "group"):
             raise ValueError("predict takes groups after fit_groups, which needs them.")
         if check_count(lag, "lag", 0) and kind != "window":
@@ -61,7 +61,9 @@ class NewRows(NamedTuple):
         elif kind == "window":
             which = _fits_of_windows(fits, given, n, lag)
         else:
-            which = np.zeros(n, np.int64) if lengths is None else np.arange(len(fits)).repeat(lengths)
+            which = (
+                np.zeros(n, np.int64) if lengths is None else np.arange(len(fits)).repeat(lengths)
+            )
         recipe = Recipe(
             "this result",
             fits._missing,
@@ -130,7 +132,9 @@ class NewRows(NamedTuple):
         if y is None:
             raise ValueError("residuals requires y to be passed, but the target y is None.")
         y, labels = (y, None) if fits.classes is None else split_labels(y)
-        table, columns = read_input(y, "y", None if labels else fits._schema.y, Recipe("this result"))
+        table, columns = read_input(
+            y, "y", None if labels else fits._schema.y, Recipe("this result")
+        )
         if table.n_rows != len(self.which):
             raise ValueError(f"X has {len(self.which):,} rows but y has {table.n_rows:,}.")
         require_finite(table, "y", columns, 1, allow_missing=fits._missing == "drop")
@@ -140,7 +144,9 @@ class NewRows(NamedTuple):
         kept = np.flatnonzero(values[:, 0] == 0)
         found, codes = labels.distinct(0, kept)
         if len(strays := found[(places := places_among(found, fits.classes)) < 0]):
-            raise ValueError(f"y holds {listing(list(map(repr, strays.tolist())))}: no fitted class.")
+            raise ValueError(
+                f"y holds {listing(list(map(repr, strays.tolist())))}: no fitted class."
+            )
         indicators = np.full((len(values), len(fits.classes)), np.nan)
         indicators[kept] = places[codes, None] == np.arange(len(fits.classes))
         return indicators[:, fits._coupling == "binary" :]

@@ -1,13 +1,13 @@
 """`Bootstrap`: a model's fits to many resamples, and the intervals that follow from them."""
 
-from __future__ import annotations
-
 import operator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+lazy import pandas as pd
 
 from .._data.arguments import Arguments
 from .._data.dataset import Schema
@@ -22,7 +22,7 @@ from .._inference.covariance import map_predictions
 from .._inference.outcomes import Outcomes
 from .._inference.results import BootstrapSummary, Interval, by_target, target_names, term_names
 from .._inference.summary import named
-from .._machine import cached, thread_count
+from .._machine import thread_count
 from .._records import Grid, Printed, Status, counted, public
 from .._resampling.draws import Draws
 from .._resampling.quantiles import bias_and_stderr, bounds
@@ -106,13 +106,13 @@ class Bootstrap(Printed):
     def _targets(self) -> list[str]:
         return (self._outcomes and self._outcomes.names) or target_names(self._schema)
 
-    @cached
+    @cached_property
     def coef(self) -> Array:
         fits = self._in_raw_powers(self._fits)
         identified = self._identified[:, None, int(self._fit_intercept) :]
         return self._reported(np.where(identified, fits.coef, np.nan))
 
-    @cached
+    @cached_property
     def intercept(self) -> Array:
         fits = self._in_raw_powers(self._fits)
         identified = self._identified[:, :1] | (not self._fit_intercept)
@@ -186,7 +186,7 @@ class Bootstrap(Printed):
             notes.append(f"Aliased: {named(terms, ~self._known)}. The data do not identify them.")
         if lost.any():
             notes.append(
-                f"{counted(lost.any(axis=1).sum(), 'resample')} could not identify some of "
+                f"{counted(int(lost.any(axis=1).sum()), 'resample')} could not identify some of "
                 f"{named(terms, lost.any(axis=0))}. Their figures come from the other resamples."
             )
         if unfinished := int(np.count_nonzero(self.status == Status.NOT_CONVERGED)):
@@ -257,8 +257,6 @@ class Bootstrap(Printed):
 
     def to_frame(self) -> Any:
         """A pandas frame with one row for each resample and one column for each term."""
-        import pandas as pd
-
         values = self._terms(self._fits, self._identified[:, None])
         columns = pd.Index(term_names(self._schema, self._fit_intercept))
         if not self._schema.y.flat:

@@ -102,7 +102,9 @@ def fit_rolling(
     timeline = Timeline.of(grouping.groups, data.X.n_rows, clock, step)
     windows = Windows.of(timeline, clock, span, half_life, least)
     out = job.fit_showing_progress(
-        lambda schedule, rows, own: fit_windows(schedule, rows, windows, own), timeline.size, verbose
+        lambda schedule, rows, own: fit_windows(schedule, rows, windows, own),
+        timeline.size,
+        verbose,
     )
     index = index_of(X)
     labels = [np.asarray(index.get_level_values(at)) for at in range(getattr(index, "nlevels", 0))]

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+lazy import dask
 
 from .._batch.results import Results
 from .._batch.scan import Scan
@@ -110,14 +111,13 @@ def _job(model: LinearModel, given: Arguments, has_covariates: bool) -> Job:
 
 def _on_dask(scan: Scan, G: Any) -> Results:
     """Each task takes all rows of some columns."""
-    import dask
 
     def task(scan: list[Scan], block: Any, first: int) -> Results:
         table = read_input(block, "G")[0]
         return scan[0].fit(table, range(first, first + table.width), 1)
 
     G = G.rechunk({0: -1, 1: "auto"}) if G.numblocks[0] > 1 else G
-    quiet = scan._replace(schedule=scan.schedule._replace(advance=int))
+    quiet = scan._replace(schedule=scan.schedule._replace(advance=lambda _: None))
     shared = dask.delayed([quiet], traverse=False, pure=False)
     blocks = zip(G.to_delayed().ravel(), np.cumsum([0, *G.chunks[1]]).tolist(), strict=False)
     results = dask.compute(*(dask.delayed(task, pure=False)(shared, *own) for own in blocks))

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from scipy import special
+lazy import pandas as pd
 
 from .._docstrings import documented
 from .._records import Grid, Printed, number, public
@@ -55,8 +56,6 @@ class FitsSummary(Printed):
 
     def to_frame(self) -> Any:
         """A pandas frame with a row for each term of each fit."""
-        import pandas as pd
-
         columns = {name: getattr(self, name).ravel() for name in _FIELDS}
         return pd.DataFrame(columns, self._rows().to_pandas())
 
@@ -84,7 +83,9 @@ def _false_discovery_rates(pvalues: Array) -> Array:
     return rates
 
 
-def tested(estimate: Array, stderr: Array, df: Any, level: float, adjust: str | None) -> dict[str, Array]:
+def tested(
+    estimate: Array, stderr: Array, df: Any, level: float, adjust: str | None
+) -> dict[str, Array]:
     """The fields of a summary. Terms are the last axis, which `df` lacks."""
     df = np.broadcast_to(df, estimate.shape[:-1])
     with np.errstate(all="ignore"):

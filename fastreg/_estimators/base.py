@@ -1,7 +1,5 @@
 """What every linear model shares: input, stored results, predictions and scores."""
 
-from __future__ import annotations
-
 import inspect
 import warnings
 from typing import Any, Self

@@ -1,7 +1,5 @@
 """What every linear classifier shares: reading labels, and predictions from scores."""
 
-from __future__ import annotations
-
 import functools
 from typing import Any
 

@@ -1,7 +1,5 @@
 """`ElasticNet`, `Lasso` and their paths."""
 
-from __future__ import annotations
-
 import warnings
 from typing import Any
 

@@ -1,7 +1,5 @@
 """`ElasticNetCV` and `LassoCV`."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import Any, Literal, Self
 

@@ -1,11 +1,10 @@
 """A model's errors on some rows."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+lazy import pandas as pd
 
 from .._data.dataset import Schema
 from .._docstrings import documented
@@ -76,8 +75,6 @@ class Evaluation(Printed):
 
     def to_frame(self) -> Any:
         """A pandas frame with one row for each target."""
-        import pandas as pd
-
         columns = {name: np.atleast_1d(getattr(self, name)) for name in _MEASURES}
         return pd.DataFrame(columns, index=pd.Index(self.targets, name="target"))
 
@@ -118,8 +115,6 @@ class ClassifierEvaluation(Printed):
 
     def to_frame(self) -> Any:
         """A pandas frame with one row."""
-        import pandas as pd
-
         return pd.DataFrame([vars(self)])
 
     def _parts(self) -> list[str | Grid]:

@@ -1,7 +1,5 @@
 """`PoissonRegressor` and `GammaRegressor`."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple, Self
 
 import numpy as np

@@ -1,7 +1,5 @@
 """The one front end of inference, for least squares and likelihoods."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

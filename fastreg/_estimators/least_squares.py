@@ -1,7 +1,5 @@
 """`LinearRegression` and `Ridge`."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import Any, Literal, Self
 

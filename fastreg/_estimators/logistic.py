@@ -1,7 +1,5 @@
 """`LogisticRegression`."""
 
-from __future__ import annotations
-
 from typing import Literal, Self
 
 import numpy as np

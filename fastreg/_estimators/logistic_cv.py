@@ -1,8 +1,5 @@
 """`LogisticRegressionCV`."""
 
-from __future__ import annotations
-
-import numbers
 from collections.abc import Callable, Sequence
 from typing import Any, Literal, Self
 

@@ -1,7 +1,5 @@
 """`Moments`: a summary of rows that can be updated, added and stored."""
 
-from __future__ import annotations
-
 import copy
 
 from numpy.typing import ArrayLike

@@ -1,12 +1,10 @@
 """Predictions and scores on Dask collections."""
 
-from __future__ import annotations
-
 import copy
 import functools
 import inspect
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from .._data.arguments import Arguments
 from .._data.chunks.partitions import is_dask, map_rows, partitioned
@@ -14,9 +12,6 @@ from .._data.chunks.sources import Chunk
 from .._data.dataset import NoRows
 from .._data.encoding import Encoder
 from .._solvers.survey import require_any
-
-Method = TypeVar("Method", bound=Callable[..., Any])
-Record = TypeVar("Record")
 
 
 def for_workers(model: Any) -> Any:
@@ -27,7 +22,7 @@ def for_workers(model: Any) -> Any:
     return own
 
 
-def lazily(predict: Method) -> Method:
+def lazily[Method: Callable[..., Any]](predict: Method) -> Method:
     """For a Dask X, `predict` returns a Dask collection."""
 
     @functools.wraps(predict)
@@ -55,7 +50,9 @@ def _call(model: Any, method: str, /, **arguments: Any) -> Any:
     return getattr(model, method)(**arguments)
 
 
-def by_partition(model: Any, measure: Callable[..., Record], given: Arguments) -> list[Record]:
+def by_partition[Record](
+    model: Any, measure: Callable[..., Record], given: Arguments
+) -> list[Record]:
     """`measure(model, rows)` for each partition that has weight, or just for all rows."""
     model._require_fitted()
     if not is_dask(given.X):

@@ -1,7 +1,5 @@
 """`PolynomialRegression`."""
 
-from __future__ import annotations
-
 import copy
 from collections.abc import Sequence
 from typing import Any, Literal, Self

@@ -1,7 +1,5 @@
 """What the models that predict y itself share."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np

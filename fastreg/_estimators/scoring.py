@@ -1,12 +1,11 @@
 """Scoring a classifier's fits on held-out rows, as `cross_val_score` would."""
 
-from __future__ import annotations
-
 import inspect
 import warnings
 from typing import Any
 
 import numpy as np
+lazy from sklearn.metrics import get_scorer  # slow to import
 
 from .._data.dataset import Dataset
 from .._data.frames import as_frame
@@ -44,8 +43,6 @@ class Scoring:
         self._X = X if callable(scoring) else None  # a named scorer only asks for predictions
         self.scorer = None
         if not self.is_mean:
-            from sklearn.metrics import get_scorer  # slow to import
-
             self.scorer = get_scorer(scoring)
             metric = inspect.signature(getattr(self.scorer, "_score_func", self.scorer)).parameters
             self._takes_weights = "sample_weight" in metric or any(

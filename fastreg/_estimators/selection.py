@@ -5,6 +5,10 @@ import reprlib
 from typing import Any
 
 import numpy as np
+lazy from sklearn.model_selection import (
+    StratifiedKFold,
+    check_cv,  # slow to import
+)
 
 from .._data.arguments import Arguments
 from .._data.chunks.shares import fold_shares
@@ -25,7 +29,7 @@ def fold_count(cv: Any) -> int:
 
 
 def read_folding(cv: Any, data: Dataset, given: Arguments, stratified: bool = False) -> Folding:
-    """One fit's rows are split once, so that its resamples share the folds. Many split their own."""
+    """One fit's rows are split once, so that resamples share the folds. Many split their own."""
     is_counted = isinstance(cv, numbers.Integral | None)
     stratified &= is_counted
 
@@ -66,8 +70,6 @@ def _read_splits(cv: Any, data: Dataset, given: Arguments) -> list[Split]:
         if not data.in_memory:
             return [(None, share) for share in fold_shares(count)]
         return consecutive_splits(n, count)
-    from sklearn.model_selection import check_cv  # slow to import
-
     rows = np.arange(n)
     y = data.y.column(0) if given.y is None else given.y  # a formula took it from X
     pairs = check_cv(cv).split(given.X, y, given.groups)
@@ -79,7 +81,5 @@ def _read_splits(cv: Any, data: Dataset, given: Arguments) -> list[Split]:
 
 def _stratified(count: int, data: Dataset) -> list[Split]:
     """scikit-learn's `StratifiedKFold(count)`, for a y of class numbers."""
-    from sklearn.model_selection import StratifiedKFold
-
     codes = data.y.column(0)
     return [(None, test) for _, test in StratifiedKFold(count).split(codes, codes)]

@@ -1,7 +1,5 @@
 """`SGDRegressor` and `SGDClassifier`."""
 
-from __future__ import annotations
-
 from typing import Any, Literal, Self
 
 import numpy as np

@@ -1,7 +1,5 @@
 """How a model reads a source of chunks."""
 
-from __future__ import annotations
-
 import inspect
 from typing import Any
 

@@ -1,7 +1,5 @@
 """What a family must say, and what follows from that."""
 
-from __future__ import annotations
-
 import functools
 import hashlib
 import sys

@@ -1,7 +1,5 @@
 """Links, which take the mean of y to the scale of the scores."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import NamedTuple
 

@@ -40,7 +40,7 @@ def generator(random_state: Any) -> np.random.Generator:
         random_state = random_state.randint(2**32, size=4, dtype=np.uint32)
     try:
         return np.random.default_rng(random_state)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError(
             "random_state must be None, an integer that is not negative, a Generator or a "
             f"RandomState. Got {random_state!r}."

@@ -3,12 +3,12 @@
 In this basis X'WX is the identity, so covariances and resamples are well conditioned whatever X is.
 """
 
-from __future__ import annotations
+from functools import cached_property
 
 import numpy as np
 
 from .._kernels import moments
-from .._machine import cached, quiet_blas
+from .._machine import quiet_blas
 from .._solvers.cholesky import ExtendedFactor, choose_factor
 from .._solvers.dependence import Dependence
 from .._solvers.predict import Predictor
@@ -42,7 +42,7 @@ class Basis:
         self.rank = len(self.factor.order)
         self.to_terms: Array | None = None  # if the terms to report are combinations of these
 
-    @cached
+    @cached_property
     def components(self) -> Array:
         """Each of the system's columns along the basis, targets last: (columns, rank)."""
         if isinstance(self.factor, ExtendedFactor):
@@ -51,14 +51,14 @@ class Basis:
         targets = product(self.system.values[0, d:, :d], self.inverse[0].T)
         return np.vstack([self.factor.components(), targets])
 
-    @cached
+    @cached_property
     def inverse(self) -> Array:
         """Each basis function as a double-double combination of the design, (2, rank, d)."""
         if not self.rank:
             return np.zeros((2, 0, self.system.d))
         return self.factor.combine(np.stack([np.eye(self.rank), np.zeros((self.rank,) * 2)]))
 
-    @cached
+    @cached_property
     def beta(self) -> Array:
         """A least-squares solution in the system's units, (2, targets, d)."""
         return self.factor.coefficients(1)
@@ -71,7 +71,7 @@ class Basis:
             return self.factor.remaining[0, columns], moments.NOISE * size
         return squares[columns] - (self.components[columns] ** 2).sum(axis=1), 0.0 * size
 
-    @cached
+    @cached_property
     def residual_squares(self) -> Array:
         """Each target's residual sum in the system's units; zero if it is rounding error."""
         targets = np.arange(self.system.d, len(self.system.shift))
@@ -79,11 +79,11 @@ class Basis:
         # NOISE allows a wide margin, which would hide real residuals of a very ill design.
         return np.where(left > np.maximum(self.system.floor[targets], 1e-3 * noise), left, 0.0)
 
-    @cached
+    @cached_property
     def residual_roots(self) -> Array:
         return np.sqrt(self.residual_squares)
 
-    @cached
+    @cached_property
     def residual_norm(self) -> Array:
         """The root of each target's residual sum, in the user's units."""
         return np.ldexp(self.residual_roots, self.system.exponent[self.system.d :])
@@ -133,17 +133,17 @@ class Basis:
         terms = np.column_stack([predictor.intercept, predictor.coef])[:, not self.fit_intercept :]
         return terms if self.to_terms is None else product(terms, self.to_terms.T)
 
-    @cached
+    @cached_property
     def functions(self) -> Predictor:
         """The basis in the user's units, one function for each of a predictor's targets."""
         return self._in_user_units(self.inverse)
 
-    @cached
+    @cached_property
     def root(self) -> Array:
         """R, of shape (rank, terms), such that R'R is a generalised inverse of X'WX."""
         return self.terms_of(self.functions)
 
-    @cached
+    @cached_property
     def _null(self) -> tuple[Predictor, Array, Array]:
         """Functions that vanish on every row, with the noise in their fit and in one row."""
         system = self.system
@@ -176,7 +176,7 @@ class Basis:
         _, noise, rounding = self._null
         return (np.abs(gaps) <= 8 * (lengths[:, None] * noise + rows * rounding)).all(axis=1)
 
-    @cached
+    @cached_property
     def identified(self) -> Array:
         """For each term, whether the data determine it."""
         slopes = ~Dependence(self.factor).rank.aliased

@@ -1,7 +1,5 @@
 """The sampling distribution of a fit, and what follows from it."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
@@ -50,7 +48,9 @@ class Covariance:
         if sandwich is None:
             return self.sigma[:, None] * lengths
         unit = directions(loadings)
-        blocks = (sandwich.meat[slice(*x)] for x in spans(len(self.sigma), 1 + _BLOCK // (1 + unit.size)))
+        blocks = (
+            sandwich.meat[slice(*x)] for x in spans(len(self.sigma), 1 + _BLOCK // (1 + unit.size))
+        )
         variance = np.concatenate([np.einsum("tij,ij->ti", unit @ own, unit) for own in blocks])
         vanishing = (variance < self._floor(sandwich)[:, None]) & (lengths > 0)
         variance[vanishing | (sandwich.undefined & self.saturated(unit))] = np.nan

@@ -1,7 +1,5 @@
 """Checks on a least-squares fit: influence of rows, collinearity, and tests on the residuals."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 

@@ -1,7 +1,5 @@
 """What the rows say about an unpenalised likelihood at its maximum, kept without the rows."""
 
-from __future__ import annotations
-
 import functools
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """Summaries, intervals and tests from the `Information` of a likelihood."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

@@ -1,7 +1,5 @@
 """What a classifier's tables are about: which class against which."""
 
-from __future__ import annotations
-
 from typing import Any, NamedTuple
 
 import numpy as np

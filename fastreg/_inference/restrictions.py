@@ -22,7 +22,7 @@ def read_restrictions(R: Any, q: Any, terms: list[str]) -> tuple[Array, Array]:
     try:
         R = np.array(R, np.float64, ndmin=2)
         q = np.array(q, np.float64, ndmin=1)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ValueError("R must be a matrix of numbers or term names, and q numbers.") from None
     if R.ndim != 2 or not len(R) or R.shape[1] != len(terms):
         raise ValueError(

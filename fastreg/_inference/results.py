@@ -1,11 +1,10 @@
 """The records that inference returns."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+lazy import pandas as pd
 
 from .._data.dataset import Schema
 from .._docstrings import documented
@@ -91,8 +90,6 @@ class TermTable(Printed):
 
     def to_frame(self) -> Any:
         """A pandas frame with one row for each term, or for each target and term."""
-        import pandas as pd
-
         index = pd.Index(self.terms, name="term")
         if self.estimate.ndim > 1:
             index = pd.MultiIndex.from_product([self.targets, index], names=["target", "term"])
@@ -282,8 +279,6 @@ class RowTable(Printed):
 
     def to_frame(self) -> Any:
         """A pandas frame with one row for each row of X, and with its index."""
-        import pandas as pd
-
         return pd.DataFrame(self._flat_columns(), self.index)
 
 
@@ -365,8 +360,6 @@ class WaldTest(Printed):
 
     def to_frame(self) -> Any:
         """A pandas frame with one row for each target."""
-        import pandas as pd
-
         columns = {n: getattr(self, n) for n in ("statistic", "pvalue", "df_num", "df_denom")}
         return pd.DataFrame(columns, pd.Index(self.targets, name="target"))
 

@@ -1,7 +1,5 @@
 """The rows of a data set in a `Basis`, a block at a time. Rows of weight zero are left out."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from .._data.dataset import Dataset

@@ -1,7 +1,5 @@
 """Robust covariances: the sum of squared scores, in a basis where the bread is the identity."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -177,7 +175,7 @@ class _Meat(NamedTuple):
             squares += across + across.T
         return self._replace(
             squares=squares,
-            totals=list(map(Totals.__add__, self.totals, other.totals)),
+            totals=list(map(Totals.__add__, self.totals, other.totals, strict=True)),
             head=np.vstack([self.head, other.head])[:lags],
             tail=np.vstack([self.tail, other.tail])[::-1][:lags][::-1],
             saturated=np.vstack([self.saturated, other.saturated]),
@@ -273,7 +271,9 @@ def _of_many_targets(data: Dataset, basis: Basis, n: float, request: Request) ->
     rest = 1 - functions[-1, :count]
     copies = data.weights[data.weights > 0] if request.by_copy and data.weights is not None else 1.0
     factors = (copies * np.where(rest > SATURATED, rest, np.inf) ** request.power) ** -0.5
-    codes = np.array([x.codes for x in with_crossing(request.clusters)], np.int32).reshape(-1, count)
+    codes = np.array([x.codes for x in with_crossing(request.clusters)], np.int32).reshape(
+        -1, count
+    )
     lags = int(request.reach(count))
     meat = np.zeros((data.y.width, rank, rank))
     unit = np.empty(len(meat))
@@ -283,7 +283,9 @@ def _of_many_targets(data: Dataset, basis: Basis, n: float, request: Request) ->
         unit[slice(*span)] = rows.unit
         residuals = rows.block(0, count)[rank:]
         room = meat_room(rank, count + lags, codes)
-        robust.meats_of_targets(functions, residuals, factors, lags, codes, *room, meat[slice(*span)])
+        robust.meats_of_targets(
+            functions, residuals, factors, lags, codes, *room, meat[slice(*span)]
+        )
 
     run_tasks(task, spans(len(meat), max(1, min(48, _MOST_HELD // count))), data.threads)
     saturated = functions[:rank, np.flatnonzero(rest <= SATURATED)].T.copy()
@@ -317,7 +319,13 @@ def _sandwich(
 
 
 def _finished(
-    meat: Array, unit: Array, saturated: Array, sizes: list[int], lags: int, n: float, request: Request
+    meat: Array,
+    unit: Array,
+    saturated: Array,
+    sizes: list[int],
+    lags: int,
+    n: float,
+    request: Request,
 ) -> Sandwich:
     """`sizes` are the numbers of clusters."""
     df = n - meat.shape[1]

@@ -1,7 +1,5 @@
 """Building a `Summary`, with a note for everything that its figures leave unsaid."""
 
-from __future__ import annotations
-
 from dataclasses import fields
 from typing import Any
 
@@ -188,7 +186,7 @@ def estimates_only(
     notes = [reason]
     blank = ("stderr", "statistic", "pvalue", "lower", "upper")
     figures: dict[str, Array] = {field: np.full((k, terms), np.nan) for field in blank}
-    figures |= {field.name: np.full(k, np.nan) for field in fields(Summary) if field.type == "Any"}
+    figures |= {field.name: np.full(k, np.nan) for field in fields(Summary) if field.type is Any}
     if r2 is not None:
         figures["r2"] = r2
         notes += [] if fit_intercept else [_UNCENTRED]

@@ -6,7 +6,18 @@ The method keeps the relative digits of small eigenvalues when the columns diffe
 from typing import Any
 
 from .jit import kernel
-from .simd import LANES, Variable, loop, maximum, multiply_add, select, splat, sqrt, sum_lanes, traced
+from .simd import (
+    LANES,
+    Variable,
+    loop,
+    maximum,
+    multiply_add,
+    select,
+    splat,
+    sqrt,
+    sum_lanes,
+    traced,
+)
 
 _NEGLIGIBLE = 1e-32  # an entry's square, over the product of the two on its diagonal
 _LAST = 1e-18  # a sweep whose entries are all below this leaves only negligible ones

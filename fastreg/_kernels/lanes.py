@@ -2,7 +2,7 @@
 
 A *slot* holds one problem, as (layer, side + 1, side) with `side` a whole number of cache lines:
 the lower triangle of the sums of products of the shifted [1, X, y], then the shifts as a last row.
-A result is the estimates, their standard errors, and the `MEASURES`. One with dependent columns also
+A result is the estimates, their standard errors and the `MEASURES`. One with dependent columns also
 gets a *general solution*: one solution, then a random combination of its null space.
 
 Errors under decay need a *meat* slot after that one. With precisions w and decay d, the first holds

@@ -73,8 +73,19 @@ def maximise(
         scale[0] = 1.0
         if model[STANDARDIZE] > 0.0:  # squared error's Hessian has the moments
             add_gradient(
-                layout, start, rows, shift, scale, squared_error, beta, one, work, gradient,
-                hessian, nothing, one - 1,
+                layout,
+                start,
+                rows,
+                shift,
+                scale,
+                squared_error,
+                beta,
+                one,
+                work,
+                gradient,
+                hessian,
+                nothing,
+                one - 1,
             )
         scale[0] = 1.0 - first
         for j in range(d):
@@ -87,7 +98,20 @@ def maximise(
         steps = one
         for limit in (most_steps, one):  # the errors need the Hessian at the very end
             steps = newton(
-                layout, start, rows, count, shift, scale, family, l1, l2, tol, limit, beta, work, sums
+                layout,
+                start,
+                rows,
+                count,
+                shift,
+                scale,
+                family,
+                l1,
+                l2,
+                tol,
+                limit,
+                beta,
+                work,
+                sums,
             )
             if not (steps and with_errors):
                 break
@@ -95,7 +119,18 @@ def maximise(
         if not steps:
             continue
         losses[k], _ = add_gradient(
-            layout, start, rows, shift, scale, family, beta, one, work, gradient, nothing, scores,
+            layout,
+            start,
+            rows,
+            shift,
+            scale,
+            family,
+            beta,
+            one,
+            work,
+            gradient,
+            nothing,
+            scores,
             start,
         )
         out[0] = beta[0, 0]

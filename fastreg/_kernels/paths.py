@@ -115,8 +115,22 @@ def follow_paths(
         at = len(state[:0])  # a literal would make Numba compile `follow` again
         while at < count:
             at = descent.follow(
-                gram, gram[p], thetas, units[k], alphas[k, :count], at, positive, tol / 2,
-                most_steps, lower, members, ridge, work, state, penalty, results,
+                gram,
+                gram[p],
+                thetas,
+                units[k],
+                alphas[k, :count],
+                at,
+                positive,
+                tol / 2,
+                most_steps,
+                lower,
+                members,
+                ridge,
+                work,
+                state,
+                penalty,
+                results,
             )
         status[k] = OK
         for at in range(count):
@@ -166,9 +180,20 @@ def leave_each_out(
         rows = spans[k, 1] - start
         move_layout(layout, start, moved)
         add_errors(
-            moved, rows, shifts[k], scale, weights[start:], rotations[k], to_residual,
-            to_leverage[: count + TARGETS], 0.0 if saturated[k] else 1.0,
-            -math.inf if saturated[k] else _LEAST_COMPLEMENT, work, sums[:count], doubtful, nothing,
+            moved,
+            rows,
+            shifts[k],
+            scale,
+            weights[start:],
+            rotations[k],
+            to_residual,
+            to_leverage[: count + TARGETS],
+            0.0 if saturated[k] else 1.0,
+            -math.inf if saturated[k] else _LEAST_COMPLEMENT,
+            work,
+            sums[:count],
+            doubtful,
+            nothing,
         )
         lost = 0.0
         for i in range(rows):

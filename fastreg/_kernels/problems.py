@@ -160,7 +160,14 @@ def least_squares(
 
 @kernel
 def sum_folds(
-    layout: Any, spans: Any, weights: Any, scale: Any, centred: bool, room: Any, slots: Any, sizes: Any
+    layout: Any,
+    spans: Any,
+    weights: Any,
+    scale: Any,
+    centred: bool,
+    room: Any,
+    slots: Any,
+    sizes: Any,
 ) -> None:
     """Plain sums for the consecutive folds of each problem, which share their shifts.
 

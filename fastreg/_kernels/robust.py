@@ -72,7 +72,14 @@ def _add_meat(scores: Any, rows: int, lags: int, codes: Any, room: Any, meat: An
 
 @kernel
 def meats_of_targets(
-    basis: Any, residuals: Any, factors: Any, lags: int, codes: Any, scores: Any, room: Any, out: Any
+    basis: Any,
+    residuals: Any,
+    factors: Any,
+    lags: int,
+    codes: Any,
+    scores: Any,
+    room: Any,
+    out: Any,
 ) -> None:
     """For targets that share the runs of a `basis`, and `factors` for their rows' scores."""
     rows = len(factors)
@@ -128,8 +135,20 @@ def meats_of_problems(
         move_layout(layout, start, moved)
         first = len(order[:0])  # a literal would make Numba compile `whiten` again
         whiten(
-            moved, spans[k, 1] - start, shift, scale, factor, order, extents, d, power,
-            roots[start:], shares[start:], work, scores, first,
+            moved,
+            spans[k, 1] - start,
+            shift,
+            scale,
+            factor,
+            order,
+            extents,
+            d,
+            power,
+            roots[start:],
+            shares[start:],
+            work,
+            scores,
+            first,
         )
         count = 0
         for i in range(spans[k, 1] - start):
@@ -139,8 +158,20 @@ def meats_of_problems(
             if power and scores[-1, i] >= 1 - SATURATED:
                 move_layout(layout, row, moved)
                 whiten(
-                    moved, first + 1, shift, scale, factor, order, extents, d, first - 1,
-                    roots[row:], shares[row:], work, single, first,
+                    moved,
+                    first + 1,
+                    shift,
+                    scale,
+                    factor,
+                    order,
+                    extents,
+                    d,
+                    first - 1,
+                    roots[row:],
+                    shares[row:],
+                    work,
+                    single,
+                    first,
                 )
                 for term in range(d):
                     _loadings(factor, term, vector)

@@ -13,7 +13,18 @@ from .lanes import DEFERRED, OK, RANK_DEFICIENT
 from .likelihoods import inverse_norm
 from .newton import solve_in_place
 from .pack import LINE, misalignment, pack
-from .simd import LANES, Variable, loop, minimum, multiply_add, select, splat, sum_lanes, traced, when
+from .simd import (
+    LANES,
+    Variable,
+    loop,
+    minimum,
+    multiply_add,
+    select,
+    splat,
+    sum_lanes,
+    traced,
+    when,
+)
 from .vectors import add_multiple, dot
 
 DEPTH = 48  # a float64 has a bit for each row of a panel

@@ -5,12 +5,10 @@ objects whose operators emit instructions, so its Python loops and lists unroll 
 Use `loop` and `when` for control flow that must happen at run time.
 """
 
-from __future__ import annotations
-
 import contextlib
 import inspect
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from llvmlite import ir
@@ -26,7 +24,6 @@ REGISTERS = 32 if LANES == 8 or _TRIPLE.startswith(("aarch64", "arm64")) else 16
 _DOUBLE = ir.DoubleType()
 _INDEX = ir.IntType(64)
 _INT32 = ir.IntType(32)
-_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 # The function being emitted. Numba compiles under one lock, so one slot is enough.
 _builder: Any = None
@@ -313,14 +310,14 @@ def call_address(address: Value, *arguments: Value | Pointer) -> None:
     _builder.call(_builder.inttoptr(address.code, kind.as_pointer()), codes)
 
 
-def traced(results: int = 0) -> Callable[[_Function], _Function]:
+def traced[Function: Callable[..., Any]](results: int = 0) -> Callable[[Function], Function]:
     """Let kernels call a function of `Value`s that returns `results` floats.
 
     Arrays arrive as a `Pointer` to their first element.
     """
     result = {0: types.none, 1: types.float64}.get(results, types.UniTuple(types.float64, results))
 
-    def register(function: _Function) -> _Function:
+    def register(function: Function) -> Function:
         def infer(*arguments: Any) -> Any:
             return result
 
@@ -338,7 +335,7 @@ def traced(results: int = 0) -> Callable[[_Function], _Function]:
                 data = context.make_array(kind)(context, builder, code).data
                 return Pointer(data, context.get_data_type(kind.dtype))
 
-            returned = function(*map(wrap, signature.args, arguments))
+            returned = function(*map(wrap, signature.args, arguments, strict=True))
             if results > 1:
                 return context.make_tuple(builder, result, [x.code for x in returned])
             return returned.code if results else context.get_dummy_value()

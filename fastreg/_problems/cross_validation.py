@@ -1,7 +1,5 @@
 """The one driver of cross-validation: search each grid, and choose a value by the rule."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -79,7 +77,9 @@ class CrossValidated(Problem):
     ) -> tuple[list[Curve], list[Choice]]:
         """The curve of each option, and a choice for each of the sets of `targets`."""
         curves = [search(own.grid, own.errors, own.grows) for own in options]
-        spreads = [x.spread and x.spread(own.alphas) for x, own in zip(options, curves, strict=True)]
+        spreads = [
+            x.spread and x.spread(own.alphas) for x, own in zip(options, curves, strict=True)
+        ]
         choices = []
         for chosen in targets:
             parts = [Curve(curve.alphas, curve.errors[:, :, chosen]) for curve in curves]

@@ -1,7 +1,5 @@
 """Mini-batch gradient descent on any family."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """Least squares with L1 and L2 penalties."""
 
-from __future__ import annotations
-
 import numbers
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """Choosing the elastic net's alpha and l1_ratio."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any
 
@@ -38,7 +36,7 @@ class TunedElasticNet(CrossValidated):
         own = self.options[0]
         ratios = tuple(option.l1_ratio for option in self.options)
         alphas = None if is_count(self.alphas) else -np.sort(-np.ravel(self.alphas).astype(float))
-        if not self.folding.count or not np.all(ratios if alphas is None else alphas):
+        if not self.folding.consecutive or not np.all(ratios if alphas is None else alphas):
             return None
         size = int(self.alphas or 100) if alphas is None else None
         factors = 1.0 if own.penalty_factor is None else own.penalty_factor
@@ -52,7 +50,9 @@ class TunedElasticNet(CrossValidated):
             tol=own.tol,
             max_iter=own.max_iter,
             on_total_loss=False,
-            tuning=Tuning(alphas, size, self.folding.count, self.rule, self.eps, l1_ratios=ratios),
+            tuning=Tuning(
+                alphas, size, self.folding.consecutive, self.rule, self.eps, l1_ratios=ratios
+            ),
         )
 
     def _tuned_fit(self, data: Dataset) -> Fit:

@@ -1,7 +1,5 @@
 """Ridge regression with the penalty and noise level that maximise the evidence."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """What solving a problem gives, and all that an estimator keeps beside its schema."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """Least squares and ridge, on columns or on their powers."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 

@@ -1,18 +1,13 @@
 """One likelihood or several separate ones, with any penalty."""
 
-from __future__ import annotations
-
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from .._data.columns import Columns
 from .._data.dataset import Dataset
-from .._data.table import Table
 from .._inference.arguments import observations
-from .._inference.information import Identification, explained_deviance, inform
-from .._inference.outcomes import declared_order
+from .._inference.information import Identification, inform
 from .._inference.results import target_names, term_names
 from .._inference.sandwich import Request
 from .._inference.summary import named

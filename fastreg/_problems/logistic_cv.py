@@ -1,7 +1,5 @@
 """Choosing a classifier's C and l1_ratio."""
 
-from __future__ import annotations
-
 import functools
 import numbers
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """Choosing a polynomial's degree, from the moments of the highest."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

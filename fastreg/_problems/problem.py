@@ -1,7 +1,5 @@
 """The protocol between models and the drivers that run them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 

@@ -1,7 +1,5 @@
 """How a y becomes one likelihood or several separate ones."""
 
-from __future__ import annotations
-
 import functools
 from collections.abc import Iterator
 from typing import Any, NamedTuple

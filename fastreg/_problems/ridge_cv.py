@@ -1,7 +1,5 @@
 """Choosing ridge's penalty, by exact leave-one-out or by folds."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -56,10 +54,12 @@ class TunedRidge(CrossValidated):
 
     def kernel_settings(self) -> KernelSettings | None:
         alphas = None if self.alphas is None else np.unique(self.alphas)[::-1]
-        has_folds = self.folding.count > 0
+        has_folds = self.folding.consecutive > 0
         if not (has_folds or self.folding is EACH_ROW) or (alphas is not None and not alphas.all()):
             return None
-        tuning = Tuning(alphas, self.grid_size, self.folding.count, self.rule, by_r2=self.by_r2)
+        tuning = Tuning(
+            alphas, self.grid_size, self.folding.consecutive, self.rule, by_r2=self.by_r2
+        )
         return KernelSettings(
             "least squares", self.fit_intercept, l2=1.0, standardize=self.standardize, tuning=tuning
         )

@@ -5,8 +5,6 @@ residual method the multiplier is the residual drawn. Across chunks, pairs are d
 "poisson", whose counts are independent of each other.
 """
 
-from __future__ import annotations
-
 import hashlib
 from collections.abc import Iterator
 from typing import NamedTuple

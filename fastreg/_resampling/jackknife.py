@@ -1,7 +1,5 @@
 """The acceleration of BCa intervals: the skewness of each row's or cluster's influence."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np
@@ -114,7 +112,7 @@ def _by_groups(resampler: Resampler, outcomes: Outcomes | None) -> Array | None:
 
     fits = np.stack(map_tasks(terms, range(count), data.threads), axis=2)
     influence = (fits.mean(axis=2, keepdims=True) - fits).reshape(-1, count)
-    return _skew(_power_sums(directions(influence), None), count).reshape(fits.shape[:2])
+    return _skew(_power_sums(directions(influence), None), float(count)).reshape(fits.shape[:2])
 
 
 def _skew(power_sums: Array, n: float) -> Array:

@@ -5,8 +5,6 @@ components: one matrix product for many resamples. They are near the identity, s
 accurate. A resample for which that fails is refitted from its rows.
 """
 
-from __future__ import annotations
-
 import functools
 import itertools
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """Two Cholesky factorisations of a design's sums: LAPACK's where it is safe, else double-double."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 

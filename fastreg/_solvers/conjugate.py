@@ -1,7 +1,5 @@
 """Ridge by preconditioned conjugate gradients, for many sparse columns or dummies."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from .._data.dataset import Dataset

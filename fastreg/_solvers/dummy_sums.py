@@ -1,7 +1,5 @@
 """Sums of a design with dummies, at a cost that follows its rows and not their number."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from .._data.coded import level_totals

@@ -1,7 +1,5 @@
 """The precisions of Bayesian ridge, by MacKay's updates on the spectrum of X."""
 
-from __future__ import annotations
-
 import math
 from typing import NamedTuple
 

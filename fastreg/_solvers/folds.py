@@ -1,7 +1,5 @@
 """Cross-validation folds: what each trains on, and its errors on the rows it holds out."""
 
-from __future__ import annotations
-
 import itertools
 import operator
 from collections.abc import Callable, Sequence
@@ -23,12 +21,11 @@ Rows = Any  # a slice or indices; for chunks, a `Share`
 Split = tuple[Rows | None, Rows]  # (train, test); None trains on all other rows
 
 
-
 class Folding(NamedTuple):
     """How to split the rows of a fit."""
 
     split: Callable[[Dataset], list[Split]]
-    count: int = 0  # of the folds, if they are consecutive
+    consecutive: int = 0  # the number of folds, if each is a run of rows
 
 
 _EMPTY_FOLD = "cv leaves a fold with no rows of positive weight to train or test on."
@@ -100,7 +97,7 @@ def make_folds(data: Dataset, splits: list[Split], by_sums: bool) -> tuple[list[
         if len(data.fold_sums) < 2:
             raise NoRows(_EMPTY_FOLD)
         others, total = sums_of_others(data.fold_sums)
-        return list(map(Fold, others, data.fold_sums)), total
+        return list(map(Fold, others, data.fold_sums, strict=True)), total
     tests = [(train, rows, data.subset(rows)) for train, rows in splits]
     tests = [(train, rows, test) for train, rows, test in tests if test.count]
     trains = [None if train is None else data.subset(train) for train, _, _ in tests]
@@ -123,7 +120,7 @@ def make_folds(data: Dataset, splits: list[Split], by_sums: bool) -> tuple[list[
             else:
                 others = [gather(train)[0] for train in trains if train]
                 sums = gather(data)[0]
-            folds = list(map(Fold, others, held))
+            folds = list(map(Fold, others, held, strict=True))
     return folds, sums
 
 
@@ -134,4 +131,6 @@ def sums_of_others(parts: Sequence[Sums]) -> tuple[list[Sums], Sums]:
     """
     before = list(itertools.accumulate(parts))
     after = list(itertools.accumulate(parts[:0:-1]))[::-1]
-    return [after[0], *map(operator.add, before[:-2], after[1:]), before[-2]], before[-1]
+    return [after[0], *map(operator.add, before[:-2], after[1:], strict=True), before[-2]], before[
+        -1
+    ]

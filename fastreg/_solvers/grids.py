@@ -17,7 +17,9 @@ def ridge_grids(singular: Array, log_weight: Array | float, count: int | None) -
         bottom = 2 * np.log10(np.where(singular > 0, singular, np.inf).min(axis=1, initial=np.inf))
         bottom += np.minimum(np.log10(rank) - log_weight, 0.0) - 2
     top, bottom = np.where(rank > 0, np.clip([top, bottom], -290, 290), 0.0)[:, :, None]
-    counts = np.where(rank[:, None] > 0, count or np.clip(4 * (top - bottom), 2, 100), 1).astype(int)
+    counts = np.where(rank[:, None] > 0, count or np.clip(4 * (top - bottom), 2, 100), 1).astype(
+        int
+    )
     steps = np.arange(counts.max())
     shares = np.where(steps < counts, steps / np.maximum(counts - 1, 1), np.nan)
     return 10.0 ** (top + (bottom - top) * shares)

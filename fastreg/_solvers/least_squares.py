@@ -1,7 +1,5 @@
 """Least squares and ridge from sums."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 from typing import NamedTuple
 

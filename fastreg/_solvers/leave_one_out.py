@@ -1,7 +1,5 @@
 """Exact leave-one-out errors of ridge regression."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

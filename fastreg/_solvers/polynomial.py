@@ -1,7 +1,5 @@
 """Fits on powers of centred columns, and their translation into raw powers."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

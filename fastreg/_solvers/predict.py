@@ -33,12 +33,12 @@ class Predictor(NamedTuple):
     centre: Array
     level: Array
 
-    def select(self, targets: slice) -> "Predictor":
+    def select(self, targets: slice) -> Predictor:
         return Predictor(
             self.coef[targets], self.intercept[targets], self.centre, self.level[targets]
         )
 
-    def recentred(self, centre: Array) -> "Predictor":
+    def recentred(self, centre: Array) -> Predictor:
         if centre is self.centre:
             return self
         level = self.level + ((centre - self.centre) * self.coef).sum(axis=1)
@@ -166,7 +166,7 @@ class ErrorSums(NamedTuple):
     mean: Array  # of y, from the origin
     lean: Array  # the sum of the predictions about that mean
 
-    def _parts(self, like: "ErrorSums") -> Array:
+    def _parts(self, like: ErrorSums) -> Array:
         """As `_pooled` takes them, in the frame of `like`."""
         size = self.unit / like.unit
         share = self.weight_unit / like.weight_unit

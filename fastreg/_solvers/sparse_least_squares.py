@@ -1,7 +1,5 @@
 """Least squares and ridge by LSQR, for a sparse X with too many rows and columns to factor."""
 
-from __future__ import annotations
-
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, lsqr
 

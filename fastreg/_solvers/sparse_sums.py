@@ -1,7 +1,5 @@
 """From sparse rows to sums, at the cost of their stored entries."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

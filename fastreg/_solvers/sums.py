@@ -1,15 +1,13 @@
 """The moments of [1, X, y], and what can be done to them without the rows."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from .._data.dataset import Dataset
 from .._kernels import moments
 from .._kernels.extended import two_sum
-from .._machine import cached
 from .._typing import Array
 
 
@@ -39,7 +37,7 @@ class Sums:
     def n_targets(self) -> int:
         return len(self.shift) - self.d
 
-    @cached
+    @cached_property
     def _description(self) -> tuple[Array, bool]:
         out = np.empty((3, len(self.shift)))
         return out, moments.describe(self.values, self.shift, self.exponent, self.rounding, out)

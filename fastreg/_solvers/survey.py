@@ -1,7 +1,5 @@
 """The first pass over a source: its size, levels and classes, and its sums if they are wanted."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -17,7 +15,6 @@ from .._data.classes import renumbered
 from .._data.dataset import Dataset, Gaps, Schema, added, require_rows
 from .._data.labels import sorted_union
 from .._data.recipe import Recipe
-from .._typing import Result
 from .gather import gather, require_moments
 from .recombine import moved
 from .sums import Sums
@@ -54,7 +51,7 @@ def closed(schema: Schema, folds: Folds, recipe: Recipe, rows: int) -> tuple[Sch
     return schema._replace(x=x), moved(folds, schema.x, x)
 
 
-def require_any(result: Result | None) -> Result:
+def require_any[Result](result: Result | None) -> Result:
     """Of a pass in which some row must have weight."""
     if result is None:
         require_rows(1, 0)

@@ -5,8 +5,6 @@ without changing a fit or a norm, and the usual solver does the rest. Z Z' would
 smaller than the others, so each band of similar sizes gets its own L.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 

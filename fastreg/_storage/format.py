@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import fields, is_dataclass
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -25,8 +25,6 @@ from . import labels
 from .upgrades import upgraded
 
 FORMAT = 4
-
-_Class = TypeVar("_Class", bound=type)
 
 
 # The private records, under names that belong to the format and outlive the classes.
@@ -107,7 +105,7 @@ def _set_state(self: Any, state: dict[str, Any]) -> None:
     vars(self).update(upgraded(members, state["format"], type(self).__name__))
 
 
-def storable(cls: _Class) -> _Class:
+def storable[Class: type](cls: Class) -> Class:
     """Make a class and its subclasses pickle in this format."""
     methods = {"__copy__": _copy, "__getstate__": _get_state, "__setstate__": _set_state}
     for name, method in methods.items():

@@ -1,7 +1,5 @@
 """Labels and what formulas learn, as plain values: pandas pickles its own under private names."""
 
-from __future__ import annotations
-
 import datetime
 import zoneinfo
 from collections.abc import Callable
@@ -9,6 +7,7 @@ from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
+lazy import pandas
 
 from .._data.labels import as_numpy_time
 from .._typing import Array
@@ -81,8 +80,6 @@ def _tzinfo(zone: str | float) -> datetime.tzinfo:
 
 
 def _pandas() -> Any:
-    import pandas
-
     return pandas
 
 
@@ -91,7 +88,7 @@ def _objects(items: Any, shape: tuple[int, ...]) -> Array:
 
 
 def _zoned_time(utc: np.datetime64, zone: str | float) -> datetime.datetime:
-    return utc.item().replace(tzinfo=datetime.UTC).astimezone(_tzinfo(zone))  # type: ignore[union-attr, call-arg]
+    return utc.item().replace(tzinfo=datetime.UTC).astimezone(_tzinfo(zone))
 
 
 def _periods(ordinals: Array, dtype: str) -> Any:

@@ -1,13 +1,12 @@
 """The attributes of objects that earlier releases stored, as this release has them."""
 
-from __future__ import annotations
-
 import ast
 import re
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+lazy import pandas as pd
 
 from .._data.columns import Columns, Factor, Learnt
 from .._data.dataset import Schema
@@ -56,7 +55,7 @@ def upgraded(members: dict[str, Any], number: int, name: str) -> dict[str, Any]:
 
 
 def _added_to_fits(members: dict[str, Any]) -> dict[str, Any]:
-    """Their noise was not kept. Tests take each fit to have full rank, and a row for each weight."""
+    """Their noise was not kept. Tests take each fit to have full rank and a row for each weight."""
     family = members["_family"]
     unknown = np.full(members["n"].shape, np.nan)
     rest = members["n"] - members["coef"].shape[-1] - members["_fit_intercept"]
@@ -155,7 +154,5 @@ def _learnt(code: str, old: dict[str, Any]) -> Learnt:
 def _summary(value: Any) -> Any:
     """A time with a zone was stored as its nanoseconds."""
     if type(value) is int and abs(value) > _LEAST_TICKS:
-        import pandas as pd
-
         return pd.Timestamp(np.datetime64(value, "ns"), tz="UTC")
     return value

@@ -1,6 +1,5 @@
 """No crash, hang or bare failure."""
 
-import functools
 import pickle
 import pickletools
 import sys
@@ -47,16 +46,6 @@ def test_sparse_indices_are_checked(X):
     for call in (fr.Lasso().fit, fr.LogisticRegression().fit, lambda X, y: fitted.predict(X)):
         with pytest.raises(ValueError, match="sparse matrix"):
             call(X, S.y > 4)
-
-
-def test_no_property_takes_a_lock_that_a_fork_could_inherit():
-    modules = [x for name, x in sys.modules.items() if name.startswith("fastreg.")]
-    classes = [x for module in modules for x in vars(module).values() if isinstance(x, type)]
-    ours = [
-        x for cls in classes if cls.__module__.startswith("fastreg") for x in vars(cls).values()
-    ]
-    assert any(isinstance(x, _machine.cached) for x in ours)
-    assert not any(isinstance(x, functools.cached_property) for x in ours)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs fork")

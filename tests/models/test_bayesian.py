@@ -9,7 +9,6 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import fastreg as fr
 
-from ..conftest import needs_scikit_learn
 from ..reference import least_squares, parameters, regression
 
 NAMES = ["coef_", "intercept_", "alpha_", "lambda_", "sigma_", "X_offset_", "X_scale_"]
@@ -23,7 +22,6 @@ def test_estimator_checks(estimator, check):
 @pytest.mark.parametrize("intercept", [True, False])
 @pytest.mark.parametrize("weighted", [False, True])
 @pytest.mark.parametrize("shape", [(80, 6), (400, 140), (30, 45)])
-@needs_scikit_learn("1.8", "right weights and deviations")
 def test_agreement_with_scikit_learn(rng, shape, weighted, intercept):
     X, y = regression(rng, *shape)
     y += 5 * rng.standard_normal(len(y))

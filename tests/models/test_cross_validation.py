@@ -13,7 +13,6 @@ from sklearn.model_selection import (
 
 import fastreg as fr
 
-from ..conftest import needs_scikit_learn
 from ..reference import parameters, regression
 from .test_elastic_net import held, problem
 
@@ -101,7 +100,6 @@ def test_ridge_agrees_with_scikit_learn(rng, options):
         assert_allclose(getattr(ours, name), getattr(theirs, name), rtol=1e-8)
 
 
-@needs_scikit_learn("1.7", "alphas as a count")
 def test_elastic_net_agrees_with_scikit_learn(rng):
     X, y = problem(rng, "sums")
     y = y + 3 * rng.standard_normal(len(y))

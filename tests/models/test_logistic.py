@@ -12,7 +12,6 @@ from sklearn.multiclass import OneVsRestClassifier
 
 import fastreg as fr
 
-from ..conftest import needs_scikit_learn
 from ..reference import responses
 
 
@@ -26,7 +25,6 @@ def rows(rng):
     return X, responses(rng, "softmax", X, 3)
 
 
-@needs_scikit_learn("1.7", "balancing by sample weights")
 @pytest.mark.filterwarnings("ignore:'C' was deprecated")
 @pytest.mark.parametrize("class_weight", [None, "balanced", {0: 3.0}])
 @pytest.mark.parametrize("classes", [2, 3])

@@ -1,14 +1,12 @@
 """A data set that is never in memory. Solvers reach its rows through `fold`, `first` and `map`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
 import numpy as np
 
-from ..._typing import Array, Merge, Result
+from ..._typing import Array, Merge
 from ..coded import Coded, has_dummies
 from ..columns import Columns, term_width
 from ..dataset import Dataset, added
@@ -97,7 +95,7 @@ class Chunked(Dataset):
     def require_fixed_order(self) -> None:
         self.source.require_fixed_order()
 
-    def _on_pieces(
+    def _on_pieces[Result](
         self, task: Callable[[Any], Result], weightless: bool = False
     ) -> Callable[[Chunk], tuple[Result | None, Array]]:
         """A task for chunks, which gives the checksums of the rows as they were read too."""
@@ -114,7 +112,7 @@ class Chunked(Dataset):
 
         return on_chunk
 
-    def fold(
+    def fold[Result](
         self, task: Callable[[Any], Result], merge: Merge[Result] = added, weightless: bool = False
     ) -> Result:
         found = self.source.fold(
@@ -125,7 +123,7 @@ class Chunked(Dataset):
         self.source.require_same_rows(found[1])
         return found[0]  # type: ignore[return-value]
 
-    def first(self, task: Callable[[Any], Result]) -> Result:
+    def first[Result](self, task: Callable[[Any], Result]) -> Result:
         on_chunk = self._on_pieces(lambda part: [task(part)])
 
         def boxed(chunk: Chunk) -> list[Result] | None:

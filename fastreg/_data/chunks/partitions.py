@@ -1,7 +1,5 @@
 """Dask collections as a source. Dask schedules the tasks, and repeats any that a worker loses."""
 
-from __future__ import annotations
-
 import functools
 import math
 import operator
@@ -11,8 +9,11 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+lazy import dask.array as da
+lazy import dask.bag
+lazy from dask import delayed
 
-from ..._typing import Merge, Result
+from ..._typing import Merge
 from ..arguments import Arguments, listed
 from ..formulas.parsing import needed_columns
 from ..records import framed
@@ -57,17 +58,15 @@ class Partitions(Source):
         super().require_fixed_order()
 
     def _tasks(self, task: Callable[[Chunk], Any], numbers: Sequence[int]) -> list[Any]:
-        from dask import delayed
-
         # As a node of its own, what the task holds goes to each worker once.
         run = functools.partial(_run, task, self._names, self._fixed)
         shared = delayed([run], traverse=False, pure=False)
         call = delayed(_call, name="fastreg-chunk", pure=False)
         return [call(shared, number, *self._parts[number]) for number in numbers]
 
-    def fold(self, task: Callable[[Chunk], Result | None], merge: Merge[Result]) -> Result | None:
-        from dask import delayed
-
+    def fold[Result](
+        self, task: Callable[[Chunk], Result | None], merge: Merge[Result]
+    ) -> Result | None:
         results = self._tasks(task, range(len(self._parts)))
         combine = delayed(functools.partial(merged, merge), name="fastreg-merge", pure=False)
         while len(results) > 1:
@@ -76,21 +75,19 @@ class Partitions(Source):
             ]
         return results[0].compute()
 
-    def shuffled(
+    def shuffled[Result](
         self,
         split: Callable[[Chunk, int], list[tuple[int, Any]]],
         gather: Callable[[list[Any]], Result],
     ) -> list[Result]:
-        """`split` numbers a chunk's pieces below a count, and `gather` takes those of one number."""
-        import dask.bag
-
+        """`split` numbers a chunk's pieces below a count; `gather` takes those of one number."""
         count = len(self._parts)
         pieces = dask.bag.from_delayed(self._tasks(lambda x: split(x, count), range(count)))
         groups = pieces.groupby(operator.itemgetter(0), shuffle="tasks")
         results = groups.map(lambda group: gather([piece for _, piece in group[1]]))
         return [x for own in dask.compute(*results.to_delayed()) for x in own]
 
-    def find(self, task: Callable[[Chunk], Result | None], first: int = 0) -> Result | None:
+    def find[Result](self, task: Callable[[Chunk], Result | None], first: int = 0) -> Result | None:
         results = (self._tasks(task, [at])[0].compute() for at in range(first, len(self._parts)))
         return next((result for result in results if result is not None), None)
 
@@ -141,8 +138,6 @@ class _Bundle:
 
 def _row_blocks(arguments: dict[str, Any]) -> list[Any]:
     """Each argument as a collection with the partitions of X, or as a number."""
-    import dask.array as da
-
     X = arguments["X"]
     result = []
     known = _is_array(X) and not math.isnan(X.shape[0])
@@ -202,8 +197,6 @@ def _over_partitions(function: Callable[..., Any], frames: list[Any], meta: Any)
 
 def map_rows(function: Callable[..., Any], arguments: dict[str, Any]) -> Any:
     """What `function` gives for each partition: a lazy array, or for frames a series or frame."""
-    import dask.array as da
-
     arguments = {name: values for name, values in arguments.items() if values is not None}
     if named := Arguments(arguments["X"], offset=arguments.get("offset")).named:
         function = functools.partial(function, **named)

@@ -1,7 +1,5 @@
 """Lazy tables as batches of their needed columns, read no faster than they are used."""
 
-from __future__ import annotations
-
 import itertools
 import sys
 from collections.abc import Iterator

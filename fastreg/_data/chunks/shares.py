@@ -1,7 +1,5 @@
 """Rows told by their numbers: folds that no period in the data lines up with, and checksums."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

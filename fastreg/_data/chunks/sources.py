@@ -1,14 +1,12 @@
 """Rows that come in chunks. A pass maps a task over them and merges the results in a tree."""
 
-from __future__ import annotations
-
 import contextlib
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._typing import Array, Merge, Result
+from ..._typing import Array, Merge
 from ..arguments import Arguments
 
 
@@ -40,11 +38,13 @@ class Source:
     by_position = False  # whether the fit tells rows by their numbers from pass to pass
     _checksums: Array | None = None
 
-    def fold(self, task: Callable[[Chunk], Result | None], merge: Merge[Result]) -> Result | None:
+    def fold[Result](
+        self, task: Callable[[Chunk], Result | None], merge: Merge[Result]
+    ) -> Result | None:
         """One pass. `merge` gets neighbours in their order, in a tree that their number fixes."""
         raise NotImplementedError
 
-    def find(self, task: Callable[[Chunk], Result | None], first: int = 0) -> Result | None:
+    def find[Result](self, task: Callable[[Chunk], Result | None], first: int = 0) -> Result | None:
         """The first result from chunk `first` onwards, without reading the rest."""
         raise NotImplementedError
 
@@ -102,12 +102,12 @@ def naming(number: int, start: int | None = None) -> Iterator[None]:
         raise
 
 
-def run_on(task: Callable[[Chunk], Result | None], chunk: Chunk) -> Result | None:
+def run_on[Result](task: Callable[[Chunk], Result | None], chunk: Chunk) -> Result | None:
     with naming(chunk.number, chunk.start):
         return None if chunk.is_empty else task(chunk)
 
 
-def merged(merge: Merge[Result], *results: Result | None) -> Result | None:
+def merged[Result](merge: Merge[Result], *results: Result | None) -> Result | None:
     total = None
     for result in results:
         if result is not None:

@@ -1,7 +1,5 @@
 """Iterables and lazy tables as sources."""
 
-from __future__ import annotations
-
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
@@ -11,7 +9,7 @@ import numpy as np
 
 from ..._machine import in_background
 from ..._progress import Progress
-from ..._typing import Merge, Result
+from ..._typing import Merge
 from ..arguments import ROLES, Arguments, listed, picked
 from ..columns import listing
 from ..factors import position_of
@@ -111,7 +109,9 @@ class Stream(Source):
             )
         self._rows = start
 
-    def fold(self, task: Callable[[Chunk], Result | None], merge: Merge[Result]) -> Result | None:
+    def fold[Result](
+        self, task: Callable[[Chunk], Result | None], merge: Merge[Result]
+    ) -> Result | None:
         if self._passes and not self.rereadable:
             raise needs_rereading("This fit takes")
         self._passes += 1
@@ -138,7 +138,7 @@ class Stream(Source):
                 pending.result()
         return merged(merge, *subtrees)
 
-    def find(self, task: Callable[[Chunk], Result | None], first: int = 0) -> Result | None:
+    def find[Result](self, task: Callable[[Chunk], Result | None], first: int = 0) -> Result | None:
         chunks = self._rest or self._chunks()
         for chunk in chunks:
             if chunk.number >= first and (result := run_on(task, chunk)) is not None:

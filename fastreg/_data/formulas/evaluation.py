@@ -4,17 +4,15 @@ A fit learns the *summaries* that a term takes from whole columns, such as a mea
 its transforms. What else might look at other rows is probed, and refused if it looks too far.
 """
 
-from __future__ import annotations
-
 import contextlib
 import functools
 import hashlib
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from ..._machine import cached
 from ..._typing import Array
 from ..columns import Learnt
 from ..factors import Categories, FrameColumns
@@ -135,7 +133,7 @@ class _FrameScope(Scope):
                 return result
         settled = list(children)
         if node.key not in self.learnt.transforms:  # whose state has settled its arguments
-            settled = list(map(self._settled, node.children, children))
+            settled = list(map(self._settled, node.children, children, strict=True))
         if result is None or any(a is not b for a, b in zip(settled, children, strict=True)):
             return self._from_children(node, settled)
         return result
@@ -241,7 +239,7 @@ class _FrameScope(Scope):
         """On which any term is what it was in the fit."""
         return self.reach is Reach.NEIGHBOURS and self.learnt.digest == self._digest
 
-    @cached
+    @cached_property
     def _digest(self) -> str:
         digest = hashlib.sha256()
         for variable in self.variables.values():

@@ -1,7 +1,5 @@
 """The functions that a formula can call: formulaic's, NumPy's, and ours where those mislead."""
 
-from __future__ import annotations
-
 import builtins
 import inspect
 from collections.abc import Callable

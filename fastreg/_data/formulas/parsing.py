@@ -1,7 +1,5 @@
 """A formula's targets, terms and offsets, from formulaic's parser."""
 
-from __future__ import annotations
-
 import functools
 import itertools
 from collections.abc import Callable, Iterator

@@ -1,16 +1,14 @@
 """Which rows a term looks at, found by evaluating it again on parts of the rows."""
 
-from __future__ import annotations
-
 import contextlib
 import functools
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ..._machine import cached
 from ..._typing import Array
 from ..recipe import Reach
 from .scope import Variables
@@ -78,7 +76,7 @@ class Probe:
     def _trials(self) -> list[_Trial]:
         return [*self._decoys, self._given]
 
-    @cached
+    @cached_property
     def _decoys(self) -> list[_Trial]:
         """The given rows may be too few, or too tame, to show what a term looks at."""
         for gaps in (True, False):

@@ -1,7 +1,5 @@
 """Evaluating the nodes of a factor's code on some rows, with what has been learnt."""
 
-from __future__ import annotations
-
 import functools
 import re
 from typing import Any, NamedTuple

@@ -1,10 +1,9 @@
 """The parts of a formula that are not columns of X: its left side, and its offsets."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import numpy as np
+lazy import pandas as pd
 
 from ..._typing import Array
 from ..columns import Factor
@@ -22,8 +21,6 @@ def response(formula: str, encoder: Encoder, y: Any) -> Any:
         raise ValueError("The formula names its target, so pass no y; or leave out its left side.")
     if len(targets) == 1 and not targets[0].is_code:
         return encoder.columns.as_given(targets[0].expression).to_native()
-    import pandas as pd
-
     columns: dict[str, Array] = {}
     for target in targets:
         value = encoder.values(target)

@@ -1,7 +1,5 @@
 """The code of one factor as a tree, whose nodes can be evaluated one by one on any rows."""
 
-from __future__ import annotations
-
 import ast
 import functools
 import itertools

@@ -1,7 +1,5 @@
 """The values that a formula's code works on: pandas series, whose truths may be unknown."""
 
-from __future__ import annotations
-
 from typing import Any
 
 import narwhals.stable.v2 as nw

@@ -4,8 +4,6 @@ A step minimises exactly over each block on its own: the dense columns, and each
 pass over the rows. The momentum is FISTA's, with the restarts of O'Donoghue and Candès (2015).
 """
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,12 +1,12 @@
 """Working sets of a dense X whose whole Gram matrix is not worth having."""
 
-from __future__ import annotations
+from functools import cached_property
 
 import numpy as np
 
 from ..._data.dataset import Dataset, Schema
 from ..._data.table import Table
-from ..._machine import cached, require_memory, run_tasks
+from ..._machine import require_memory, run_tasks
 from ..._typing import Array
 from ..gather import gather_plainly
 from ..predict import Predictor, predict
@@ -105,7 +105,7 @@ class DenseSet(WorkingSet):
         self.columns = np.empty((0, len(design.roots)))
         self.inner = GramDescent(np.empty((0, 0)), np.empty(0), settings)
 
-    @cached
+    @cached_property
     def _y(self) -> Array:
         design = self.design
         out = np.empty((1, len(self.design.roots)))

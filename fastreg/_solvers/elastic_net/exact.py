@@ -4,8 +4,6 @@ It is feature-sign search: solve with the signs held, stop where a coefficient m
 otherwise let in the column that most exceeds its threshold.
 """
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..._data.table import Table

@@ -1,7 +1,5 @@
 """Coordinate descent on a Gram matrix: the whole design's, or a working set's."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..._kernels import descent, face, moments

@@ -1,7 +1,5 @@
 """A path of penalties, each solved from a guess that its neighbours give."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

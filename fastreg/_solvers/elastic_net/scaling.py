@@ -1,14 +1,12 @@
 """Between the user's units and the solver's, where every column and target has unit norm."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from ..._kernels.penalty import HUGE
-from ..._machine import cached
 from ..._typing import Array
 from ..predict import Predictor
 from ..sums import Sums
@@ -50,7 +48,7 @@ class Scaling:
         deviation = sums.deviations()
         return cls.of(p, sums.shift[1:], mean[1:], deviation[1:], centred)
 
-    @cached
+    @cached_property
     def inverse(self) -> Array:
         return reciprocal(self.norm)
 

@@ -1,7 +1,5 @@
 """Coordinate descent on sparse columns, keeping the residual up to date."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

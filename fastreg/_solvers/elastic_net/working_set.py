@@ -1,7 +1,5 @@
 """Coordinate descent on a working set, with a pass over X to find which columns should join it."""
 
-from __future__ import annotations
-
 from abc import ABC, abstractmethod
 from typing import Protocol
 

@@ -1,7 +1,5 @@
 """The rows of a likelihood that come in chunks, and the choice among the kinds of rows."""
 
-from __future__ import annotations
-
 from dataclasses import replace
 
 import numpy as np

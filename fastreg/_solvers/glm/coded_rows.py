@@ -1,7 +1,6 @@
 """The rows of a likelihood whose dummies come as codes."""
 
-from __future__ import annotations
-
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,6 @@ from ..._data.dataset import Dataset
 from ..._data.table import Table
 from ..._families import Family
 from ..._kernels.gradient import add_coded_gradient, padded
-from ..._machine import cached
 from ..._typing import Array
 from ..dummy_sums import all_products, column_products, dense_places
 from ..products import sum_products, weight_exponent
@@ -51,7 +49,7 @@ class CodedRows(Rows):
     def for_steps(self) -> Rows:
         return self._as_sparse
 
-    @cached
+    @cached_property
     def _as_sparse(self) -> Rows:
         data = self.data
         return SparseRows.of(data, self.family, self.m, self.frame, by_rows(data), self.unit)

@@ -1,7 +1,5 @@
 """The cheapest preconditioner: the diagonal of the centred columns' Hessian."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Which way a likelihood is maximised."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Coordinates in which scores neither cancel nor overflow."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

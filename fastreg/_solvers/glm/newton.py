@@ -3,8 +3,6 @@
 With the exact Hessian as a fresh preconditioner at every step, this is Newton's method.
 """
 
-from __future__ import annotations
-
 import math
 from collections import deque
 

@@ -1,7 +1,5 @@
 """A penalised likelihood, and Armijo's line search on it."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Offsets that no coefficients can reconcile with y, as when a logarithm was forgotten."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..._data.dataset import Dataset

@@ -5,8 +5,6 @@ then still outweighs that of all other rows in that column. Newton's steps becom
 anything, however far the other rows would move the coefficient.
 """
 
-from __future__ import annotations
-
 import itertools
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Approximations to the Hessian, from cheap to exact, and what each costs."""
 
-from __future__ import annotations
-
 import enum
 from collections.abc import Callable
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """Proximal Newton steps under an L1 penalty: each is a weighted Lasso."""
 
-from __future__ import annotations
-
 import itertools
 
 import numpy as np

@@ -1,8 +1,7 @@
 """The rows of a likelihood: passes over a dense or sparse design in well-scaled coordinates."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,8 +13,8 @@ from ..._kernels import gradient as kernels
 from ..._kernels.losses import respond_to_rows
 from ..._kernels.pack import LINE
 from ..._kernels.predict import DEPTH
-from ..._machine import cached, require_memory, run_tasks
-from ..._typing import Array, Result
+from ..._machine import require_memory, run_tasks
+from ..._typing import Array
 from ..products import sum_products, weight_exponent
 from ..sums import Sums
 from .frames import Frame, design_of
@@ -82,7 +81,7 @@ class Rows:
         """The rows of one part of `data`."""
         return self
 
-    def fold(self, task: Callable[[Rows], Result]) -> Result:
+    def fold[Result](self, task: Callable[[Rows], Result]) -> Result:
         """As `Dataset.fold`."""
         return self.data.fold(lambda part: task(self.on(part)))
 
@@ -114,7 +113,7 @@ class Rows:
         else:
             yield from ((*block, 0) for block in self.table.blocks(start, stop))
 
-    @cached
+    @cached_property
     def layout(self) -> Array:
         """Of all rows, if the table `is_direct`."""
         return next(self.table.blocks(0, self.n))[2]
@@ -193,7 +192,7 @@ class Rows:
             self.evaluate(beta)
         return self._scores[:, : self.n]
 
-    @cached
+    @cached_property
     def _weights_and_y(self) -> Array:
         both = np.zeros((2, self.n + LINE))
         first = self._weight_column

@@ -1,7 +1,5 @@
 """How far each column moves in a step, and the rate that the data allow."""
 
-from __future__ import annotations
-
 from typing import NamedTuple
 
 import numpy as np

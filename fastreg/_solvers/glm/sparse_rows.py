@@ -1,7 +1,6 @@
 """The rows of a likelihood whose X is sparse."""
 
-from __future__ import annotations
-
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,7 @@ from ..._data.table import Table, frozen, spans
 from ..._families import Family
 from ..._kernels.gradient import add_sparse_gradient
 from ..._kernels.sparse import add_column_sums
-from ..._machine import cached, map_tasks
+from ..._machine import map_tasks
 from ..._typing import Array
 from ..sparse_sums import Compressed, is_worthwhile, row_products
 from .frames import Frame
@@ -75,7 +74,7 @@ class SparseRows(Rows):
         """Each task has a gradient of its own, which must cost less than its rows do."""
         return 1 << (self.entries // max(_TASK_ENTRIES, 16 * self.d)).bit_length()
 
-    @cached
+    @cached_property
     def _with_ones(self) -> Compressed:
         starts, columns, values = self.matrix
         firsts = starts[:-1].astype(np.int64)

@@ -1,7 +1,5 @@
 """Full-batch proximal gradient descent, with Barzilai-Borwein step sizes."""
 
-from __future__ import annotations
-
 from collections import deque
 from collections.abc import Callable, Iterator
 

@@ -1,7 +1,5 @@
 """Where a likelihood's maximisation starts."""
 
-from __future__ import annotations
-
 import math
 
 import numpy as np

@@ -1,7 +1,5 @@
 """An L1 fit on many columns, through fits on copies of the few that are likeliest to enter."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 
 import numpy as np

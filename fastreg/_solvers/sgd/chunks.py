@@ -1,7 +1,5 @@
 """An epoch over chunks. A stream takes them in turn, and partitions are shards."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..._data.chunks.chunked import Piece

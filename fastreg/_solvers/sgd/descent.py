@@ -1,7 +1,5 @@
 """Epochs until the loss settles, at the user's rate or at one that follows the data."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """One pass of mini-batch steps. Shards take their own shuffled rows, and are then averaged."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterator
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """The end of an automatic descent. Once a step needs every row, curvature is worth having."""
 
-from __future__ import annotations
-
 import math
 
 from ..._data.dataset import Dataset

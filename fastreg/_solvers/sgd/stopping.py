@@ -1,7 +1,5 @@
 """When a descent has settled."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
