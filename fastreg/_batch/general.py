@@ -41,11 +41,17 @@ def fit_one(problem: Problem, errors: Request, run: Run, outputs: int) -> Result
     fewest = min((own.size for own in clusters), default=0)
     errors = errors._replace(clusters=clusters if fewest > 1 else [])
     try:
-        fit = problem.solve(data, errors=errors)._replace(frequencies=errors.frequencies)
+        narrow, data = problem.narrowed(data)
+        fit = narrow.solve(data, errors=errors)._replace(frequencies=errors.frequencies)
     except NoRows:
         return out
-    known = problem.identified(data.schema, fit)
-    _report(problem, data, fit, known, out)
+    known = narrow.identified(data.schema, fit)
+    found = Results.blank(outputs, p=data.X.width)
+    _report(narrow, data, fit, known, found)
+    figures, general = out.first_terms(found.d)
+    out.estimates[:] = 0.0
+    out.figures[:, figures] = found.figures
+    out.general[:, general] = found.general
     if fewest == 1:
         out.errors[:] = np.nan
     out.extras[:, CLUSTERS] = fewest
@@ -90,6 +96,7 @@ def _report(problem: Problem, data: Dataset, fit: Fit, known: Array, out: Result
         for own in covariances:
             own.basis.to_terms = to_raw
         out.errors[compared, first:] = np.vstack([own.errors_of_terms() for own in covariances])
+        out.figures[:, lanes.SIGMA] = 1.0  # stays for a base class
         out.figures[compared, lanes.SIGMA] = np.hstack([own.sigma for own in covariances])
         rank = covariances[0].basis.rank * (1 if contrasts is None else len(contrasts))
         n = data.total_weight if fit.frequencies else data.count

@@ -62,7 +62,12 @@ class Designs(NamedTuple):
             )
 
     def follow(
-        self, model: KernelSettings, penalties: Array, alphas: Array, tests: Array = _NO_TESTS
+        self,
+        model: KernelSettings,
+        penalties: Array,
+        alphas: Array,
+        tests: Array = _NO_TESTS,
+        starts: Array | None = None,
     ) -> tuple[Array, Array, Array]:
         """The last solutions, any errors on the `tests`, and the statuses."""
         count, _, p = penalties.shape
@@ -79,7 +84,7 @@ class Designs(NamedTuple):
             np.zeros((2, p + 2)),
         )
         out = (
-            np.full((count, p + 1), np.nan),
+            np.zeros((count, p + 1)) if starts is None else starts,
             np.full(alphas.shape, np.nan),
             np.empty(count, np.int8),
         )

@@ -58,6 +58,11 @@ class Results(NamedTuple):
     def part(self, index: Any) -> Results:
         return Results(*(own[index] for own in self))
 
+    def first_terms(self, d: int) -> tuple[Array, Array]:
+        """The places of so many terms among the figures, and in a general solution."""
+        both = np.r_[:d, self.d : self.d + d]
+        return np.r_[both, MEASURES], both
+
     def put(self, places: Array, own: Results) -> None:
         """For one output."""
         for target, source in zip(self[:3], own, strict=False):

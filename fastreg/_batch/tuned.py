@@ -86,11 +86,12 @@ class _Folds(NamedTuple):
         count = self.sizes.shape[1]
         penalties = self.trains.penalties(model)
         least = _EXACT * self.whole.frames[:, NORM, -1:] ** 2
+        last = np.zeros(self.trains.grams.shape[:2])  # a longer grid goes on from these
 
         def errors_at(which: Array, alphas: Array) -> tuple[Array, Array]:
             own = (which[:, None] * count + np.arange(count)).ravel()
-            path = penalties[own], alphas.repeat(count, axis=0), self.tests[own]
-            _, errors, status = self.trains.some(own).follow(model, *path)
+            path = penalties[own], alphas.repeat(count, axis=0), self.tests[own], last[own]
+            last[own], errors, status = self.trains.some(own).follow(model, *path)
             errors[(status != lanes.OK) | (self.sizes[which].ravel() == 0)] = np.nan
             errors = errors.reshape(len(which), count, -1).swapaxes(1, 2)
             errors[errors.mean(axis=2) < least[which]] = np.nan

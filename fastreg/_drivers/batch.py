@@ -96,12 +96,14 @@ def _fit_on_one_design(model: LinearModel, given: Arguments, verbose: bool | Non
     design = model._read(given._replace(**blanks))
     count = len(own["y"])
     lengths = np.full(count, n)
+    is_alike = "offset" not in own
     if given.clusters is not None:
-        own["clusters"] = given.clusters
+        has_two_ways = np.shape(given.clusters) == (n, 2) != (count, n)
+        own["clusters"] = [given.clusters] * count if has_two_ways else given.clusters
+        is_alike &= has_two_ways or is_shared(given.clusters, 1)
     rest = {role: in_turn(x, role, lengths) for role, x in own.items()}
     job = Job.of(model, _with_design(model, design.repeated(count), rest), given)
     shared = job.problem.for_targets(count) if job.outputs == 1 else None
-    is_alike = "offset" not in own and (given.clusters is None or is_shared(given.clusters, 1))
 
     def fitter(schedule: Schedule, data: Dataset, out: Results) -> None:
         if shared is not None and is_alike:

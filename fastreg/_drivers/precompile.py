@@ -88,11 +88,11 @@ def _fit_everything() -> None:
     robust = LinearRegression(cov_type="HAC")
     robust.fit(X, rng.random((300, 8)))
     for model in (plain, LogisticRegression(C=np.inf)):
-        fit_scan(model, X, labels, y[:, None])
+        fit_scan(model, X, labels, y[:, None], verbose=False)
     for model in (robust, Lasso(0.01), RidgeCV(), LogisticRegression()):
-        fit_groups(model, np.asfortranarray(X), labels, rows % 3 / 2)
+        fit_groups(model, np.asfortranarray(X), labels, rows % 3 / 2, verbose=False)
     for times in (None, rows, rows / 2):
-        fit_rolling(plain, X, y, 20, times=times)
+        fit_rolling(plain, X, y, 20, times=times, verbose=False)
     # Only data frames and Dask lead to these, and neither need be installed.
     coded = term_part([Factor("", False, list(range(30)))], [rows % 30], None)[0]
     data = plain._read(Arguments(X, y))

@@ -180,12 +180,15 @@ def _fits_of_groups(fits: Fits, groups: Any, n: int) -> Array:
         raise ValueError(f"groups has {len(keys)} columns, but the fit's had {len(fits._index)}.")
     places = np.array([*(fits._places.get(key, -1) for key in label_tuples(keys)), -1])
     if len(unseen := np.flatnonzero(places[:-1] < 0)) and fits._unseen != "nan":
-        labels = [", ".join(map(repr, x)) for x in label_tuples([key[unseen] for key in keys])]
+        tuples = label_tuples([key[unseen] for key in keys])
+        labels = [repr(own if len(own) > 1 else own[0]) for own in tuples]
         message = f"groups holds labels that were not fitted: {listing(labels)}."
         if fits._unseen == "raise":
             raise ValueError(message)
         rows = counted(np.diff(found.bounds)[unseen].sum(), "row")
-        warnings.warn(f"{message} Their {rows} get NaN.", UnseenLevelWarning, caller_level())
+        warnings.warn(
+            f"{message} The result is NaN for {rows}.", UnseenLevelWarning, caller_level()
+        )
     return places[found.codes(n)]
 
 

@@ -97,8 +97,8 @@ def follow_paths(
 ) -> None:
     """Solve each problem for its decreasing `alphas`, which end at a NaN, times its `units`.
 
-    `solutions` takes the last one, and then the share of y that it explains. `errors` takes those
-    on the sums in `tests`, unless that is empty.
+    `solutions` holds a start. It takes the last one, and then the share of y that it explains.
+    `errors` takes those on the sums in `tests`, unless that is empty.
     """
     thetas, lower, members, ridge, work, state, penalty, results, vectors = room
     p = thetas.shape[1]
@@ -108,7 +108,7 @@ def follow_paths(
         while count < alphas.shape[1] and alphas[k, count] >= 0.0:
             count += 1
         for j in range(p):
-            thetas[0, j] = 0.0
+            thetas[0, j] = solutions[k, j]
             ridge[j] = -1.0
         for i in range(len(state)):
             state[i] = 0.0

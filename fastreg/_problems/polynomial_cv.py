@@ -42,6 +42,10 @@ class TunedPolynomial(CrossValidated):
             mse_path_=errors.mean(axis=2),
         )
 
+    def narrowed(self, data: Dataset) -> tuple[Polynomial, Dataset]:
+        schema, _ = self.at_best_degree(data)
+        return self.polynomial, data.replaced(X=data.X.select((0, schema.x.width)), schema=schema)
+
     def _tuned_fit(self, data: Dataset) -> Fit:
         """With zeros for the powers above the best degree."""
         schema, fit = self.at_best_degree(data)

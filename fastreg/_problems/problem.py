@@ -135,6 +135,10 @@ class Problem:
         """Whether y leaves an intercept without a finite estimate, whatever the penalty."""
         return False
 
+    def narrowed(self, data: Dataset) -> tuple[Problem, Dataset]:
+        """If the rows choose to use only their first few columns: the problem on just those."""
+        return self, data
+
     def for_target(self, target: int) -> Problem:
         """The problem for one column of y."""
         return self

@@ -51,7 +51,7 @@ def next_decade(first: Array, alphas: Array, sides: Array) -> Array:
     """The values beyond `alphas` on the given side, spaced as the `first` grid was."""
     ratio = first[:, :1] / first[:, 1:2]
     most = np.count_nonzero(first >= 0, axis=1)[:, None]
-    counts = np.minimum(np.ceil(1 / np.log10(ratio)), most)
+    counts = np.minimum(np.ceil(1 / np.log10(ratio) - 1e-6), most)  # often whole but for rounding
     steps = np.arange(1.0, 1 + counts.max())
     lower = np.fmin.reduce(alphas, axis=1)[:, None] / ratio**steps
     higher = alphas[:, :1] * ratio ** (counts + 1 - steps)

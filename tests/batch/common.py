@@ -42,7 +42,8 @@ def assert_equals_single(result, at, model, X, y, w=None, rtol=1e-8, atol=1e-9, 
     errors = np.append(result.intercept_stderr[at], result.stderr[at])[first:]
     known = ~np.isnan(found)
     if np.isfinite(stderr).any():
-        assert (known == np.isfinite(stderr)).all()
+        rests_on_one_row = known & np.isnan(stderr) & (model.cov_type != "classical")
+        assert (known == np.isfinite(stderr) | rests_on_one_row).all()
         if decay is not None:
             stderr = decayed_errors(X, y, w, decay, model.fit_intercept) + 0 * stderr
     elif is_penalised(model):
@@ -61,3 +62,43 @@ def assert_equals_single(result, at, model, X, y, w=None, rtol=1e-8, atol=1e-9, 
             max(atol, 1e-9),
         )
     return known
+
+
+def assert_close(found, expected, rtol=1e-7, atol=1e-9):
+    assert_allclose(found, expected, rtol, atol, equal_nan=False)
+
+
+def assert_same_fit(fit, model, X, y, rtol=1e-7, **arguments):
+    """For a `SingleFit` of a regular problem. Any NaN fails."""
+    with warnings.catch_warnings(action="ignore"):
+        single = clone(model).fit(X, y, **arguments)
+    atol = rtol / 10
+    assert np.all(fit.status == fr.Status.OK)
+    for name, value in fit.chosen.items():
+        assert_close(value, np.ravel(getattr(single, f"{name}_"))[0], rtol)
+    offset = {"offset": arguments["offset"]} if "offset" in arguments else {}
+    if hasattr(single, "classes_"):
+        expected = single.predict_proba(X, **offset)
+        expected = expected[:, 1] if expected.shape[1] == 2 else expected
+    else:
+        expected = single.predict(X, **offset)
+    assert_close(fit.predict(X, **offset), expected, rtol, atol)
+    theirs, ours = single.summary(), fit.summary()
+    # A base class, and powers above a chosen degree, are zeros that the single summary lacks.
+    kept = (
+        slice(len(theirs.terms))
+        if np.ndim(ours.estimate) == 1
+        else slice(-len(theirs.estimate), None)
+    )
+    assert_close(ours.estimate[kept], theirs.estimate, rtol, atol)
+    if np.isnan(theirs.stderr).all():
+        assert np.isnan(ours.stderr).all()
+        return
+    for name in ("stderr", "statistic", "pvalue", "lower", "upper"):
+        assert_close(getattr(ours, name)[kept], getattr(theirs, name), 10 * rtol, atol)
+    assert_close(fit.df_resid, theirs.df_resid)
+    if hasattr(theirs, "pseudo_r2"):
+        assert_close(fit.r2, theirs.pseudo_r2, rtol, atol)
+        assert_close(fit.sigma**2, theirs.dispersion, 10 * rtol)
+    else:
+        assert_close([fit.sigma, fit.r2], [theirs.sigma, theirs.r2], rtol, atol)

@@ -17,6 +17,8 @@ LINEAR = [
     fr.LinearRegression(),
     fr.LinearRegression(fit_intercept=False),
     fr.LinearRegression(cov_type="HC1"),
+    fr.LinearRegression(cov_type="HC3"),
+    fr.LinearRegression(cov_type="HAC"),
     fr.Ridge(0.5),
     fr.Ridge(2, standardize=True, fit_intercept=False),
     fr.Ridge(positive=True),
@@ -36,8 +38,7 @@ def test_each_result_equals_the_single_fit(rng, model, weighted):
     result = fr.fit_batch(model, X, y, w if weighted else None)
     tolerance = 1e-5 if isinstance(model, fr.ElasticNet) else 1e-8
     for k in range(len(X)):
-        if getattr(model, "cov_type", "") != "HC1" or len(y[k]) > 20:
-            assert_equals_single(result, k, model, X[k], y[k], w[k], tolerance, tolerance / 10)
+        assert_equals_single(result, k, model, X[k], y[k], w[k], tolerance, tolerance / 10)
 
 
 @pytest.mark.parametrize(
@@ -101,8 +102,8 @@ def test_frames_keys_gaps_and_targets(rng, frame):
         )
         assert result.status[k, 0] == (fr.Status.TOO_FEW_ROWS if name == "y" else fr.Status.OK)
     assert "<b>" not in result._repr_html_()
-    with pytest.raises(ValueError, match="not fitted: 'z', 2020"):
-        result.predict(X[:1], frame({"shop": ["z"], "year": [2020]}))
+    with pytest.warns(fr.UnseenLevelWarning, match=r"not fitted: \('z', 2020\)"):
+        assert np.isnan(result.predict(X[:1], frame({"shop": ["z"], "year": [2020]}))).all()
 
 
 @pytest.mark.parametrize("model", [fr.LinearRegression(), fr.Lasso(0.01)], ids=str)
@@ -155,7 +156,7 @@ def test_bad_input_is_named(rng, model):
     with pytest.raises(ValueError, match="groups has no label in row 1"):
         fr.fit_groups(model, X[0], y[0], ["a", None] * 10)
     with pytest.raises(TypeError, match="model must be"):
-        fr.fit_batch(fr.LassoCV(), X, y)
+        fr.fit_batch(type(model), X, y)
     X[2, 5, 1] = np.nan
     with pytest.raises(ValueError, match=r"NaN .* column 1, row 45"):
         fr.fit_batch(model, X, y)

@@ -144,10 +144,10 @@ def test_large_integers_and_extreme_scales():
         ({"window": 0}, "above zero"),
         ({"window": 2.5}, "integer"),
         ({"window": 3, "min_rows": 4}, "holds only 3"),
-        ({"window": 3, "times": [0, 2, 1, 3]}, "times falls in row 2"),
+        ({"window": 3, "every": "time"}, "needs times"),
         ({"window": 3, "times": np.arange(4).astype("datetime64[D]")}, "must be a timedelta"),
         ({"window": "3D", "times": list("abcd")}, "dates or numbers"),
-        ({"model": fr.Lasso()}, "takes LinearRegression or Ridge"),
+        ({"window": "1y", "times": np.arange(4).astype("datetime64[D]")}, "no fixed length"),
     ],
 )
 def test_bad_calls(options, message):
