@@ -22,7 +22,6 @@ from .exceptions import MemoryLimitError
 MAX_THREADS = 256
 _SERIAL_BLAS_SIZE = 1500  # up to here LAPACK gains less from threads than their spinning costs
 _SMALL_BYTES = 2**26
-_TAKEN = 2**17
 _FEWER = "Use fewer columns or targets, or fewer rows at a time."
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 _OLDER_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory/memory.limit_in_bytes")
@@ -175,15 +174,3 @@ def aligned(shape: tuple[int, ...]) -> Array:
     room = np.empty(size + 8)
     skip = -room.ctypes.data // 8 % 8
     return room[skip : skip + size].reshape(shape)
-
-
-def take(values: Array, places: Array, threads: int) -> Array:
-    """values[places], whose cache misses the threads share."""
-    out = np.empty(len(places), values.dtype)
-
-    def task(start: int) -> None:
-        own = slice(start, start + _TAKEN)
-        values.take(places[own], out=out[own], mode="clip")
-
-    run_tasks(task, range(0, len(places), _TAKEN), threads)
-    return out

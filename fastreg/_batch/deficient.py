@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._inference.basis import Basis
-from .._records import Status
+from .._kernels.lanes import OK, TOO_FEW_ROWS
 from .._typing import Array
 from .results import Results
 
@@ -38,8 +38,8 @@ class Deficient(NamedTuple):
         """A polynomial's every fit keeps its solution, which is in centred powers."""
         if not (has_powers or out.status.any()):
             return None
-        wanted = (out.status != Status.TOO_FEW_ROWS) & (has_powers | (out.status != Status.OK))
-        fits, targets = np.nonzero(wanted.T)
+        wanted = (out.status != TOO_FEW_ROWS) & (has_powers | (out.status != OK))
+        fits, targets = np.divmod(np.flatnonzero(wanted.T), len(wanted))
         general = out.general[targets, fits]
         kept = np.flatnonzero(general.any(axis=1))
         solutions, nulls = np.hsplit(general[kept], 2)

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._kernels.lanes import DEFERRED, MEASURES, OK
+from .._kernels.lanes import DEFERRED, MEASURES, OK, TOO_FEW_ROWS
+from .._kernels.pack import put_rows
 from .._machine import require_memory
 from .._typing import Array
 
@@ -65,9 +66,10 @@ class Results(NamedTuple):
 
     def put(self, places: Array, own: Results) -> None:
         """For one output."""
-        for target, source in zip(self[:3], own, strict=False):
-            target[places] = source
-        troubled = np.flatnonzero(own.status != OK)
+        put_rows(np.ascontiguousarray(own.figures), places, self.figures)
+        self.sizes[places] = own.sizes
+        self.status[places] = own.status
+        troubled = np.flatnonzero((own.status != OK) & (own.status != TOO_FEW_ROWS))
         self.general[places[troubled]] = own.general[troubled]
         if own.extras.any():
             self.extras[places] = own.extras

@@ -29,10 +29,11 @@ _SHIFT_ROWS = 9
 
 def _frame(G: Table, centred: bool, gap: float) -> Array:
     """Each column's shift, scale and shifted code for a gap. The shift is a usual value."""
-    first = G.read(0, min(G.n_rows, _SHIFT_ROWS))[0]
-    first = np.sort(np.where(np.isfinite(first) & (first != gap), first, np.nan), axis=1)
-    middle = np.count_nonzero(first == first, axis=1) // 2
-    shift = np.nan_to_num(first[np.arange(G.width), middle]) * centred
+    rows = min(G.n_rows, _SHIFT_ROWS) * centred
+    shift = np.zeros(G.width)
+    scan.usual_values(
+        G.local(slice(0, rows)).read_padded(np.ones(G.width), False)[0], rows, gap, shift
+    )
     return np.array([shift, np.ones(G.width), gap - shift])
 
 
@@ -84,27 +85,30 @@ class _Linear(NamedTuple):
 
     @property
     def width(self) -> int:
-        """A panel of so many stays in the second-level cache, and their gaps are a few MB."""
-        return int(np.clip(16 * _BLOCK_NUMBERS // len(self.weights), 16, 512))
+        """Their gaps take a few MB."""
+        return int(np.clip(8 * _BLOCK_NUMBERS // len(self.weights), 16, 2048))
 
     def fit(self, G: Table, frame: Array, out: Results) -> None:
         size = self.basis.shape[1]
         rank = len(self.null[2])
         products = aligned((G.width + scan.ACROSS, size))
         products.fill(0.0)
-        squares = np.zeros(G.width)
-        gaps = np.empty((len(self.weights) // scan.DEPTH, G.width))
-        work = np.zeros((G.width + scan.ACROSS) * scan.STRIDE + LINE)
+        squares = np.zeros((G.width, LANES))
+        gaps = np.zeros((len(self.weights) // scan.DEPTH, G.width))
+        work = np.zeros(scan.WIDTH * scan.STRIDE + LINE)
         bits = np.exp2(np.arange(scan.DEPTH))
-        for start, stop in spans(G.n_rows, scan.DEPTH * (1 + _BLOCK_NUMBERS // 32 // G.width)):
+        step = G.n_rows if G.is_direct else scan.DEPTH * (1 + _BLOCK_NUMBERS // 128 // G.width)
+        for start, stop in spans(G.n_rows, step):
             block = G.local(slice(start, stop))
             layout = next(block.blocks(0, block.n_rows))[2]
             rows = self.basis[start:], self.weights[start:]
             own = products, squares, gaps[start // scan.DEPTH :]
-            scan.add_products(layout, block.n_rows, frame, *rows, bits, work, own)
+            scan.add_products(layout, block.n_rows, frame, *rows, bits, (work, layout.copy()), own)
         room = np.zeros((rank + 1, size)), np.zeros((4, rank)), np.zeros(3)
         shared = self.basis, self.weights, self.null, self.flags
-        scan.solve_columns((products, squares, gaps), frame[0], *shared, room, tuple(out[:3]))
+        scan.solve_columns(
+            (products, squares.sum(axis=1), gaps), frame[0], *shared, room, tuple(out[:3])
+        )
 
 
 class _Likelihood(NamedTuple):
@@ -205,7 +209,7 @@ class Scan(NamedTuple):
             self._fit_block(G.select(span), names[own], out.part(own))
             self.schedule.advance(span[1] - span[0])
 
-        run_tasks(task, spans(G.width, min(width, 16 + G.width // 16)), threads)
+        run_tasks(task, spans(G.width, min(width, 16 + G.width // (16 * threads))), threads)
         return out
 
     def _fit_block(self, G: Table, names: list[str] | range, out: Results) -> None:

@@ -203,7 +203,7 @@ class _Roller:
         """They start at fixed rows, so that appending rows changes no bit of an earlier result."""
         windows = self.windows
         n = len(windows.starts)
-        longest = int((np.arange(n) - windows.summed).max(initial=0)) + 1
+        longest = rolling.longest_window(windows.summed)
         edges = np.array(spans(n, max(_TASK_ROWS, 1 << (2 * longest).bit_length())))
         ends = windows.timeline.ends
         edges = edges if ends is None else ends.searchsorted(edges)

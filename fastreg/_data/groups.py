@@ -1,14 +1,17 @@
 """Rows arranged by their labels."""
 
+import itertools
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._kernels.clusters import count_codes, sort_rows
-from .._machine import require_memory
+from .._machine import map_tasks, require_memory
 from .._typing import Array
 from .labels import LabelColumns
+
+_SORTED_ROWS = 2**15
 
 
 class Groups(NamedTuple):
@@ -53,10 +56,10 @@ class Grouping(NamedTuple):
     names: Sequence[Any] = ()
 
 
-def read_groups(groups: Any, n: int, missing: str, times: Array | None = None) -> Grouping:
-    """With `times`, each group's rows are in their order. No `groups` are one of all rows."""
+def read_groups(groups: Any, n: int, missing: str) -> Grouping:
+    """No `groups` are one of all rows."""
     if groups is None:
-        return Grouping(Groups(np.array([0, n]), None if times is None else _time_order(times)))
+        return Grouping(Groups(np.array([0, n])))
     labels = LabelColumns(groups, "groups", n)
     kept = None
     if not len(labels):
@@ -69,21 +72,44 @@ def read_groups(groups: Any, n: int, missing: str, times: Array | None = None) -
             )
         kept = np.flatnonzero(~labels.missing)
     keys, codes = sorted_keys([labels.in_order(j, kept, "groups") for j in range(len(labels))])
-    if times is not None:
-        times = times if kept is None else times[kept]
-        steps = np.diff(codes)
-        is_sorted = (steps >= 0).all() and not (times[1:] < times[:-1])[steps == 0].any()
-        if not is_sorted and (order := _time_order(times)) is not None:
-            codes, kept = codes[order], order if kept is None else kept[order]
     return Grouping(arranged(codes, len(keys[0]), kept), keys, labels.names)
 
 
-def _time_order(times: Array) -> Array | None:
-    """A stable order, unless they are in one."""
-    if not (times[1:] < times[:-1]).any():
-        return None
-    distinct, codes = LabelColumns(times, "times").in_order(0, None, "times")
-    return arranged(codes, len(distinct)).order
+def by_time(groups: Groups, times: Array, threads: int) -> tuple[Groups, Array]:
+    """With each group's rows in a stable order of their `times`, and the times in that order."""
+    bounds, order = groups
+    n = int(bounds[-1])
+    clock = np.empty(n, times.dtype)
+    found = np.empty(n, np.int64)
+
+    def task(span: tuple[int, int]) -> bool:
+        own = slice(*bounds[list(span)])
+        rows = np.arange(own.start, own.stop) if order is None else order[own]
+        values = times[own] if order is None else times.take(rows)
+        sizes = np.diff(bounds[span[0] : span[1] + 1])
+        local = np.arange(len(sizes), dtype=np.int32).repeat(sizes)
+        falls = ((values[1:] < values[:-1]) & (local[1:] == local[:-1])).any()
+        places: Any = slice(None)
+        if falls:
+            places = _stable_order(values)
+            places = arranged(local[places], len(sizes), places).order
+        found[own] = rows[places]
+        clock[own] = values[places]
+        return bool(falls)
+
+    edges = np.unique(bounds.searchsorted([*range(0, n, _SORTED_ROWS), n])).tolist()
+    moved = map_tasks(task, list(itertools.pairwise(edges)), threads)
+    return Groups(bounds, found if any(moved) else order), clock
+
+
+def _stable_order(times: Array) -> Array:
+    """NumPy sorts values much faster than places, so each key carries its own place."""
+    bits = len(times).bit_length()
+    if times.dtype.kind == "f" or (int(times.max()) - int(times.min())) >> (63 - bits):
+        times = np.unique(times, return_inverse=True)[1]
+    keys = ((times - times.min()) << bits) + np.arange(len(times))
+    keys.sort()
+    return keys & ((1 << bits) - 1)
 
 
 def grouped(columns: Sequence[Array]) -> tuple[Groups, list[Array]]:

@@ -161,13 +161,13 @@ def label_array(series: Any) -> Array:
     return np.asarray(series.to_numpy())
 
 
-def numpy_times(series: Any) -> Array:
-    """Durations, or dates in UTC, with NaT for the gaps."""
+def numpy_times(series: Any, keep_days: bool = False) -> Array:
+    """Durations, or dates in UTC, with NaT for the gaps. The unit is seconds or finer."""
     if series.implementation.is_pandas() and getattr(series.dtype, "time_zone", None):
         return series.to_native().dt.tz_convert(None).to_numpy()
     native = series.to_native()
     values = np.asarray(native.to_numpy())
-    if np.datetime_data(values.dtype)[0] not in _PER_SECOND:
+    if not (keep_days or np.datetime_data(values.dtype)[0] in _PER_SECOND):
         return values.astype("datetime64[s]")
     return values
 

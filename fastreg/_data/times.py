@@ -21,7 +21,7 @@ def read_times(times: Any, n: int) -> tuple[Array, np.timedelta64 | None]:
     framed = None if isinstance(times, np.ndarray) else as_frame(times, "times")
     if framed is not None and framed[1]:
         series, kind = typed(decoded(typed(framed[0][:, 0]).series))
-        times = numpy_times(series) if kind in TIMES else series.to_numpy()
+        times = numpy_times(series, keep_days=True) if kind in TIMES else series.to_numpy()
     values = np.asarray(times)
     if values.shape != (n,):
         raise ValueError(f"X has {n:,} rows but times has shape {values.shape}.")
@@ -41,7 +41,8 @@ def read_times(times: Any, n: int) -> tuple[Array, np.timedelta64 | None]:
     if dated and np.datetime_data(values.dtype)[0] in "YM":  # their lengths vary
         values = values.astype("datetime64[D]")
     unit = np.timedelta64(*np.datetime_data(values.dtype)[::-1]) if dated else None  # type: ignore[call-overload]
-    return values.astype(np.float64 if values.dtype.kind == "f" else np.int64), unit
+    values = values.view(np.int64) if dated and values.dtype.isnative else values
+    return values.astype(np.float64 if values.dtype.kind == "f" else np.int64, copy=False), unit
 
 
 def _parsed(text: str, argument: str) -> np.timedelta64:

@@ -11,14 +11,14 @@ from .._batch.windows import Windows, fit_windows
 from .._data.arguments import Arguments
 from .._data.dataset import Dataset
 from .._data.frames import index_of
-from .._data.groups import Grouping, read_groups
+from .._data.groups import Grouping, by_time, read_groups
 from .._data.labels import LabelColumns
 from .._data.recipe import Reach, Refusal
 from .._data.times import read_length, read_times
 from .._docstrings import documented
 from .._estimators.base import LinearModel
 from .._inference.arguments import check_count
-from .._machine import take
+from .._machine import thread_count
 from .._typing import Array, LabelsLike, Matrix, Span, Target
 from .fits import Fits
 from .job import Job, read_grouped, require_model
@@ -70,24 +70,26 @@ def fit_rolling(
     array([nan,  1.,  3.,  5.])
     """
     require_model(model)
-    by_time = isinstance(every, str) and every == "time"
-    if by_time and times is None:
+    each_time = isinstance(every, str) and every == "time"
+    if each_time and times is None:
         raise ValueError('every="time" needs times.')
-    step = None if by_time else check_count(every, 'every, unless it is "time",', 1)
+    step = None if each_time else check_count(every, 'every, unless it is "time",', 1)
     given = Arguments(X, y, sample_weight, offset, clusters, groups, times).resolved()
     clock = unit = None
 
     def arrange(n: int) -> Grouping:
         nonlocal clock, unit
-        if times is not None:
-            clock, unit = read_times(given.times, n)
-        return read_groups(given.groups, n, model.missing, clock)
+        grouping = read_groups(given.groups, n, model.missing)
+        if times is None:
+            return grouping
+        values, unit = read_times(given.times, n)
+        arranged, clock = by_time(grouping.groups, values, thread_count(model.n_jobs))
+        return grouping._replace(groups=arranged)
 
     data, grouping, codes = read_grouped(model, given, arrange, Reach.PAST)
     order = grouping.groups.order
     if clock is not None and order is not None:
         _require_no_lags(model, data, given, order, codes)
-        clock = take(clock, order, data.threads)
     job = Job.of(model, data, given._replace(groups=None))
     span = read_length(window, "window", unit)
     half_life = read_length(half_life, "half_life", unit)

@@ -34,6 +34,7 @@ READER, ADDRESS, ROW_STRIDE, COLUMN_STRIDE, LOW_OFFSET, WIDTH = FIELDS = range(6
 LINE = 8  # doubles in a cache line; runs are padded with zeros to a whole number of lines
 DEPTH = 256  # rows in a panel
 STRIDE = DEPTH + LINE  # the gap spreads the columns over the cache's sets
+_AHEAD = 12
 
 
 def _emit_reader(dtype: np.dtype[Any], paired: bool, exact: bool, *arguments: Any) -> None:
@@ -56,6 +57,11 @@ def _emit_reader(dtype: np.dtype[Any], paired: bool, exact: bool, *arguments: An
 
     def contiguous(address: Any) -> Any:
         return Pointer.at(address, dtype).load()
+
+    def widened(address: Any) -> Any:
+        """Vectors of narrow numbers are slow to transpose."""
+        raw = contiguous(address)
+        return raw.to_double(dtype.kind == "i") if dtype.itemsize < 4 else raw
 
     def strided(address: Any) -> Any:
         return from_lanes([scalar(address + lane * row_stride) for lane in range(LANES)])
@@ -85,10 +91,11 @@ def _emit_reader(dtype: np.dtype[Any], paired: bool, exact: bool, *arguments: An
         for j in loop(0, width):
             factor = scale[j]
             centre = shift[j]
-            for i in loop(start, stop, step):
+            for top in loop(start, stop, LINE if load is contiguous else step):
                 if load is contiguous:
-                    prefetch(i + rows, j)
-                put(i, j, factor, centre, *fetch(load, i, j))
+                    prefetch(top + rows, j)
+                for down in range(0, LINE if load is contiguous else step, step):
+                    put(top + down, j, factor, centre, *fetch(load, top + down, j))
 
     whole = rows & -LINE
     by_rows = column_stride.equals(dtype.itemsize) & (width >= LANES)
@@ -97,7 +104,7 @@ def _emit_reader(dtype: np.dtype[Any], paired: bool, exact: bool, *arguments: An
             for left in loop(0, width, LANES):
                 j = select(left + LANES > width, width - LANES, left)  # the last square overlaps
                 for i in (top + down for down in range(0, LINE, LANES)):
-                    square = [fetch(contiguous, i + lane, j) for lane in range(LANES)]
+                    square = [fetch(widened, i + lane, j) for lane in range(LANES)]
                     for lane in range(LANES):
                         prefetch(i + lane + 2 * LINE, j)
                     columns = map(transpose, zip(*square, strict=True))
@@ -171,6 +178,23 @@ def pack(
         call_address(line[READER], line, start, rows, shift + j, scale + j, high, rest, stride)
 
 
+@kernel
+def select_columns(layout: Any, first: int, stop: int, out: Any) -> int:
+    """Make `out` begin with the layout of those columns. Returns its number of groups."""
+    count = left = 0
+    for line in layout:
+        start = first if first > left else left
+        end = stop if stop < left + line[WIDTH] else left + line[WIDTH]
+        if start < end:
+            for field in range(len(line)):
+                out[count, field] = line[field]
+            out[count, ADDRESS] += (start - left) * line[COLUMN_STRIDE]
+            out[count, WIDTH] = end - start
+            count += 1
+        left += line[WIDTH]
+    return count
+
+
 @traced()
 def locate(layout: Any, groups: Any, start: Any, addresses: Any) -> None:
     """Where the panel from row `start` lies: one run of DEPTH doubles for each column."""
@@ -228,6 +252,22 @@ def read_rows(layout: Any, rows: int, shift: Any, scale: Any, out: Any, start: i
     layers, width, stride = out.shape
     low = (layers - 1) * width * stride
     pack(layout, len(layout), 0, rows, shift, scale, out[0, 0, start:], stride, low)
+
+
+@traced()
+def _prefetch(at: Any, length: Any) -> None:
+    for k in loop(0, length + LINE - 1, LINE):
+        (at + k).prefetch()
+
+
+@kernel
+def put_rows(rows: Any, places: Any, out: Any) -> None:
+    """out[places] = rows, for 64-bit items. It asks for each place some rows ahead."""
+    for i in range(len(places)):
+        _prefetch(out[places[i + _AHEAD if i + _AHEAD < len(places) else i]], out.shape[1])
+        target = out[places[i]]
+        for j in range(len(target)):
+            target[j] = rows[i, j]
 
 
 @kernel

@@ -26,6 +26,14 @@ def window_starts(times: Any, bounds: Any, span: Any, out: Any) -> None:
 
 
 @kernel
+def longest_window(starts: Any) -> int:
+    longest = 1
+    for i in range(len(starts)):
+        longest = max(longest, i + 1 - starts[i])
+    return longest
+
+
+@kernel
 def _decay(clock: Any, rate: float, early: int, late: int) -> float:
     return 2.0 ** ((clock[early] - clock[late]) * rate) if rate else 1.0
 

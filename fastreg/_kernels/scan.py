@@ -12,13 +12,15 @@ from .jit import kernel
 from .lanes import DEFERRED, OK, RANK_DEFICIENT
 from .likelihoods import inverse_norm
 from .newton import solve_in_place
-from .pack import LINE, misalignment, pack
+from .pack import LINE, ROW_STRIDE, misalignment, pack, select_columns
 from .simd import (
     LANES,
     Variable,
+    any_lane,
     loop,
     minimum,
     multiply_add,
+    nan_where,
     select,
     splat,
     sum_lanes,
@@ -29,9 +31,22 @@ from .vectors import add_multiple, dot
 
 DEPTH = 48  # a float64 has a bit for each row of a panel
 STRIDE = DEPTH + LINE
+WIDTH = 32  # columns in a panel, which then stays in the first-level cache
 ACROSS = 4  # columns in a tile
 _VECTORS = 3
 _LEAST_SHARE = 1e-4  # of a square, that is left after a subtraction: 11 digits survive
+
+
+@kernel
+def usual_values(first: Any, rows: int, gap: float, out: Any) -> None:
+    """By Boyer and Moore's vote among each column's first rows: that of a majority, if any."""
+    for j in range(len(out)):
+        lead = 0
+        for i in range(rows):
+            x = first[j, i]
+            if abs(x) < math.inf and x != gap:
+                out[j] = out[j] if lead else x
+                lead += 1 if x == out[j] else -1
 
 
 @traced()
@@ -40,15 +55,24 @@ def _blank_gaps(
 ) -> None:
     """Add to each column's weighted squares; `gaps` takes the sum of its gaps' `bits`."""
     for j in loop(0, width):
-        square, found = Variable(splat(0.0)), Variable(splat(0.0))
-        for i in range(0, DEPTH, LANES):
-            x, weight = panel.load(j * STRIDE + i), weights.load(i)
-            is_value = x.equals(x) & x.equals(codes[j]).equals(0)
-            found.value += select(is_value, 0.0, bits.load(i))
-            panel[j * STRIDE + i] = x = select(is_value & (weight > 0.0), x, 0.0)
-            square.value = multiply_add(x * weight, x, square.value)
-        squares[j] = squares[j] + sum_lanes(square.value)
-        gaps[j] = sum_lanes(found.value)
+        column = panel + j * STRIDE
+        # Most panels need no more than this. A gap makes the sum NaN.
+        parts = [splat(0.0)] * 4
+        for k, i in enumerate(range(0, DEPTH, LANES)):
+            x = column.load(i)
+            weighted = nan_where(x * weights.load(i), x.equals(codes[j]))
+            parts[k % 4] = multiply_add(weighted, x, parts[k % 4])
+        square = Variable(parts[0] + parts[1] + (parts[2] + parts[3]))
+        with when(any_lane(square.value.equals(square.value).equals(0))):
+            square.value = found = splat(0.0)
+            for i in range(0, DEPTH, LANES):
+                x, weight = column.load(i), weights.load(i)
+                is_value = x.equals(x) & x.equals(codes[j]).equals(0)
+                found += select(is_value, 0.0, bits.load(i))
+                column[i] = x = select(is_value & (weight > 0.0), x, 0.0)
+                square.value = multiply_add(x * weight, x, square.value)
+            gaps[j] = sum_lanes(found)
+        squares[j * LANES] = squares.load(j * LANES) + square.value
 
 
 @traced()
@@ -74,21 +98,27 @@ def _add_products(panel: Any, width: Any, basis: Any, size: Any, out: Any) -> No
 
 @kernel
 def add_products(
-    layout: Any, rows: int, frame: Any, basis: Any, weights: Any, bits: Any, work: Any, out: Any
+    layout: Any, rows: int, frame: Any, basis: Any, weights: Any, bits: Any, room: Any, out: Any
 ) -> None:
     """For rows from the start of a panel. `frame` has each column's shift, scale and gap.
 
-    `out` has the columns' products and squares, and their gaps in each panel as bits.
+    `out` has the columns' products, their squares by lanes, and their gaps in each panel as bits.
     """
     products, squares, gaps = out
-    shift, scale, codes = frame[0], frame[1], frame[2]
+    work, own = room
     work = work[int(misalignment(work)) :]
-    width = len(shift)
-    for top in range(0, rows, DEPTH):
-        count = DEPTH if top + DEPTH < rows else rows - top
-        pack(layout, len(layout), top, count, shift, scale, work, STRIDE, 0)
-        _blank_gaps(work, width, codes, weights[top:], bits, squares, gaps[top // DEPTH])
-        _add_products(work, width, basis[top], basis.shape[1], products)
+    depth = rows if layout[0, ROW_STRIDE] <= 8 else DEPTH  # read in the order of memory
+    for first in range(0, rows, depth):
+        for left in range(0, frame.shape[1], WIDTH):
+            width = WIDTH if left + WIDTH < frame.shape[1] else frame.shape[1] - left
+            groups = select_columns(layout, left, left + width, own)
+            shift, scale, codes = frame[0, left:], frame[1, left:], frame[2, left:]
+            for top in range(first, first + depth if first + depth < rows else rows, DEPTH):
+                count = DEPTH if top + DEPTH < rows else rows - top
+                pack(own, groups, top, count, shift, scale, work, STRIDE, 0)
+                found = gaps[top // DEPTH, left:]
+                _blank_gaps(work, width, codes, weights[top:], bits, squares[left], found)
+                _add_products(work, width, basis[top], basis.shape[1], products[left])
 
 
 @kernel

@@ -212,6 +212,16 @@ def select(condition: Value, if_true: Any, if_false: Any) -> Value:
     return Value(_builder.select(condition.code, *_matched(if_true, if_false)))
 
 
+def nan_where(value: Value, condition: Value) -> Value:
+    """The float `value`, or NaN where the condition holds: cheaper than a `select`."""
+    mask = _builder.sext(condition.code, value.shaped(_INDEX))
+    return Value(_builder.or_(value.reinterpreted().code, mask)).reinterpreted()
+
+
+def any_lane(condition: Value) -> Value:
+    return Value(_builder.bitcast(condition.code, ir.IntType(condition.lanes))).equals(0).equals(0)
+
+
 def splat(value: Value | float, lanes: int = LANES) -> Value:
     if not isinstance(value, Value):
         value = Value(_DOUBLE(value))
