@@ -1,4 +1,5 @@
 PYTHON ?= python3
+PEER_PYTHON ?= python3.14
 
 .PHONY: demo test lint bench sweep
 
@@ -27,10 +28,10 @@ sweep: .venv-bench/ready
 	touch $@
 
 # Peers for `make bench` whose requirements clash with ours.
-.venv-adelie .venv-pyfixest:
-	$(PYTHON) -m venv $@
+.venv-adelie .venv-glum .venv-pyfixest:
+	$(PEER_PYTHON) -m venv $@
 	$@/bin/python -m pip install --quiet $(subst .venv-,,$@)
 
 .venv-polars_ols:
-	$(PYTHON) -m venv $@
+	$(PEER_PYTHON) -m venv $@
 	$@/bin/python -m pip install --quiet polars-ols "polars<1.20" scipy

@@ -66,6 +66,11 @@ def _rolling(model, X, y, w):
     return fr.fit_rolling(model, X, y, 100, min_rows=30, sample_weight=w)
 
 
+def _scan(model, X, y, w):
+    G = np.arange(np.shape(X)[0])[:, None] % [3, 7]
+    return fr.fit_scan(model, G, y, X, sample_weight=w)
+
+
 def _tests(model, X):
     return model.summary().statistic[1:]
 
@@ -114,6 +119,7 @@ ENTRIES = {
     "fit_batch": Entry(_PLAIN, call=_batch, values=_r2),
     "fit_groups": Entry(_PLAIN, call=_groups, values=_r2, square=False, **_FOLDS),
     "fit_rolling": Entry(_PLAIN, call=_rolling, values=_r2, square=False, **_FOLDS),
+    "fit_scan": Entry(_PLAIN, call=_scan, values=_r2, **_FOLDS),
 }
 
 

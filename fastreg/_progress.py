@@ -18,11 +18,17 @@ class Progress:
     def __init__(self, total: int | None, unit: str, verbose: bool | None, title: str = "") -> None:
         self._options = {"total": total, "unit": unit, "desc": title, "unit_scale": bool(title)}
         self._done = 0.0
+        self._verbose = bool(verbose)
         wait = _PATIENCE if verbose is None else 0.0 if verbose else float("inf")
         self._due = time.monotonic() + wait
         self._lock = threading.Lock()
         self._closed = False
         self._bar: Any = None
+
+    def _is_due(self) -> bool:
+        """A job that is over may only have waited for the compiler."""
+        is_over = self._done == self._options["total"]
+        return time.monotonic() >= self._due and (self._verbose or not is_over)
 
     def advance(self, amount: float) -> None:
         with self._lock:
@@ -31,7 +37,7 @@ class Progress:
             self._done += amount
             if self._bar is not None:
                 self._bar.update(round(self._done) - self._bar.n)
-            elif time.monotonic() >= self._due and sys.stderr is not None:  # as under pythonw
+            elif self._is_due() and sys.stderr is not None:  # as under pythonw
                 from tqdm import tqdm
 
                 class Bar(tqdm):

@@ -81,7 +81,7 @@ class Designs(NamedTuple):
             np.zeros(len(descent.STATE)),
             np.zeros((2, p)),
             np.zeros((2, length)),
-            np.zeros((2, p + 2)),
+            np.zeros((p + 3, length)),
         )
         out = (
             np.zeros((count, p + 1)) if starts is None else starts,

@@ -73,9 +73,13 @@ class _Folds(NamedTuple):
         parts = tests.reshape(run.size, count, *tests.shape[1:])
         others = np.zeros(parts.shape)
         with np.errstate(all="ignore"):  # nothing is subtracted, as in `folds.sums_of_others`
-            np.cumsum(parts[:, :-1], axis=1, out=others[:, 1:])
-            whole = others[:, -1] + parts[:, -1]
-            others[:, :-1] += np.cumsum(parts[:, :0:-1], axis=1)[:, ::-1]
+            whole = np.zeros(parts[:, 0].shape)
+            later = np.zeros(whole.shape)
+            for fold in range(count):
+                others[:, fold] += whole
+                others[:, -1 - fold] += later
+                whole += parts[:, fold]
+                later += parts[:, -1 - fold]
         others[..., -1, :] = parts[..., -1, :]
         whole[..., -1, :] = parts[:, 0, :, -1]
         trains = Designs.of(others.reshape(tests.shape), setting)

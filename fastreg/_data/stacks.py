@@ -33,7 +33,9 @@ def in_turn(values: Any, argument: str, lengths: Array) -> Any:
                 f"{argument} has one dimension, so all problems share it, but its {len(values):,} "
                 f"rows are not the {lengths[lengths != len(values)][0]:,} of each problem."
             )
-        values = [values] * len(lengths)
+        count = len(lengths)
+        is_plain = type(values) is np.ndarray
+        values = np.broadcast_to(values, (count, len(values))) if is_plain else [values] * count
     rows, own = unstack(values, argument, (1, 2))
     if len(own) != len(lengths):
         raise ValueError(f"X has {len(lengths):,} problems but {argument} has {len(own):,}.")

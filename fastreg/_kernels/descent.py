@@ -1,5 +1,6 @@
 """Coordinate descent on a Gram matrix, accelerated by Newton steps on the face it finds."""
 
+import math
 from typing import Any
 
 from . import face
@@ -10,6 +11,9 @@ from .vectors import add_multiple, dot
 SIZE, CREDIT, STEPS, GAP, WANTED = STATE = range(5)
 
 _CALL_WORK = 2.0**29  # multiply-adds in one call, so that Ctrl-C is answered
+_FEW_COLUMNS = 64  # with more, the face changes between most alphas
+_EXACT = 1e-13
+_STEADY_PIVOT = 0.03  # keeps the damping's share under 1e-10
 
 
 @kernel
@@ -130,6 +134,46 @@ def guess(thetas: Any, alphas: Any, i: int) -> None:
 
 
 @kernel
+def _straight_stretch(
+    gram: Any, theta: Any, units: Any, alpha: float, positive: bool, factor: Any, work: Any
+) -> float:
+    """How far alpha can fall before the Lasso's face changes, as in least angle regression.
+
+    work[0] takes each coefficient's gain for a fall of one. Any other penalty gives zero.
+    """
+    lower, members, size = factor
+    gain, step, pull, correlation = work[0], work[1], work[2], work[3]
+    m = len(theta)
+    active = 0
+    for j in range(m):
+        if units[1, j] or alpha * units[0, j] >= HUGE:
+            return 0.0
+        active += theta[j] != 0.0
+        pull[j] = math.copysign(units[0, j], theta[j])
+    for i in range(size):
+        if theta[members[i]] == 0.0 or lower[i, i] < _STEADY_PIVOT:
+            return 0.0
+    if active != size:
+        return 0.0
+    face.solve(lower, members, size, pull, step)
+    for j in range(m):
+        gain[j] = pull[j] = 0.0
+    for i in range(size):
+        gain[members[i]] = step[i]
+        add_multiple(pull, step[i], gram[members[i]], m)
+    fall = alpha
+    for j in range(m):
+        if (theta[j] + fall * gain[j]) * theta[j] < 0.0:
+            fall = -theta[j] / gain[j]
+        for sign in (1.0, 1.0 if positive else -1.0):
+            room = alpha * units[0, j] - sign * correlation[j]
+            rate = units[0, j] - sign * pull[j]
+            if theta[j] == 0.0 and rate * fall > room:
+                fall = room / rate if room > 0.0 else 0.0
+    return fall
+
+
+@kernel
 def follow(
     gram: Any,
     target: Any,
@@ -154,7 +198,8 @@ def follow(
     """
     m = thetas.shape[1]
     spent = 0.0
-    for i in range(first, len(alphas)):
+    i = first
+    while i < len(alphas):
         for j in range(m):
             l1 = alphas[i] * units[0, j]
             l2 = alphas[i] * units[1, j]
@@ -180,6 +225,18 @@ def follow(
         results[1, i] = state[STEPS]
         spent = spent + (1 + state[STEPS]) * m * m
         state[STEPS] = 0
-        if i + 1 < len(alphas):
-            guess(thetas, alphas, i + 1)
+        solved = i
+        i = i + 1
+        if i + 1 < len(alphas) and m <= _FEW_COLUMNS and state[GAP] < _EXACT:
+            factor = lower, members, int(state[SIZE])
+            theta = thetas[solved]
+            stretch = _straight_stretch(gram, theta, units, alphas[solved], positive, factor, work)
+            while i + 1 < len(alphas) and 0.0 < alphas[solved] - alphas[i] < stretch:
+                for j in range(m):
+                    thetas[i, j] = theta[j] + (alphas[solved] - alphas[i]) * work[0, j]
+                results[0, i] = state[GAP]
+                results[1, i] = 0.0
+                i = i + 1
+        if i < len(alphas):
+            guess(thetas, alphas, i)
     return len(alphas)

@@ -61,6 +61,19 @@ def remove(lower: Any, members: Any, size: int, place: int, cosines: Any, sines:
 
 
 @kernel
+def solve(lower: Any, members: Any, size: int, right: Any, out: Any) -> float:
+    """`out`, in the factor's order, solves the face's system. Returns its product with `right`."""
+    product = 0.0
+    for i in range(size):
+        out[i] = (right[members[i]] - dot(lower[i], out, i)) / lower[i, i]
+        product += out[i] * out[i]
+    for i in range(size - 1, -1, -1):
+        out[i] /= lower[i, i]
+        add_multiple(out, -out[i], lower[i], i)
+    return product
+
+
+@kernel
 def minimise(
     gram: Any,
     lower: Any,
@@ -85,14 +98,7 @@ def minimise(
         j = members[i]
         slope[j] = correlation[j] - l2[j] * theta[j] - (l1[j] if theta[j] > 0.0 else -l1[j])
     while True:
-        gain = 0.0
-        for i in range(size):
-            step[i] = (slope[members[i]] - dot(lower[i], step, i)) / lower[i, i]
-            gain += step[i] * step[i]
-        for i in range(size - 1, -1, -1):
-            step[i] /= lower[i, i]
-            add_multiple(step, -step[i], lower[i], i)
-
+        gain = solve(lower, members, size, slope, step)
         reach = 1.0
         blocker = -1
         for i in range(size):

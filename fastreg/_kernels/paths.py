@@ -15,7 +15,7 @@ from .moments import LARGEST_SQUARE
 from .penalty import CANCELLING, FAINT
 from .predict import TARGETS
 from .problems import deviation, move_layout
-from .vectors import dot
+from .vectors import add_multiple, dot
 
 NORM, MEAN, UNIT = FRAME = range(3)
 _LEAST_COMPLEMENT = 1e-8  # of a leverage: below it, a row's error has lost its digits
@@ -50,9 +50,9 @@ def normalise(slots: Any, columns: Any, model: Any, frames: Any, grams: Any, sou
 def _is_doubtful(gram: Any, thetas: Any, penalty: Any) -> bool:
     """By the rules of `path.in_doubt`, for the last `penalty`."""
     doubtful = False
+    for theta in thetas.reshape(-1):
+        doubtful |= abs(theta) > CANCELLING
     for i in range(thetas.shape[1]):
-        for at in range(len(thetas)):
-            doubtful |= abs(thetas[at, i]) > CANCELLING
         for j in range(i if penalty[0, i] + penalty[1, i] < FAINT else 0):
             doubtful |= penalty[0, j] + penalty[1, j] < FAINT and abs(gram[i, j]) > 1 - FAINT
     return doubtful
@@ -61,23 +61,25 @@ def _is_doubtful(gram: Any, thetas: Any, penalty: Any) -> bool:
 @kernel
 def _held_errors(thetas: Any, frame: Any, sums: Any, vectors: Any, out: Any) -> None:
     """The mean squared error of each solution on the rows that have the `sums`."""
-    p = thetas.shape[1]
+    count, p = thetas.shape
+    level, row = vectors[0], vectors[p + 2]  # before that one, the factors of [1, X, y]
+    for at in range(count):
+        level[at] = -frame[MEAN, p]
+        vectors[p + 1, at] = 1.0
+        out[at] = 0.0
     for j in range(p):
-        vectors[0, j] = -frame[NORM, p] / (frame[NORM, j] or 1.0)
-    vectors[1, p + 1] = 1.0
-    for at in range(len(thetas)):
-        level = -frame[MEAN, p]
-        for j in range(p):
-            vectors[1, j + 1] = thetas[at, j] * vectors[0, j]
-            level -= vectors[1, j + 1] * frame[MEAN, j]
-        vectors[1, 0] = level
-        total = 0.0
-        for i in range(p + 2):
-            row = sums[i, i] * vectors[1, i] / 2
-            for j in range(i):
-                row += sums[i, j] * vectors[1, j]
-            total += row * vectors[1, i]
-        out[at] = 2 * total / sums[0, 0]
+        unit = -frame[NORM, p] / (frame[NORM, j] or 1.0)
+        for at in range(count):
+            vectors[j + 1, at] = thetas[at, j] * unit
+        add_multiple(level, -frame[MEAN, j], vectors[j + 1], count)
+    for i in range(p + 2):
+        own = vectors[i]
+        for at in range(count):
+            row[at] = 0.0
+        for j in range(i + 1):
+            add_multiple(row, sums[i, j] / sums[0, 0] * (1 + (j < i)), vectors[j], count)
+        for at in range(count):
+            out[at] += row[at] * own[at]
 
 
 @kernel

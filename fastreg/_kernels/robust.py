@@ -11,7 +11,7 @@ from .clusters import window_sums
 from .jit import kernel
 from .problems import move_layout
 from .simd import LANES
-from .vectors import dot, four_dots
+from .vectors import four_dots
 from .whiten import DEPTH, SATURATED, whiten
 
 PADDING = DEPTH + 2 * LANES
@@ -95,14 +95,13 @@ def meats_of_targets(
 
 @kernel
 def _loadings(factor: Any, term: int, out: Any) -> float:
-    """A term's direction in the basis of a `lanes.copy_factor`, and its length."""
+    """A term's components in the basis of a `lanes.copy_factor`, and their sum of squares."""
     d = len(out)
+    square = 0.0
     for t in range(d):
         out[t] = factor[0, t, term] if term else factor[0, d + 2, t]
-    length = math.sqrt(dot(out, out, d))
-    for t in range(d):
-        out[t] /= length or 1.0
-    return length
+        square += out[t] * out[t]
+    return square
 
 
 @kernel
@@ -174,11 +173,11 @@ def meats_of_problems(
                     first,
                 )
                 for term in range(d):
-                    _loadings(factor, term, vector)
-                    cosine = 0.0
+                    length = math.sqrt(_loadings(factor, term, vector))
+                    product = 0.0
                     for t in range(d):
-                        cosine += vector[t] * single[t, 0]
-                    undefined[k, term] |= abs(cosine) > RESTS_ON
+                        product += vector[t] * single[t, 0]
+                    undefined[k, term] |= abs(product) > RESTS_ON * length
             for t in range(d if count < i else 0):
                 scores[t, count] = scores[t, i]
             for way in range(len(codes)):
@@ -196,12 +195,12 @@ def term_errors(factors: Any, meats: Any, sigma: Any, vector: Any, out: Any) -> 
         for t in range(d):
             largest = meats[k, t, t] if meats[k, t, t] > largest else largest
         for term in range(d):
-            length = _loadings(factors[k], term, vector)
+            square = _loadings(factors[k], term, vector)
             variance = 0.0
-            for a in range(d):
-                row = 0.0
-                for b in range(d):
-                    row += meats[k, a, b] * vector[b]
+            for a in range(term, d):  # the factor is triangular
+                row = meats[k, a, a] * vector[a]
+                for b in range(term, a):
+                    row += 2 * meats[k, a, b] * vector[b]
                 variance += row * vector[a]
-            sound = variance >= VANISHING * largest
-            out[k, term] = length * math.sqrt(variance) if sound else math.nan
+            sound = variance >= VANISHING * largest * square
+            out[k, term] = math.sqrt(variance) if sound else math.nan
