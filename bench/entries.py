@@ -119,7 +119,7 @@ ENTRIES = {
     "fit_batch": Entry(_PLAIN, call=_batch, values=_r2),
     "fit_groups": Entry(_PLAIN, call=_groups, values=_r2, square=False, **_FOLDS),
     "fit_rolling": Entry(_PLAIN, call=_rolling, values=_r2, square=False, **_FOLDS),
-    "fit_scan": Entry(_PLAIN, call=_scan, values=_r2, **_FOLDS),
+    "fit_scan": Entry(_PLAIN, call=_scan, values=_r2, square=False, **_FOLDS),
 }
 
 

@@ -21,7 +21,7 @@ from .._solvers import predict as predictions
 from .._typing import Array
 from .results import Results
 from .runs import Batch, spans_of
-from .schedule import MOST_COLUMNS, Schedule
+from .scheduler import MOST_COLUMNS, Scheduler
 
 _BLOCK_NUMBERS = 2**21
 _SHIFT_ROWS = 9
@@ -168,7 +168,7 @@ class _Likelihood(NamedTuple):
 
 
 class Scan(NamedTuple):
-    schedule: Schedule
+    scheduler: Scheduler
     data: Dataset  # of the covariates
     schema: Schema  # with a column of G after those
     gap: float  # the code for one, or NaN
@@ -176,11 +176,11 @@ class Scan(NamedTuple):
     identified: Array | None = None  # among the terms of the covariates alone
 
     @classmethod
-    def of(cls, schedule: Schedule, data: Dataset, schema: Schema, gap: float) -> Scan:
+    def of(cls, scheduler: Scheduler, data: Dataset, schema: Schema, gap: float) -> Scan:
         """Unpenalised fits with classical errors take a shortcut."""
-        problem, errors = schedule[:2]
+        problem, errors = scheduler[:2]
         model = problem.kernel_settings()
-        scanner = cls(schedule, data.addressable(), schema, gap)
+        scanner = cls(scheduler, data.addressable(), schema, gap)
         if not model or model.penalised or model.positive or errors.is_robust:
             return scanner
         family = model.responses and model.responses.family
@@ -207,13 +207,13 @@ class Scan(NamedTuple):
         def task(span: tuple[int, int]) -> None:
             own = slice(*span)
             self._fit_block(G.select(span), names[own], out.part(own))
-            self.schedule.advance(span[1] - span[0])
+            self.scheduler.advance(span[1] - span[0])
 
         run_tasks(task, spans(G.width, min(width, 16 + G.width // (16 * threads))), threads)
         return out
 
     def _fit_block(self, G: Table, names: list[str] | range, out: Results) -> None:
-        centred = self.schedule.problem.fit_intercept
+        centred = self.scheduler.problem.fit_intercept
         if self.shortcut is not None and self.identified is not None:
             self.shortcut.fit(G, _frame(G, centred, self.gap), out)
             if not centred:
@@ -239,10 +239,10 @@ class Scan(NamedTuple):
         data = data.replaced(X=X, schema=self.schema, threads=1)
         if (gaps := np.isnan(values[0, :, 0]) | (values[0, :, 0] == self.gap)).any():
             data = data.without(gaps)
-        clusters = [np.tile(own, G.width) for own in self.schedule.clusters]
-        schedule = self.schedule._replace(clusters=clusters, advance=lambda _: None)
+        clusters = [np.tile(own, G.width) for own in self.scheduler.clusters]
+        scheduler = self.scheduler._replace(clusters=clusters, advance=lambda _: None)
         out = Results.empty(1, G.width, p=X.width)
-        schedule.fit(Batch(data, spans_of(np.full(G.width, n))), out)
+        scheduler.fit(Batch(data, spans_of(np.full(G.width, n))), out)
         d = out.d
         figures = out.figures[0][:, [0, d - 1, d, 2 * d - 1, *lanes.MEASURES]]
         return out.part(0)._replace(figures=figures, general=np.zeros((G.width, 4)))

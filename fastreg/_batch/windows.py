@@ -16,7 +16,7 @@ from .._typing import Array
 from .penalised import Designs
 from .results import Results
 from .runs import Batch
-from .schedule import MOST_COLUMNS, Schedule
+from .scheduler import MOST_COLUMNS, Scheduler
 from .setting import Setting, with_weights
 from .timeline import Timeline
 
@@ -87,7 +87,7 @@ class Windows(NamedTuple):
         return len(self.starts if self.timeline.ends is None else self.timeline.ends)
 
 
-def fit_windows(schedule: Schedule, data: Dataset, windows: Windows, out: Results) -> None:
+def fit_windows(scheduler: Scheduler, data: Dataset, windows: Windows, out: Results) -> None:
     """`out` is (outputs, results)."""
     timeline = windows.timeline
     data = data if timeline.order is None else data.addressable()
@@ -96,23 +96,23 @@ def fit_windows(schedule: Schedule, data: Dataset, windows: Windows, out: Result
         out.figures.fill(np.nan)
         out.status.fill(lanes.TOO_FEW_ROWS)
         out.status[:, timeline.order] = lanes.DEFERRED
-    model = schedule.problem.kernel_settings()
-    rolls = model and model.needs_only_sums and not schedule.errors.is_robust
+    model = scheduler.problem.kernel_settings()
+    rolls = model and model.needs_only_sums and not scheduler.errors.is_robust
     if model and rolls and (model.kernel == "least squares" or data.X.width <= MOST_COLUMNS):
-        roller = _Roller(data, Setting.of(model, schedule.errors, data), windows, counter)
+        roller = _Roller(data, Setting.of(model, scheduler.errors, data), windows, counter)
         run_tasks(
-            lambda span: schedule.advance(roller.fit(*span, out.part(0))),
+            lambda span: scheduler.advance(roller.fit(*span, out.part(0))),
             roller.tasks(),
             data.threads,
         )
         if out.status.max(initial=0) == lanes.DEFERRED:
-            _fit_apart(schedule, data, windows, counter, out, kernels=False)
+            _fit_apart(scheduler, data, windows, counter, out, kernels=False)
     else:
-        _fit_apart(schedule, data, windows, counter, out, kernels=True)
+        _fit_apart(scheduler, data, windows, counter, out, kernels=True)
 
 
 def _fit_apart(
-    schedule: Schedule,
+    scheduler: Scheduler,
     data: Dataset,
     windows: Windows,
     counter: _Counter,
@@ -131,15 +131,15 @@ def _fit_apart(
     halvings = windows.clock * windows.rate if windows.rate else None
     batch = Batch(data, rows, timeline.order, places[which], halvings)
     if kernels:
-        schedule.fit(batch, out)
+        scheduler.fit(batch, out)
     else:
-        schedule.fit_deferred(batch, out)
+        scheduler.fit_deferred(batch, out)
     out.sizes[:, places] = sizes
-    has_own_errors = not (kernels or schedule.problem.is_penalised)
+    has_own_errors = not (kernels or scheduler.problem.is_penalised)
     for k in range(len(which) if has_own_errors and halvings is not None else 0):
         own = batch.run(k, k + 1, []).data
         decay = np.exp2(halvings[slice(*rows[k])] - halvings[rows[k, 1] - 1])  # type: ignore[index]
-        errors, sigma, freedom = _decayed_errors(own, decay, schedule.problem.fit_intercept)
+        errors, sigma, freedom = _decayed_errors(own, decay, scheduler.problem.fit_intercept)
         out.figures[0, places[which[k]], -3 - len(errors) : -3] = errors
         out.figures[0, places[which[k]], lanes.SIGMA :] = sigma, freedom
 

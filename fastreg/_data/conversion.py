@@ -84,7 +84,7 @@ def copied_from(matrix: sparse.csc_array) -> Array:
 def _placed(columns: Columns) -> Iterator[tuple[int, list[Factor]]]:
     """Each term, after its first column's number. The ones are column 0."""
     terms = terms_of(columns)
-    return zip(itertools.accumulate(map(term_width, terms), initial=1), terms, strict=True)
+    return zip(itertools.accumulate(map(term_width, terms), initial=1), terms, strict=False)
 
 
 def _strides(term: list[Factor]) -> Iterator[int]:

@@ -7,7 +7,7 @@ import numpy as np
 from .._batch.general import fit_one
 from .._batch.results import Results
 from .._batch.runs import Batch, Run
-from .._batch.schedule import Schedule
+from .._batch.scheduler import Scheduler
 from .._data.arguments import Arguments
 from .._data.columns import Columns
 from .._data.dataset import Dataset
@@ -105,11 +105,11 @@ def _fit_on_one_design(model: LinearModel, given: Arguments, verbose: bool | Non
     job = Job.of(model, _with_design(model, design.repeated(count), rest), given)
     shared = job.problem.for_targets(count) if job.outputs == 1 else None
 
-    def fitter(schedule: Schedule, data: Dataset, out: Results) -> None:
+    def fitter(scheduler: Scheduler, data: Dataset, out: Results) -> None:
         if shared is not None and is_alike:
-            _fit_together(schedule, design, data, out)
+            _fit_together(scheduler, design, data, out)
         which = np.flatnonzero(out.status[0] == DEFERRED)
-        schedule.fit(Batch(data, np.column_stack([which * n, which * n + n]), places=which), out)
+        scheduler.fit(Batch(data, np.column_stack([which * n, which * n + n]), places=which), out)
 
     out = job.fit_showing_progress(fitter, count, verbose)
     groups = Groups(np.arange(count + 1) * n)
@@ -137,7 +137,7 @@ def _with_design(model: LinearModel, design: Dataset, rest: dict[str, Any]) -> D
     return data.replaced(X=design.X, offset=next(iter(offsets), None), schema=schema)
 
 
-def _fit_together(schedule: Schedule, design: Dataset, data: Dataset, out: Results) -> None:
+def _fit_together(scheduler: Scheduler, design: Dataset, data: Dataset, out: Results) -> None:
     """The problems that have the weights of the `design`, as the targets of one fit."""
     n = design.X.n_rows
     which: Array = np.arange(data.X.n_rows // n)
@@ -151,9 +151,11 @@ def _fit_together(schedule: Schedule, design: Dataset, data: Dataset, out: Resul
     labels = Columns(len(which), list(map(str, which.tolist())), numbered=True)
     targets = Table([y if len(which) == y.shape[-1] else y[..., which]], n)
     rows = design.replaced(y=targets, schema=design.schema._replace(y=labels))
-    run = Run(rows, np.array([[0, n]]), [own[which[0] * n :][:n] for own in schedule.clusters])
-    problem = schedule.problem.for_targets(len(which))
+    run = Run(rows, np.array([[0, n]]), [own[which[0] * n :][:n] for own in scheduler.clusters])
+    problem = scheduler.problem.for_targets(len(which))
     assert problem is not None
-    for target, source in zip(out, fit_one(problem, schedule.errors, run, len(which)), strict=True):
+    for target, source in zip(
+        out, fit_one(problem, scheduler.errors, run, len(which)), strict=True
+    ):
         target[0, which] = source
-    schedule.advance(len(which))
+    scheduler.advance(len(which))

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from .._batch.condensed import Condensed, GroupCells
 from .._batch.results import Results
 from .._batch.runs import Batch
-from .._batch.schedule import Schedule
+from .._batch.scheduler import Scheduler
 from .._batch.shuffled import Parcel, parcels, unpacked
 from .._data.arguments import Arguments
 from .._data.cells import Cells
@@ -69,7 +69,7 @@ def fit_groups(
 
 
 def _fitter(groups: Groups) -> Fitter:
-    return lambda schedule, data, out: schedule.fit(Batch(data, groups.spans, groups.order), out)
+    return lambda scheduler, data, out: scheduler.fit(Batch(data, groups.spans, groups.order), out)
 
 
 def fit_grouped(job: Job, grouping: Grouping, kind: str, verbose: bool | None) -> Fits:
@@ -110,7 +110,7 @@ def _condensed(job: Job) -> tuple[Results, list[Array], list[Any]]:
         errors = job.errors._replace(frequencies=job.errors.frequencies or counted)
         rows = found.as_rows(data, counted)
         _fitter(Groups(found.bounds))(
-            Schedule(problem, errors, [], lambda _: None), rows, out.part(part)
+            Scheduler(problem, errors, [], lambda _: None), rows, out.part(part)
         )
         out.sizes[part] = found.counts
         out.figures[part, :, SIGMA] *= np.sqrt(found.mean_weights) if counted else 1.0

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._batch.deficient import Deficient
 from .._batch.results import ALPHA, CLUSTERS, Results
-from .._batch.schedule import Advance, Schedule
+from .._batch.scheduler import Advance, Scheduler
 from .._batch.timeline import Timeline
 from .._data.arguments import Arguments
 from .._data.cells import Cells, occupied, row_cells
@@ -30,7 +30,7 @@ from .._typing import Array
 from .fits import Fits
 
 Weigh = Callable[[Array, int, Array | None], Array]  # from cells, their count and weights
-Fitter = Callable[[Schedule, Dataset, Results], None]  # fills (outputs, fits) from some targets
+Fitter = Callable[[Scheduler, Dataset, Results], None]  # fills (outputs, fits) from some targets
 
 _FEW_NUMBERS = 2**20  # in one target's job: then the threads go to the targets
 
@@ -110,7 +110,7 @@ class Job:
         """`count` fits for each output."""
         data = self.data
         out = Results.empty(self.outputs, count, p=data.X.width)
-        schedule = Schedule.of(self.problem, self.errors, data, advance)
+        scheduler = Scheduler.of(self.problem, self.errors, data, advance)
         parts = self.parts()
         is_small = data.X.n_rows * (2 + data.X.width) < _FEW_NUMBERS and len(parts) > 1
         side_by_side = is_small and self.problem.kernel_settings() is not None
@@ -118,7 +118,7 @@ class Job:
         def task(part: slice) -> None:
             problem = self.problem.for_target(part.start)
             rows = self.rows(part).replaced(threads=1 if side_by_side else data.threads)
-            fitter(schedule._replace(problem=problem), rows, out.part(part))
+            fitter(scheduler._replace(problem=problem), rows, out.part(part))
 
         run_tasks(task, parts, data.threads if side_by_side else 1)
         return out

@@ -10,7 +10,7 @@ lazy import dask
 
 from .._batch.results import Results
 from .._batch.scan import Scan
-from .._batch.schedule import Schedule
+from .._batch.scheduler import Scheduler
 from .._data.arguments import Arguments
 from .._data.chunks.partitions import is_dask
 from .._data.columns import Columns
@@ -79,10 +79,10 @@ def fit_scan(
         raise ValueError(f"G has {n:,} rows but the covariates have {data.X.n_rows:,}.")
     p = data.X.width - 1
     with Progress(columns.width, "fit", verbose) as progress:
-        schedule = Schedule.of(job.problem, job.errors, data, progress.advance)
+        scheduler = Scheduler.of(job.problem, job.errors, data, progress.advance)
         alone = data.schema._replace(x=Columns(p, (data.schema.x.names or [])[:p]))
         shared = data.replaced(X=data.X.select((0, p)), schema=alone)
-        scan = Scan.of(schedule, shared, data.schema, np.nan if gap is None else float(gap))
+        scan = Scan.of(scheduler, shared, data.schema, np.nan if gap is None else float(gap))
         names = columns.names or range(columns.width)
         out = _on_dask(scan, G) if table is None else scan.fit(table, names, data.threads)
     job = replace(job, data=data.replaced(schema=data.schema._replace(x=Columns(1, ["G"]))))
@@ -117,7 +117,7 @@ def _on_dask(scan: Scan, G: Any) -> Results:
         return scan[0].fit(table, range(first, first + table.width), 1)
 
     G = G.rechunk({0: -1, 1: "auto"}) if G.numblocks[0] > 1 else G
-    quiet = scan._replace(schedule=scan.schedule._replace(advance=lambda _: None))
+    quiet = scan._replace(scheduler=scan.scheduler._replace(advance=lambda _: None))
     shared = dask.delayed([quiet], traverse=False, pure=False)
     blocks = zip(G.to_delayed().ravel(), np.cumsum([0, *G.chunks[1]]).tolist(), strict=False)
     results = dask.compute(*(dask.delayed(task, pure=False)(shared, *own) for own in blocks))

@@ -1,9 +1,11 @@
 """The rows of a data set in a `Basis`, a block at a time. Rows of weight zero are left out."""
 
+from functools import cached_property
+
 import numpy as np
 
 from .._data.dataset import Dataset
-from .._data.table import BLOCK_SIZE, spans
+from .._data.table import BLOCK_SIZE, Table, spans
 from .._kernels import whiten
 from .._kernels.pack import LINE
 from .._machine import aligned, run_tasks
@@ -76,7 +78,8 @@ class WhiteRows(RowBlocks):
         rank = basis.rank
         k = len(targets)
         used = np.append(np.arange(system.d), system.d + targets)
-        self._table = data.with_columns(data.X, data.y.take(targets)).table()
+        self._data = data
+        self._targets = targets
         self._weights = data.weights
         self._frequencies = frequencies
         self._unit = 2.0 ** -int(system.exponent[0])
@@ -98,6 +101,12 @@ class WhiteRows(RowBlocks):
         self._matrix = matrix if growth > _PLAIN_GROWTH**2 else matrix[:1]
         self._extents = np.arange(whiten.HEIGHT, height + 1, whiten.HEIGHT).clip(max=rank + k)
         super().__init__(data, rank, height)
+
+    @cached_property
+    def _table(self) -> Table:
+        """Not before rows are read: those in chunks have none."""
+        data = self._data
+        return data.with_columns(data.X, data.y.take(self._targets)).table()
 
     @classmethod
     def of_fit(

@@ -6,7 +6,7 @@ import pytest
 from sklearn.base import clone
 
 import fastreg as fr
-from fastreg._batch import general, schedule
+from fastreg._batch import general, scheduler
 
 from .common import assert_close, assert_same_fit
 
@@ -90,7 +90,7 @@ def test_groups(rng, monkeypatch, model, kind, weighted):
     X, y, arguments = sample(rng, 900, kind, weighted)
     groups = rng.choice(list("abcdefghi"), len(y))
     if (model, kind) in COMPILED:
-        monkeypatch.setattr(schedule, "fit_one", lambda *_, **__: pytest.fail("in Python"))
+        monkeypatch.setattr(scheduler, "fit_one", lambda *_, **__: pytest.fail("in Python"))
     fits = fr.fit_groups(model, X, y, groups, **arguments)
     for key in fits if (model, kind) in COMPILED else "ai":
         assert_fits_rows(fits[key], model, groups == key, X, y, arguments)

@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 from sklearn.base import clone
 
 import fastreg as fr
-from fastreg._batch import schedule
+from fastreg._batch import scheduler
 
 
 @pytest.mark.parametrize("kind", [fr.PoissonRegressor, fr.GammaRegressor])
@@ -55,7 +55,7 @@ def test_separated_and_degenerate_problems_stay_in_the_kernels(rng, monkeypatch,
     y[1::9] = X[1::9, :, 0] > 0
     X[::4, :, 2] = 2 * X[::4, :, 0]
     X[::5, :, 2] = 3.0
-    monkeypatch.setattr(schedule, "fit_one", lambda *_, **__: pytest.fail("in Python"))
+    monkeypatch.setattr(scheduler, "fit_one", lambda *_, **__: pytest.fail("in Python"))
     fits = fr.fit_batch(model, X, y)
     for k in range(len(X)):
         with warnings.catch_warnings(record=True, action="always") as caught:

@@ -11,7 +11,7 @@ from scipy import sparse
 from statsmodels.stats.multitest import multipletests
 
 import fastreg as fr
-from fastreg._batch import schedule
+from fastreg._batch import scheduler
 
 from .common import assert_close
 from .test_every_model import COMPILED, sample
@@ -55,7 +55,7 @@ def test_common_rare_and_constant_columns(rng, monkeypatch, model, kind, weighte
     C, y, arguments = sample(rng, 500, kind, weighted)
     G = genotypes(rng, 500, 60)
     G[:, 1], G[:, 3], G[:, 5], G[:, 7] = 0, 2, -1, 2 - G[:, 51]
-    monkeypatch.setattr(schedule, "fit_one", lambda *_, **__: pytest.fail("in Python"))
+    monkeypatch.setattr(scheduler, "fit_one", lambda *_, **__: pytest.fail("in Python"))
     fits = fr.fit_scan(model, G, y, C, gap=-1, **arguments)
     assert_equals_whole_fits(fits, model, G, y, C, 1e-9 if kind == "real" else 5e-6, **arguments)
 

@@ -92,7 +92,6 @@ def test_bad_collections(rng):
         (lambda: fr.Ridge().fit(frame, dask_frame(pd.Series(y)[::-1])), "different index"),
         (lambda: fr.Ridge().fit(frame, lazy["y"]), "7 partitions but y has 6"),
         (lambda: fr.bootstrap(fr.Ridge(), **lazy, method="wild"), 'Use method="pairs"'),
-        (lambda: fr.fit_groups(fr.LogisticRegression(), **lazy, groups=y), "shuffle the frame"),
     ]:
         with pytest.raises((ValueError, TypeError), match=message):
             call()

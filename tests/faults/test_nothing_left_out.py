@@ -108,8 +108,10 @@ def test_an_offset_in_a_formula_travels_with_the_frame(rng):
     assert_allclose(band.mean, model.predict(frame))
     assert np.isfinite(cross_val_score(model, frame)).all()
     assert fr.plot.fit(model, frame) is not None
-    with pytest.raises(ValueError, match="takes no offset"):
-        fr.fit_groups(fr.LogisticRegression(formula="I(x > 0) ~ offset(z)"), frame, groups=frame.g)
+    one = np.zeros(len(frame))
+    assert_allclose(
+        fr.fit_groups(model, frame, groups=one).predict(frame, one), model.predict(frame)
+    )
 
 
 @pytest.mark.parametrize(

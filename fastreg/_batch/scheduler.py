@@ -51,14 +51,14 @@ def _cluster_codes(data: Dataset, errors: Request) -> list[Array]:
     return codes
 
 
-class Schedule(NamedTuple):
+class Scheduler(NamedTuple):
     problem: Problem
     errors: Request
     clusters: list[Array]  # for each way, a code for every row
     advance: Advance
 
     @classmethod
-    def of(cls, problem: Problem, errors: Request, data: Dataset, advance: Advance) -> Schedule:
+    def of(cls, problem: Problem, errors: Request, data: Dataset, advance: Advance) -> Scheduler:
         """The `errors` have the clusters of those rows of `data` that count."""
         own = errors if problem.is_penalised else problem.valid_errors(errors)
         return cls(problem, own, _cluster_codes(data, errors), advance)
