@@ -28,9 +28,14 @@ sweep: .venv-bench/ready
 	touch $@
 
 # Peers for `make bench` whose requirements clash with ours.
-.venv-adelie .venv-glum .venv-pyfixest:
+.venv-adelie .venv-pyfixest:
 	$(PEER_PYTHON) -m venv $@
 	$@/bin/python -m pip install --quiet $(subst .venv-,,$@)
+
+# Its L-BFGS passes an argument that SciPy 1.18 refuses.
+.venv-glum:
+	$(PEER_PYTHON) -m venv $@
+	$@/bin/python -m pip install --quiet glum "scipy<1.18" polars psutil pyarrow
 
 .venv-polars_ols:
 	$(PEER_PYTHON) -m venv $@
