@@ -1,0 +1,107 @@
+"""An upper bound on a call's speed-up, from one run on one core.
+
+Each task of `run_tasks` is run alone and timed, and the tasks are dealt to the cores in order. A
+round lasts at least as long as its tasks hold the GIL and its results take to merge. All other time
+is serial, LAPACK's too. Memory bandwidth and the cost of handing over the GIL are left out.
+"""
+
+import contextlib
+import heapq
+import sys
+import time
+from typing import NamedTuple
+from unittest import mock
+
+from threadpoolctl import threadpool_limits
+
+from fastreg import _machine
+from fastreg._data.table import Table
+
+from .gil import sampling
+
+
+class Work(NamedTuple):
+    seconds: float
+    rounds: list[Round]  # within those
+
+    def on(self, cores):
+        return self.seconds + sum(own.on(cores) - own.seconds for own in self.rounds)
+
+
+class Round(NamedTuple):
+    tasks: list[Work]
+    threads: int
+    seconds: float
+    exclusive: float  # holding the GIL or merging
+
+    def on(self, cores):
+        """With fewer tasks than cores, the tasks' own rounds share the rest."""
+        loads = [0.0] * max(1, min(cores, self.threads, len(self.tasks)))
+        for task in self.tasks:
+            heapq.heapreplace(loads, loads[0] + task.on(cores // len(loads)))
+        return max(*loads, self.exclusive, self.seconds / cores)
+
+
+class Trace(NamedTuple):
+    work: Work
+    traffic: int  # bytes that kernels read from dense tables, at 8 for each number
+
+    def speed_up(self, cores):
+        return self.work.seconds / self.work.on(cores)
+
+    @property
+    def serial_share(self):
+        return 1 - sum(own.seconds for own in self.work.rounds) / self.work.seconds
+
+    @property
+    def exclusive_share(self):
+        return sum(own.exclusive for own in self.work.rounds) / self.work.seconds
+
+
+def trace(call):
+    original, blocks = _machine.run_tasks, Table.blocks
+    stack = []
+    numbers = 0
+    overhead = 0.0  # of the timing itself
+
+    def clock():
+        return time.thread_time() - overhead
+
+    def timed(function, *arguments):
+        stack.append([])
+        start = clock()
+        result = function(*arguments)
+        return Work(clock() - start, stack.pop()), result
+
+    def run_tasks(task, items, threads, merge=lambda item, result: None):
+        nonlocal overhead
+        if threads == 1 or len(items) <= 1:
+            return original(task, items, 1, merge)
+        start = clock()
+        tasks = []
+        merging = 0.0
+        samples = 0 * counts
+        for item in items:
+            before = counts.copy()
+            work, result = timed(task, item)
+            samples += counts - before
+            tasks.append(work)
+            merging += timed(merge, item, result)[0].seconds
+        seconds = sum(own.seconds for own in tasks)
+        held = seconds * samples[1] / max(1, samples.sum())
+        stack[-1].append(Round(tasks, threads, seconds + merging, held + merging))
+        overhead += clock() - start - seconds - merging
+
+    def counted_blocks(table, start, stop):
+        nonlocal numbers
+        numbers += (stop - start) * table.width
+        return blocks(table, start, stop)
+
+    with contextlib.ExitStack() as patches:
+        for name, module in list(sys.modules.items()):
+            if name.startswith("fastreg") and vars(module).get("run_tasks") is original:
+                patches.enter_context(mock.patch.object(module, "run_tasks", run_tasks))
+        patches.enter_context(mock.patch.object(Table, "blocks", counted_blocks))
+        patches.enter_context(threadpool_limits(1))
+        counts = patches.enter_context(sampling())
+        return Trace(timed(call)[0], 8 * numbers)
