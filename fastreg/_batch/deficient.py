@@ -52,9 +52,8 @@ class Deficient(NamedTuple):
         found = self.places[own] % targets, self.solutions[own], self.nulls[own]
         return Deficient(*found, self.rounding) if own.any() else None
 
-    def predict(self, rows: Array, fits: Array, rounding: float, out: Array) -> None:
-        """Fill `out`, (rows, targets), for those of the rows whose fit is one of these."""
-        places = fits[:, None] * out.shape[1] + np.arange(out.shape[1])
+    def predict(self, rows: Array, places: Array, rounding: float, out: Array) -> None:
+        """Fill `out`, (rows, targets), for those of the rows whose `places` are among these."""
         found = np.searchsorted(self.places, places).clip(max=len(self.places) - 1)
         which = np.nonzero(self.places[found] == places)
         own = found[which]

@@ -30,7 +30,7 @@ class Parcel(NamedTuple):
 def parcels(part: Piece, width: int, missing: str, count: int) -> list[tuple[int, Parcel]]:
     """For so many destinations, each after its number. All rows of a group go to the same one."""
     n = part.X.n_rows
-    groups, keys, names = read_groups(part.chunk.given.groups, n, missing)
+    groups, keys, names, _ = read_groups(part.chunk.given.groups, n, missing)
     hashes = [zlib.crc32(repr(key).encode()) % count for key in label_tuples(keys)]
     codes = groups.codes(n)
     destinations = np.array([*hashes, -1])[codes]

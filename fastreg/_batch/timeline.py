@@ -43,6 +43,13 @@ class Timeline(NamedTuple):
         """The number of results."""
         return self.n if self.ends is None else len(self.ends)
 
+    def has_times(self, times: Array) -> bool:
+        """Whether these, one for each row, rise and tie as those of the fit did."""
+        assert self.ties is not None
+        own = times if self.order is None else times[self.order]
+        agrees = np.where(self.ties[1:], own[1:] == own[:-1], own[1:] > own[:-1])
+        return bool(np.isin(np.flatnonzero(~agrees) + 1, self.bounds).all())
+
     def last_rows(self) -> slice | Array:
         """The row at which each result's window ends."""
         if self.ends is None:

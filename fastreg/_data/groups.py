@@ -54,6 +54,7 @@ class Grouping(NamedTuple):
     groups: Groups  # in the order of their keys
     keys: Sequence[Array] = ()  # each column of those
     names: Sequence[Any] = ()
+    categories: Sequence[list[str] | None] = ()  # see `polars_categories`
 
 
 def read_groups(groups: Any, n: int, missing: str) -> Grouping:
@@ -72,7 +73,8 @@ def read_groups(groups: Any, n: int, missing: str) -> Grouping:
             )
         kept = np.flatnonzero(~labels.missing)
     keys, codes = sorted_keys([labels.in_order(j, kept, "groups") for j in range(len(labels))])
-    return Grouping(arranged(codes, len(keys[0]), kept), keys, labels.names)
+    found = arranged(codes, len(keys[0]), kept)
+    return Grouping(found, keys, labels.names, labels.polars_categories())
 
 
 def by_time(groups: Groups, times: Array, threads: int) -> tuple[Groups, Array]:

@@ -274,6 +274,17 @@ class LabelColumns:
         found = None if isinstance(source, np.ndarray) else declared_codes(source)
         return None if found is None else plain_labels(label_array(found[1]))
 
+    def polars_categories(self) -> list[list[str] | None]:
+        """For each column: those of an Enum, none for a Categorical, and else None."""
+        kinds = [
+            x.dtype if hasattr(x, "implementation") and x.implementation.is_polars() else None
+            for x in self._sources
+        ]
+        levelled = nw.Enum | nw.Categorical
+        return [
+            list(getattr(x, "categories", ())) if isinstance(x, levelled) else None for x in kinds
+        ]
+
     def numbered(self, kept: Array | None) -> list[Labels]:
         """Each column's labels for the `kept` rows, or for all."""
         return [numbered(keys if kept is None else keys[kept]) for keys in self._keys]

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from .._typing import Array
 from .arguments import Arguments
+from .columns import listing
 from .frames import as_frame
 from .series import Column, plain_storage, typed
 
@@ -47,16 +48,46 @@ def in_turn(values: Any, argument: str, lengths: Array) -> Any:
     return rows
 
 
-def with_a_row_for_each_problem(given: Arguments) -> tuple[Arguments, list[str]]:
-    """Frames have a column for each. The names are those of y."""
-    names: list[str] = []
+def with_a_row_for_each_problem(
+    given: Arguments, names: list[str] | None = None
+) -> tuple[Arguments, list[str]]:
+    """Frames have a column for each, matched by any of the `names` that y has or had in a fit."""
     for role in ("y", "sample_weight", "offset"):
         value = getattr(given, role)
         found = None if isinstance(value, np.ndarray) else as_frame(value, role)
-        if found is not None and not found[1]:
-            given = given._replace(**{role: found[0].to_numpy().T})
-            names = list(map(str, found[0].columns)) if role == "y" else names
-    return given, names
+        if found is None or found[1]:
+            continue
+        places = {str(name): at for at, name in enumerate(found[0].columns)}
+        names = list(places) if role == "y" and not names else names
+        values = found[0].to_numpy().T
+        if names and not places.keys().isdisjoint(names):
+            if lacking := [repr(name) for name in names if name not in places]:
+                raise ValueError(f"{role} has no column for the problems {listing(lacking)}.")
+            values = values[[places[name] for name in names]]
+        given = given._replace(**{role: values})
+    return given, names or []
+
+
+def require_paired_rows(given: Arguments) -> None:
+    """`require_same_order` within each problem, whose arguments may be listed or shared."""
+    blanks: dict[str, Any] = dict.fromkeys(given.named)
+    given = given._replace(**blanks)
+    listed = {role: x for role, x in given.present.items() if is_listed(x) and x}
+    listed = {role: x for role, x in listed.items() if any(hasattr(own, "iloc") for own in x)}
+    given.require_same_order()
+    for problem in zip(*listed.values(), strict=False):
+        given._replace(**dict(zip(listed, problem, strict=True))).require_same_order()
+
+
+def repeated_rows(X: Any, names: list[str], count: int) -> tuple[Any, Array]:
+    """As `unstack` for so many copies of X. A frame keeps only its columns among any `names`."""
+    found = None if isinstance(X, np.ndarray) else as_frame(X, "X")
+    if found is None:
+        return unstack([X] * count, "X", (2,))
+    frame = found[0]
+    kept = [at for at, name in enumerate(frame.columns) if str(name) in names]
+    rows = np.tile(np.arange(len(frame)), count)
+    return (frame[:, kept] if kept else frame)[rows].to_native(), np.full(count, len(frame))
 
 
 def all_in_turn(given: Arguments, lengths: Array) -> Arguments:

@@ -15,8 +15,8 @@ from .._data.groups import Grouping, Groups
 from .._data.stacks import (
     all_in_turn,
     in_turn,
-    is_listed,
     is_shared,
+    require_paired_rows,
     unstack,
     with_a_row_for_each_problem,
 )
@@ -25,6 +25,7 @@ from .._docstrings import documented
 from .._estimators.base import LinearModel
 from .._kernels.lanes import DEFERRED
 from .._typing import Array, Matrix, Problems
+from .exports import Index
 from .fits import Fits
 from .groups import fit_grouped
 from .job import Job, read_grouped, require_model
@@ -52,8 +53,8 @@ def fit_batch(
     X : array of shape (problems, rows, columns), list of arrays or frames, or one X
         The rows of each problem.
     y : array of shape (problems, rows) or (problems, rows, targets), list, or one y
-        Leave it out if the formula has a left side. With one X, it may be a frame or column
-        names, with a column for each problem.
+        With one X, it may be a frame or column names, with a column for each problem. With
+        several, a formula's left side may stand for it.
     sample_weight, offset, clusters : array of shape (problems, rows) or (rows,), or list
         As in `fit`. For frames, the names of columns.
 
@@ -66,22 +67,14 @@ def fit_batch(
     """
     require_model(model)
     given = Arguments(X, y, sample_weight, offset, clusters)
+    require_paired_rows(given)
     if is_shared(X, 2):
         return _fit_on_one_design(model, given.resolved(), verbose)
-    _require_paired_rows(given)
     X, lengths = unstack(X, "X", (2,))
     given = all_in_turn(given._replace(X=X), lengths).resolved()
     grouping = Grouping(Groups(np.append(0, np.cumsum(lengths))))
     job = Job.of(model, read_grouped(model, given, lambda n: grouping)[0], given)
     return fit_grouped(job, grouping, "problem", verbose)
-
-
-def _require_paired_rows(given: Arguments) -> None:
-    """Within each of a list of frames."""
-    if is_listed(given.X) and not all(isinstance(problem, np.ndarray) for problem in given.X):
-        listed = {name: own for name, own in given.present.items() if is_listed(own)}
-        for problem in zip(*listed.values(), strict=False):
-            Arguments(**dict(zip(listed, problem, strict=True))).require_same_order()
 
 
 def _fit_on_one_design(model: LinearModel, given: Arguments, verbose: bool | None) -> Fits:
@@ -91,7 +84,10 @@ def _fit_on_one_design(model: LinearModel, given: Arguments, verbose: bool | Non
     n = given.X.shape[0] if hasattr(given.X, "shape") else len(given.X)
     own = {role: x for role, x in given.present.items() if role != "X" and not is_shared(x, 1)}
     if "y" not in own:
-        raise ValueError("With one X, y must have a row for each problem: (problems, rows).")
+        raise ValueError(
+            "With one X, y must be an array of shape (problems, rows), or a frame or names with a "
+            "column for each problem. A formula then has no left side."
+        )
     blanks: dict[str, Any] = dict.fromkeys(own) | {"y": np.zeros(n), "clusters": None}
     design = model._read(given._replace(**blanks))
     count = len(own["y"])
@@ -113,7 +109,7 @@ def _fit_on_one_design(model: LinearModel, given: Arguments, verbose: bool | Non
 
     out = job.fit_showing_progress(fitter, count, verbose)
     groups = Groups(np.arange(count + 1) * n)
-    index = ([np.array(names)], ["problem"]) if names else ([], [])
+    index = Index([np.array(names)], ["problem"]) if names else Index([], [])
     return job.record(out, "problem", job.cells(groups.cell_weights), index)
 
 

@@ -1,5 +1,6 @@
 """Many fits as pandas and polars frames. `levels` label the fits, and have `names`."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,13 +18,13 @@ class Index(NamedTuple):
 
     levels: list[Array]
     names: list[Any]
+    categories: Sequence[list[str] | None] = ()  # of the first levels; see `polars_categories`
 
     def crossed(self, labels: list[str], name: str) -> Index:
         """With a row for each of the `labels` in place of each row."""
         inner = np.tile(labels, len(self.levels[0]))
-        return Index(
-            [*(own.repeat(len(labels)) for own in self.levels), inner], [*self.names, name]
-        )
+        levels = [*(own.repeat(len(labels)) for own in self.levels), inner]
+        return self._replace(levels=levels, names=[*self.names, name])
 
     def to_pandas(self) -> Any:
         if len(self.levels) > 1:
@@ -56,6 +57,9 @@ def polars_frame(index: Index, columns: list[tuple[str, Any]]) -> Any:
         if isinstance(values, np.ndarray):
             values = values.tolist() if values.dtype == object else _in_a_known_unit(values.ravel())
         series[name] = pl.Series(name, values)
+    for name, own in zip(index.names, index.categories, strict=False):
+        if own is not None:  # so that the table joins with the frame that it came from
+            series[name] = series[name].cast(pl.Enum(own) if own else pl.Categorical)
     return pl.DataFrame(series)
 
 

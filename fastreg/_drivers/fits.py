@@ -108,7 +108,9 @@ class Fits(Printed):
     _unseen: str
     _n_jobs: int | None
     _deficient: Deficient | None
+    _categories: list[list[str] | None] = field(default_factory=list)  # as in `Index`
     # Of windows.
+    _named: dict[str, Any] = field(default_factory=dict)  # the columns of groups and times
     _timeline: Timeline | None = None  # formats 1 to 3 had none
     _groups: Array | None = None  # each row's, if a formula needs them
     _row_labels: list[Array] = field(default_factory=list)  # the index that X had
@@ -122,7 +124,11 @@ class Fits(Printed):
         return len(self.n)
 
     def __iter__(self) -> Iterator[Any]:
-        return iter(range(len(self)) if self.keys is None else self.keys.tolist())
+        if self.keys is None:
+            return iter(range(len(self)))
+        # As Python's objects, the finest times would turn into numbers.
+        levels = [x if x.dtype.str.endswith("[ns]") else x.tolist() for x in self._index]
+        return zip(*levels, strict=True) if len(levels) > 1 else iter(levels[0])
 
     @cached_property
     def _places(self) -> dict[tuple[Any, ...], int]:
@@ -133,6 +139,7 @@ class Fits(Printed):
             place = range(len(self))[operator.index(key)]
         else:
             labels = key if isinstance(key, tuple | np.record) else [key]
+            labels = [str(key)] if self._kind in ("problem", "column") else labels
             if (place := self._places.get(tuple(plain_labels(list(labels))), -1)) < 0:
                 raise KeyError(key)
         own = slice(place, place + 1)
@@ -226,11 +233,13 @@ class Fits(Printed):
             **tested(estimate, stderr, self._df, level, adjust),
             level=level,
             adjust=adjust,
-            _index=tuple(self._rows()),  # type: ignore[arg-type]
+            _index=tuple(self._rows()),
         )
 
     def _labels(self) -> Index:
-        return Index(self._index or [np.arange(len(self))], self._index_names or [None])
+        return Index(
+            self._index or [np.arange(len(self))], self._index_names or [None], self._categories
+        )
 
     def _rows(self) -> Index:
         """Of the tables."""

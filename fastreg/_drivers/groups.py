@@ -23,6 +23,7 @@ from .._docstrings import documented
 from .._estimators.base import LinearModel
 from .._kernels.lanes import SIGMA
 from .._typing import Array, LabelsLike, Matrix, Target
+from .exports import Index
 from .fits import Fits
 from .job import Fitter, Job, read_grouped, require_model
 
@@ -73,9 +74,10 @@ def _fitter(groups: Groups) -> Fitter:
 
 
 def fit_grouped(job: Job, grouping: Grouping, kind: str, verbose: bool | None) -> Fits:
-    groups, keys, names = grouping
+    groups, keys, names, categories = grouping
     out = job.fit_showing_progress(_fitter(groups), groups.size, verbose)
-    return job.record(out, kind, job.cells(groups.cell_weights), (list(keys), list(names)))
+    index = Index(list(keys), list(names), categories)
+    return job.record(out, kind, job.cells(groups.cell_weights), index)
 
 
 def _fit_partitions(model: LinearModel, given: Arguments) -> Fits:
@@ -84,7 +86,7 @@ def _fit_partitions(model: LinearModel, given: Arguments) -> Fits:
     settings = job.problem.kernel_settings()
     condenses = settings and settings.responses is None and settings.tuning is None
     out, keys, names = (_condensed if condenses and not job.errors.is_robust else _shuffled)(job)
-    return job.record(out, "group", _cells(job, keys), (keys, names))
+    return job.record(out, "group", _cells(job, keys), Index(keys, names))
 
 
 def _groups_of(part: Piece, missing: str) -> Grouping:
@@ -97,7 +99,7 @@ def _condensed(job: Job) -> tuple[Results, list[Array], list[Any]]:
     p = data.X.width
 
     def task(part: Piece) -> tuple[Any, ...]:
-        groups, keys, names = _groups_of(part, job.model.missing)
+        groups, keys, names, _ = _groups_of(part, job.model.missing)
         rows = (job.rows(own, part) for own in job.parts())
         return tuple(Condensed.of(own, groups, list(keys), p) for own in rows), [list(names)]
 
@@ -147,7 +149,7 @@ def _cells(job: Job, keys: list[Array]) -> list[list[Cells] | None]:
         return [None]
 
     def task(part: Piece) -> tuple[GroupCells, ...]:
-        groups, own_keys, _ = _groups_of(part, job.model.missing)
+        groups, own_keys, *_ = _groups_of(part, job.model.missing)
         return tuple(GroupCells.of(job.rows(own, part), groups, own_keys) for own in job.parts())
 
     return [own.arranged(keys) for own in job.data.fold(task, weightless=True)]

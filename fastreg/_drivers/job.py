@@ -27,6 +27,7 @@ from .._machine import run_tasks
 from .._problems.problem import Problem
 from .._progress import Progress
 from .._typing import Array
+from .exports import Index
 from .fits import Fits
 
 Weigh = Callable[[Array, int, Array | None], Array]  # from cells, their count and weights
@@ -166,11 +167,10 @@ class Job:
         out: Results,
         kind: str,
         cells: list[list[Cells] | None],
-        index: tuple[list[Array], list[Any]] = ([], []),
+        index: Index,
         timeline: Timeline | None = None,
         **for_windows: Any,
     ) -> Fits:
-        """`index` has the levels that label the fits, and their names."""
         schema = self.data.schema._replace(cells=None)
         responses = self.problem.responses
         family = responses and responses.family
@@ -200,7 +200,7 @@ class Job:
                 name: np.where(out.status < lanes.SEPARATED, out.extras[..., at], np.nan)
                 for at, name in enumerate(self.problem.chooses, ALPHA)
             },
-            keys=_keys(*index) if is_keyed else None,
+            keys=_keys(index.levels, index.names) if is_keyed else None,
             classes=classes,
             _title=type(self.model).__name__,
             _kind=kind,
@@ -211,8 +211,9 @@ class Job:
             _coupling=responses.coupling if responses else "single",
             _fit_intercept=self.problem.fit_intercept,
             _df=df,
-            _index=index[0],
-            _index_names=index[1],
+            _index=index.levels,
+            _index_names=index.names,
+            _categories=list(index.categories),
             _missing=self.model.missing,
             _n_jobs=self.model.n_jobs,
             _deficient=deficient,

@@ -7,20 +7,31 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import special
 
-from .._data.arguments import Arguments, is_reordered
+from .._batch.timeline import Timeline
+from .._data.arguments import Arguments, is_reordered, listed
 from .._data.classes import split_labels
 from .._data.columns import listing
 from .._data.encoding import Encoder
 from .._data.finite import require_finite
 from .._data.formulas import sides
+from .._data.formulas.parsing import needed_columns
 from .._data.groups import Groups, read_groups
 from .._data.inputs import read_input
 from .._data.labels import label_tuples, places_among
 from .._data.quality import warn_of_unseen
 from .._data.reading import for_new_rows, read_design
 from .._data.recipe import Recipe
-from .._data.stacks import all_in_turn, is_listed, is_shared, unstack, with_a_row_for_each_problem
+from .._data.stacks import (
+    all_in_turn,
+    is_listed,
+    is_shared,
+    repeated_rows,
+    require_paired_rows,
+    unstack,
+    with_a_row_for_each_problem,
+)
 from .._data.table import Table
+from .._data.times import read_times
 from .._inference.arguments import check_count
 from .._machine import run_tasks, thread_count
 from .._records import counted
@@ -52,7 +63,7 @@ class NewRows(NamedTuple):
             raise ValueError("lag is for the windows of fit_rolling.")
         lengths = None
         if kind == "problem":
-            given, lengths = _unstacked(given, len(fits))
+            given, lengths = _unstacked(given, fits)
         given = for_new_rows(given, fits._schema)
         given.require_same_order()
         n = given.X.shape[0] if hasattr(given.X, "shape") else len(given.X)
@@ -81,45 +92,51 @@ class NewRows(NamedTuple):
         """(rows, outputs)."""
         fits = self.fits
         outputs = fits._schema.y.width
-        schemas = (fits._schema._replace(cells=cells) for cells in fits._cells)
-        designs = [read_design(self.given, own, self.recipe, outputs) for own in schemas]
-        scores = self._scores(designs[0][0])
-        for target, (table, _) in enumerate(designs[1:], 1):
-            scores[:, target] = self._scores(table)[:, target]
+        scores = np.full((len(self.which), outputs), np.nan)
+        if not len(fits):
+            return scores
+        most_unseen = Table([], 0)
+        for at, cells in enumerate(fits._cells):
+            schema = fits._schema._replace(cells=cells)
+            table, offsets = read_design(self.given, schema, self.recipe, outputs)
+            own = slice(at, at + 1) if len(fits._cells) > 1 else slice(0, outputs)
+            self._score(table, own, scores[:, own])
+            most_unseen = max(most_unseen, table, key=lambda x: len(x.unseen_rows))
         if fits._unseen == "average":
-            warn_of_unseen(max((own[0] for own in designs), key=lambda x: len(x.unseen_rows)))
-        if (offsets := designs[0][1]) is not None:
+            warn_of_unseen(most_unseen)
+        if offsets is not None:
             is_turned = fits._coupling == "binary" and fits.classes[0] > fits.classes[1]  # type: ignore[index]
             scores += -offsets if is_turned else offsets
         if fits._coupling == "ovr":
             return special.softmax(special.log_expit(scores), axis=1)
         return fits._family.link.inverse(scores) if fits._family else scores
 
-    def _scores(self, table: Table) -> Array:
+    def _score(self, table: Table, targets: slice, result: Array) -> None:
         fits = self.fits
-        outputs = fits._schema.y.width
-        result = np.full((table.n_rows, outputs), np.nan)
+        shape = len(fits), fits._schema.y.width
+        coefs = fits.coef.reshape(*shape, table.width)[:, targets]
+        intercepts = fits.intercept.reshape(shape)[:, targets]
         rounding = table.rounding().max(initial=0.0)
 
         def task(span: tuple[int, int]) -> None:
             own = self.which[slice(*span)]
             block = table.read(*span)[0]
-            coef = fits.coef[own].reshape(len(own), outputs, table.width)
+            coef = coefs[own]
             with np.errstate(invalid="ignore"):
                 # A row that does not use a coefficient can do without it.
                 fitted = np.einsum("itj,ji->it", np.where(block.T[:, None] == 0, 0.0, coef), block)
-                fitted += fits.intercept[own].reshape(fitted.shape)
+                fitted += intercepts[own]
             if fits._deficient is not None:
-                fits._deficient.predict(block.T, own, rounding, fitted)
+                places = own[:, None] * shape[1] + np.arange(targets.start, targets.stop)
+                fits._deficient.predict(block.T, places, rounding, fitted)
             fitted[own < 0] = np.nan
             result[slice(*span)] = fitted
 
         threads = self.recipe.threads
         require_finite(table, "X", fits._schema.x, threads, allow_missing=fits._missing == "drop")
-        run_tasks(task, table.row_spans() if len(fits) else [], threads)
+        run_tasks(task, table.row_spans(), threads)
         if fits._unseen == "nan":
             result[table.unseen_rows] = np.nan
-        return result
 
     def observed(self) -> Array:
         """y as `means` estimates it: for classes, as ones and zeros."""
@@ -162,18 +179,26 @@ class NewRows(NamedTuple):
         return values.reshape(len(lengths), len(values) // len(lengths), *values.shape[1:])
 
 
-def _unstacked(given: Arguments, count: int) -> tuple[Arguments, Array]:
+def _unstacked(given: Arguments, fits: Fits) -> tuple[Arguments, Array]:
+    count = len(fits)
+    require_paired_rows(given)
     if is_shared(given.X, 2):
-        given = with_a_row_for_each_problem(given.resolved())[0]
-        given = given._replace(X=[given.X] * count)
-    X, lengths = unstack(given.X, "X", (2,))
+        keys = None if fits.keys is None else fits.keys.tolist()
+        given = with_a_row_for_each_problem(given.resolved(), keys)[0]
+        schema = fits._schema
+        names = schema.x.given.names or []
+        if (formula := schema.x.encoded.formula) is not None:
+            names = needed_columns(formula, names, [*given.reserved, *(keys or [])])
+        X, lengths = repeated_rows(given.X, names + listed(schema.offset_columns or []), count)
+    else:
+        X, lengths = unstack(given.X, "X", (2,))
     if len(lengths) != count:
         raise ValueError(f"X has {len(lengths):,} problems, but there are {count:,} fits.")
     return all_in_turn(given._replace(X=X), lengths), lengths
 
 
 def _fits_of_groups(fits: Fits, groups: Any, n: int) -> Array:
-    found, keys, names = read_groups(groups, n, fits._missing)
+    found, keys, names, _ = read_groups(groups, n, fits._missing)
     if sorted(names) == sorted(fits._index_names):
         keys = [keys[names.index(name)] for name in fits._index_names]
     if len(keys) != len(fits._index):
@@ -211,8 +236,23 @@ def _fits_of_windows(fits: Fits, given: Arguments, n: int, lag: int) -> Array:
         if lag:
             raise ValueError("These windows were stored without their order. Fit them again.")
         return np.arange(n)
-    if given.groups is not None:
-        codes = read_groups(given.groups, n, fits._missing).groups.codes(n)
-        if not np.array_equal(codes, Groups(timeline.bounds, timeline.order).codes(n)):
-            raise ValueError("groups differ from those of the fit. Pass its rows, in its order.")
+    _require_fitted_order(fits, timeline, given, n)
     return timeline.fits_of_rows(lag)
+
+
+def _require_fitted_order(fits: Fits, timeline: Timeline, given: Arguments, n: int) -> None:
+    """As far as any groups and times show it, which the fit may have taken by name."""
+    columns = set(map(str, getattr(given.X, "column_names", getattr(given.X, "columns", ()))))
+    named = {role: x for role, x in fits._named.items() if columns >= set(map(str, listed(x)))}
+    found = Arguments(given.X, **named).resolved()
+    groups = found.groups if given.groups is None else given.groups
+    is_same = True
+    if groups is not None:
+        codes = read_groups(groups, n, fits._missing).groups.codes(n)
+        is_same = np.array_equal(codes, Groups(timeline.bounds, timeline.order).codes(n))
+    if found.times is not None:
+        is_same &= timeline.has_times(read_times(found.times, n)[0])
+    if not is_same:
+        raise ValueError(
+            "The groups or times differ from those of the fit. Pass its rows, in its order."
+        )

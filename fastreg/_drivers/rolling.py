@@ -20,6 +20,7 @@ from .._estimators.base import LinearModel
 from .._inference.arguments import check_count
 from .._machine import thread_count
 from .._typing import Array, LabelsLike, Matrix, Span, Target
+from .exports import Index
 from .fits import Fits
 from .job import Job, read_grouped, require_model
 
@@ -74,7 +75,9 @@ def fit_rolling(
     if each_time and times is None:
         raise ValueError('every="time" needs times.')
     step = None if each_time else check_count(every, 'every, unless it is "time",', 1)
-    given = Arguments(X, y, sample_weight, offset, clusters, groups, times).resolved()
+    given = Arguments(X, y, sample_weight, offset, clusters, groups, times)
+    named = {role: x for role, x in given.named.items() if role in ("groups", "times")}
+    given = given.resolved()
     clock = unit = None
 
     def arrange(n: int) -> Grouping:
@@ -112,7 +115,8 @@ def fit_rolling(
     labels = [np.asarray(index.get_level_values(at)) for at in range(getattr(index, "nlevels", 0))]
     index = _index(timeline, grouping, given, labels, list(getattr(index, "names", [])))
     cells = job.cells(windows.cell_weights)
-    return job.record(out, "window", cells, index, timeline, _groups=codes, _row_labels=labels)
+    of_rows = {"_groups": codes, "_row_labels": labels, "_named": named}
+    return job.record(out, "window", cells, index, timeline, **of_rows)
 
 
 def _require_no_lags(
@@ -144,15 +148,18 @@ def _with_decay(job: Job) -> Job:
 
 def _index(
     timeline: Timeline, grouping: Grouping, given: Arguments, labels: list[Array], names: list[Any]
-) -> tuple[list[Array], list[Any]]:
+) -> Index:
     """Each window goes by its group and time, or else by the `labels` of its last row."""
     rows = timeline.last_rows()
     if isinstance(rows, slice):
-        return labels, names
+        return Index(labels, names)
     if not timeline.by_time:
-        return ([own[rows] for own in labels], names) if labels else ([rows], ["row"])
+        return Index(
+            [own[rows] for own in labels] or [rows],
+            names if any(names) else ["row"] * max(1, len(names)),
+        )
     assert timeline.ends is not None
     times = LabelColumns(given.times, "times")
     groups = timeline.bounds.searchsorted(timeline.ends, "right") - 1
     levels = [*(key[groups] for key in grouping.keys), times.values(0, rows)]
-    return levels, [*grouping.names, *times.names]
+    return Index(levels, [*grouping.names, *times.names], grouping.categories)

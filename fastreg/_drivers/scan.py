@@ -21,6 +21,7 @@ from .._estimators.base import LinearModel
 from .._inference.results import term_names
 from .._progress import Progress
 from .._typing import LabelsLike, Matrix, Target
+from .exports import Index
 from .fits import Fits
 from .job import Job, require_model
 
@@ -86,7 +87,7 @@ def fit_scan(
         names = columns.names or range(columns.width)
         out = _on_dask(scan, G) if table is None else scan.fit(table, names, data.threads)
     job = replace(job, data=data.replaced(schema=data.schema._replace(x=Columns(1, ["G"]))))
-    index = ([np.array(columns.names)], ["column"]) if columns.names else ([], [])
+    index = Index([np.array(columns.names)], ["column"]) if columns.names else Index([], [])
     return job.record(out.part(None), "column", [None], index)
 
 

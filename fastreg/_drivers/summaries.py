@@ -49,7 +49,7 @@ class FitsSummary(Printed):
     upper: Array
     level: float
     adjust: str | None
-    _index: tuple[list[Array], list[Any]]  # of the fits and any targets
+    _index: tuple[Any, ...]  # an `Index` of the fits and any targets
 
     def _rows(self) -> Index:
         return Index(*self._index).crossed(self.terms, "term")

@@ -66,6 +66,8 @@ def _added_to_fits(members: dict[str, Any]) -> dict[str, Any]:
         "_coupling": "single" if members["classes"] is None else "binary",
         "_df": np.maximum(rest, 1.0) if family is None or family.has_dispersion else np.inf,
         "_timeline": None,
+        "_named": {},
+        "_categories": [],
         "_row_labels": members["_index"] if members["_kind"] == "window" else [],
     }
 

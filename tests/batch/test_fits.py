@@ -2,6 +2,7 @@
 
 import pickle
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -131,3 +132,57 @@ def test_residuals_of_classes(panel):
     fits = fr.fit_groups(fr.LogisticRegression(), panel, "up", "firm")
     expected = (panel["up"] == "up").to_numpy() - fits.predict(panel, "firm")
     assert_close(fits.residuals(panel, "up", "firm"), expected)
+
+
+def test_problems_in_frames_go_by_name(rng):
+    frame = pd.DataFrame(rng.random((30, 3)), columns=["x", 7, "b"])
+    weights = pd.DataFrame(rng.random((30, 2)), columns=["b", 7])
+    model = fr.LinearRegression()
+    fits = fr.fit_batch(model, frame[["x"]], frame[[7, "b"]], weights)
+    assert_same_fit(fits[7], model, frame[["x"]], frame[7], sample_weight=weights[7])
+    assert_close(fits.residuals(frame, frame[["b", 7]]), fits.residuals(frame, frame[[7, "b"]]))
+    with pytest.raises(ValueError, match="no column for the problems '7'"):
+        fits.residuals(frame, frame[["x", "b"]])
+
+
+def test_rows_in_another_order_are_refused(panel):
+    frame = panel.to_pandas()
+    X, y = frame[["x"]], frame.y
+    model = fr.LinearRegression()
+    for call in (
+        lambda: fr.fit_batch(model, [X, X], y[::-1]),
+        lambda: fr.fit_batch(model, [X, X], [y, y], y.abs()[::-1]),
+        lambda: fr.fit_batch(model, X, [y, y[::-1]]),
+        lambda: fr.fit_batch(model, [X, X], y).residuals([X, X], [y[::-1]] * 2),
+    ):
+        with pytest.raises(ValueError, match="different order"):
+            call()
+    model.set_params(formula="y ~ x")
+    for named in ({"groups": "firm"}, {"times": "day"}):
+        with pytest.raises(ValueError, match="in its order"):
+            fr.fit_rolling(model, panel, **named).residuals(panel.sort("day"), lag=1)
+
+
+@pytest.mark.parametrize("kind", [pl.Categorical, pl.Enum(list("cdab"))])
+def test_tables_join_with_their_frame(panel, kind):
+    panel = panel.cast({"firm": kind, "day": pl.Datetime("ns")})
+    model = fr.LinearRegression(formula="y ~ x")
+    fits = fr.fit_rolling(model, panel, times="day", groups="firm", every="time")
+    fits = pickle.loads(pickle.dumps(fits))
+    assert len(panel.join(fits.to_polars(), on=["firm", "day"])) == len(panel)
+    assert [fits[key].n for key in fits] == fits.n.tolist()
+    summary = fr.fit_groups(model, panel, groups="firm").summary()
+    assert len(panel.join(summary.to_polars(), on="firm")) == 2 * len(panel)
+
+
+def test_no_windows_predict_nothing(panel):
+    fits = fr.fit_rolling(fr.LinearRegression(formula="y ~ firm"), panel, window=9, every=999)
+    assert np.isnan(fits.predict(panel)).all()
+
+
+def test_empty_partitions(panel):
+    frame = panel.to_pandas()
+    model = fr.LinearRegression(formula="y ~ x", cov_type="HC1")
+    lazy = dd.from_pandas(frame.assign(i=frame.index), 3)
+    fits = fr.fit_groups(model, lazy[lazy.i > 200], groups="firm")
+    assert_close(fits.stderr, fr.fit_groups(model, frame[201:], groups="firm").stderr)

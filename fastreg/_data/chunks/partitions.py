@@ -82,7 +82,9 @@ class Partitions(Source):
     ) -> list[Result]:
         """`split` numbers a chunk's pieces below a count; `gather` takes those of one number."""
         count = len(self._parts)
-        pieces = dask.bag.from_delayed(self._tasks(lambda x: split(x, count), range(count)))
+        tasks = self._tasks(lambda x: split(x, count), range(count))
+        or_nothing = delayed(lambda pieces: pieces or [], pure=False)  # an empty chunk gives None
+        pieces = dask.bag.from_delayed(list(map(or_nothing, tasks)))
         groups = pieces.groupby(operator.itemgetter(0), shuffle="tasks")
         results = groups.map(lambda group: gather([piece for _, piece in group[1]]))
         return [x for own in dask.compute(*results.to_delayed()) for x in own]
