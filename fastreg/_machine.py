@@ -1,6 +1,7 @@
 """What fastreg takes from the machine: one thread pool, a share of BLAS, and memory."""
 
 import contextlib
+import contextvars
 import functools
 import math
 import os
@@ -22,6 +23,8 @@ from .exceptions import MemoryLimitError
 MAX_THREADS = 256
 _SERIAL_BLAS_SIZE = 1500  # up to here LAPACK gains less from threads than their spinning costs
 _SMALL_BYTES = 2**26
+_PIECES = 64
+_PIECE_ROWS = 2**16
 _FEWER = "Use fewer columns or targets, or fewer rows at a time."
 _CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
 _OLDER_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory/memory.limit_in_bytes")
@@ -106,7 +109,8 @@ def run_tasks[Item, Result](
     helpers = []
     with contextlib.suppress(RuntimeError):  # the interpreter is shutting down
         for _ in range(min(threads, len(items)) - 1):
-            helpers.append(_state.pool.submit(work))
+            context = contextvars.copy_context()  # which holds any `np.errstate`
+            helpers.append(_state.pool.submit(context.run, work))
     work()
     for helper in helpers:
         if not helper.cancel():
@@ -121,13 +125,21 @@ def map_tasks[Item, Result](
     return results
 
 
+def by_pieces[Result](task: Callable[[slice], Result], n: int, threads: int) -> list[Result]:
+    """For light work on each of n rows. The pieces depend on n alone, and end on whole panels."""
+    size = max(_PIECE_ROWS, -(-n // (_PIECES * 1024)) * 1024)
+    if n <= size:
+        return [task(slice(0, n))]
+    return map_tasks(task, [slice(at, min(at + size, n)) for at in range(0, n, size)], threads)
+
+
 def in_background[Item, Result](task: Callable[[Item], Result], item: Item) -> Future[Result]:
     return _state.pool.submit(task, item)
 
 
 @functools.cache
 def _blas() -> Any:
-    return ThreadpoolController().select(user_api="blas")
+    return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
 @contextlib.contextmanager
@@ -140,8 +152,15 @@ def quiet_blas(size: int) -> Iterator[None]:
     if size > _SERIAL_BLAS_SIZE:
         yield
     else:
-        with _state.blas_lock, _blas().limit(limits=1):
-            yield
+        with _state.blas_lock:
+            before = [(library, library.get_num_threads()) for library in _blas()]
+            try:
+                for library, _ in before:
+                    library.set_num_threads(1)
+                yield
+            finally:
+                for library, threads in before:
+                    library.set_num_threads(threads)
 
 
 def _available_memory() -> int:

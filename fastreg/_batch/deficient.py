@@ -10,6 +10,7 @@ import numpy as np
 
 from .._inference.basis import Basis
 from .._kernels.lanes import OK, TOO_FEW_ROWS
+from .._machine import by_pieces
 from .._typing import Array
 from .results import Results
 
@@ -34,17 +35,22 @@ class Deficient(NamedTuple):
     rounding: float  # of the fitted X
 
     @classmethod
-    def of(cls, out: Results, rounding: float, has_powers: bool) -> Deficient | None:
+    def of(cls, out: Results, rounding: float, has_powers: bool, threads: int) -> Deficient | None:
         """A polynomial's every fit keeps its solution, which is in centred powers."""
-        if not (has_powers or out.status.any()):
+        status = out.status.T.ravel()
+
+        def wanted(own: slice) -> Array:
+            is_open = (status[own] != TOO_FEW_ROWS) & (status[own] != (-1 if has_powers else OK))
+            return own.start + np.flatnonzero(is_open)
+
+        places = np.concatenate(by_pieces(wanted, len(status), threads))
+        if not len(places):
             return None
-        wanted = (out.status != TOO_FEW_ROWS) & (has_powers | (out.status != OK))
-        fits, targets = np.divmod(np.flatnonzero(wanted.T), len(wanted))
+        fits, targets = np.divmod(places, len(out.status))
         general = out.general[targets, fits]
         kept = np.flatnonzero(general.any(axis=1))
         solutions, nulls = np.hsplit(general[kept], 2)
-        places = (fits * len(out.status) + targets)[kept]
-        return cls(places, solutions, nulls, rounding) if len(kept) else None
+        return cls(places[kept], solutions, nulls, rounding) if len(kept) else None
 
     def of_fit(self, fit: int, targets: int) -> Deficient | None:
         """As if that were the only one."""

@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -42,6 +43,15 @@ def _method(model: KernelSettings) -> tuple[Callable[[Run, Setting, Results], No
     return fit_non_negative if model.positive else fit_least_squares, 1
 
 
+def _task_count(work: float, threads: int) -> int:
+    """For so many `_TASK_WORK`. No result depends on the tasks, so they may follow the threads.
+
+    Their Python holds the GIL, so more threads need longer ones, which are slower in the caches.
+    """
+    rounds = math.ceil(work / (threads * np.clip(threads / 3, 1, 6)))
+    return max(1, min(rounds * threads, int(4 * work)))
+
+
 def _cluster_codes(data: Dataset, errors: Request) -> list[Array]:
     """For every row. The labels are those of the rows that count."""
     codes = [own.codes for own in errors.clusters]
@@ -78,7 +88,11 @@ class Scheduler(NamedTuple):
         rows = np.maximum(np.diff(batch.spans)[:, 0], np.diff(batch.spans[:, 1], prepend=0))
         large = np.diff(batch.spans)[:, 0] * q > _LARGE
         passes *= (1 + q / 16) * (1 + setting.errors.is_robust)
-        work = np.cumsum((rows + 2 * q) * (q * passes / _TASK_WORK)).astype(np.int64)
+        work = np.cumsum((rows + 2 * q) * (q * passes / _TASK_WORK))
+        total = work[-1] if len(work) else 1.0
+        work = (work * (_task_count(total, batch.data.threads) * (1 - 1e-9) / total)).astype(
+            np.int64
+        )
         edges = np.flatnonzero((work[1:] != work[:-1]) | large[1:] | large[:-1]) + 1
 
         def task(span: tuple[int, int]) -> None:

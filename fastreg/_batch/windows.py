@@ -1,5 +1,7 @@
 """Which rows each moving window holds, and fitting them all."""
 
+import itertools
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +11,7 @@ from .._data.table import spans
 from .._inference.basis import Basis, norms, product
 from .._kernels import lanes, rolling
 from .._kernels.levels import window_totals
-from .._machine import aligned, require_memory, run_tasks
+from .._machine import aligned, by_pieces, require_memory, run_tasks
 from .._solvers.gather import gather
 from .._solvers.predict import predict
 from .._typing import Array
@@ -21,6 +23,7 @@ from .setting import Setting, with_weights
 from .timeline import Timeline
 
 _TASK_ROWS = 2**14
+_MOST_TASK_ROWS = 2**16
 _HALF_LIVES = 256  # older rows are left out, which keeps every window's shift a recent one
 _KEPT_NUMBERS = 2**18  # in the sums that wait for the elastic net
 _NO_CLOCK = np.empty(0)
@@ -36,6 +39,7 @@ class Windows(NamedTuple):
     clock: Array
     rate: float  # halvings of a weight for each unit of the clock
     min_rows: int
+    longest: int  # the most rows that any window sums
 
     @classmethod
     def of(
@@ -45,26 +49,32 @@ class Windows(NamedTuple):
         span: float | None,
         half_life: float | None,
         min_rows: int,
+        threads: int,
     ) -> Windows:
         """`span` and `half_life` are in the unit of `times`, or else in rows."""
-        n = int(timeline.bounds[-1])
-        clock = np.arange(n) if times is None else times
+        bounds = timeline.bounds
+        n = int(bounds[-1])
+        clock = np.empty(0, np.int64) if times is None else times
 
-        def starts_for(length: float) -> Array:
+        def starts_for(length: float) -> tuple[Array, int]:
             if clock.dtype.kind == "i":
-                length = int(
-                    min(np.ceil(length) if isinstance(length, float) else length, 2**63 - 1)
-                )
+                length = min(math.ceil(min(length, 2**63)), 2**63 - 1)
             starts = np.empty(n, np.int64)
-            rolling.window_starts(clock, timeline.bounds, length, starts)
-            return starts
 
-        starts = starts_for(1e300 if span is None else span)
+            def task(own: slice) -> int:
+                first, last = bounds.searchsorted([own.start, own.stop - 1], "right")
+                groups = bounds[max(0, first - 1) : last + 1]
+                return rolling.window_starts(clock, groups, length, own.start, own.stop, starts)
+
+            return starts, max(by_pieces(task, n, threads))
+
+        starts, longest = starts_for(span := 1e300 if span is None else span)
         if half_life is None:
-            return cls(timeline, starts, starts, _NO_CLOCK, 0.0, min_rows)
-        summed = np.maximum(starts, starts_for(float(_HALF_LIVES * half_life)))
-        since = (clock - clock[:1]).astype(np.float64)
-        return cls(timeline, starts, summed, since, 1 / half_life, min_rows)
+            return cls(timeline, starts, starts, _NO_CLOCK, 0.0, min_rows, longest)
+        summed, longest = starts_for(min(span, float(_HALF_LIVES * half_life)))
+        since = np.arange(n) if times is None else times - times[:1]
+        rate = 1 / half_life
+        return cls(timeline, starts, summed, since.astype(np.float64), rate, min_rows, longest)
 
     def cell_weights(self, cells: Array, size: int, weights: Array | None) -> Array:
         """(results, size): each cell's weight in each window."""
@@ -203,11 +213,13 @@ class _Roller:
         """They start at fixed rows, so that appending rows changes no bit of an earlier result."""
         windows = self.windows
         n = len(windows.starts)
-        longest = rolling.longest_window(windows.summed)
-        edges = np.array(spans(n, max(_TASK_ROWS, 1 << (2 * longest).bit_length())))
+        least = max(_TASK_ROWS, 1 << (2 * windows.longest).bit_length())
+        rows = [0]
+        while rows[-1] < n:  # they grow with the job, since each one's Python holds the GIL
+            rows.append(min(n, rows[-1] + max(least, min(rows[-1] // 16, _MOST_TASK_ROWS))))
         ends = windows.timeline.ends
-        edges = edges if ends is None else ends.searchsorted(edges)
-        return [(first, last) for first, last in edges.tolist() if first < last]
+        edges = rows if ends is None else ends.searchsorted(rows).tolist()
+        return [(first, last) for first, last in itertools.pairwise(edges) if first < last][::-1]
 
     def fit(self, first: int, last: int, out: Results) -> int:
         """Returns how many of these windows are settled."""

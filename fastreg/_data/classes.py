@@ -24,7 +24,7 @@ def warn_of_column() -> None:
     )
 
 
-def split_labels(y: Any) -> tuple[Any, LabelColumns | None]:
+def split_labels(y: Any, threads: int = 1) -> tuple[Any, LabelColumns | None]:
     """A matrix y as it is; or else numbers that have the gaps of y, and its labels."""
     if sparse.issparse(y):
         require_sound(y, "y")
@@ -33,7 +33,7 @@ def split_labels(y: Any) -> tuple[Any, LabelColumns | None]:
     shape = y.shape if hasattr(y, "shape") else np.array(first_row, object).shape
     if len(shape) == 2 and shape[1] > 1:
         return y, None
-    labels = LabelColumns(y, "y")
+    labels = LabelColumns(y, "y", None, threads)
     if labels.dimensions == 2:
         warn_of_column()
     return np.zeros(labels.n) if labels.missing is None else np.where(

@@ -8,6 +8,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from .._machine import by_pieces
 from .._typing import Array, Merge
 from .cells import Cells
 from .columns import Columns, listing
@@ -56,6 +57,12 @@ def added(a: Any, b: Any) -> Any:
     """a + b, member by member for plain tuples."""
     with np.errstate(invalid="ignore", over="ignore"):  # callers check what must be finite
         return tuple(map(added, a, b, strict=True)) if type(a) is tuple else a + b
+
+
+def count_weighted(weights: Array, threads: int) -> int:
+    return int(
+        sum(by_pieces(lambda own: np.count_nonzero(weights[own] != 0), len(weights), threads))
+    )
 
 
 @dataclass(frozen=True)
@@ -161,7 +168,7 @@ class Dataset:
         return change(self)
 
     def reweighted(self, weights: Array) -> Dataset:
-        return self.replaced(weights=weights, count=int(np.count_nonzero(weights)))
+        return self.replaced(weights=weights, count=count_weighted(weights, self.threads))
 
     def without(self, rows: slice | Array) -> Dataset:
         weights = np.ones(self.X.n_rows) if self.weights is None else self.weights.copy()
@@ -183,7 +190,7 @@ class Dataset:
         return tables if self.offset is None else tables | {"offset": self.offset}
 
     def _with_tables(self, tables: dict[str, Any], weights: Array | None) -> Self:
-        count = tables["X"].n_rows if weights is None else int(np.count_nonzero(weights))
+        count = tables["X"].n_rows if weights is None else count_weighted(weights, self.threads)
         return self.replaced(**tables, weights=weights, count=count)
 
     def addressable(self) -> Dataset:

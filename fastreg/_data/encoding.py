@@ -50,7 +50,9 @@ class Encoder:
                 found = self._evaluated(factor)
             elif factor.levels is not None or self._kind(factor) in LEVELLED:
                 ordered = not self._fitted or self.recipe.extends
-                found = categories(self.columns[factor.expression].series, ordered)
+                found = categories(
+                    self.columns[factor.expression].series, ordered, self.recipe.threads
+                )
             if isinstance(found, Categories) and factor.levels:
                 found = found.spelt_as(factor)
             self._known[key] = found

@@ -105,12 +105,12 @@ class Categories(NamedTuple):
         return self._replace(levels=[spellings.get(level, level) for level in self.levels])
 
 
-def categories(series: Any, ordered: bool = True) -> Categories:
+def categories(series: Any, ordered: bool = True, threads: int = 1) -> Categories:
     """Unless they are to be `ordered`, the levels come in any order."""
     if (declared := declared_codes(series)) is not None:
         return _declared_categories(series, *declared, ordered)
     argument = f"X's column {series.name!r}"
-    labels = LabelColumns(series, argument)
+    labels = LabelColumns(series, argument, None, threads)
     kept = None if labels.missing is None else np.flatnonzero(~labels.missing)
     values, codes = labels.in_order(0, kept, argument) if ordered else labels.distinct(0, kept)
     if kept is not None:

@@ -10,6 +10,7 @@ from .._kernels.clusters import count_codes, sort_rows
 from .._machine import map_tasks, require_memory
 from .._typing import Array
 from .labels import LabelColumns
+from .table import spans
 
 _SORTED_ROWS = 2**15
 
@@ -57,11 +58,11 @@ class Grouping(NamedTuple):
     categories: Sequence[list[str] | None] = ()  # see `polars_categories`
 
 
-def read_groups(groups: Any, n: int, missing: str) -> Grouping:
+def read_groups(groups: Any, n: int, missing: str, threads: int = 1) -> Grouping:
     """No `groups` are one of all rows."""
     if groups is None:
         return Grouping(Groups(np.array([0, n])))
-    labels = LabelColumns(groups, "groups", n)
+    labels = LabelColumns(groups, "groups", n, threads)
     kept = None
     if not len(labels):
         raise ValueError("groups must have at least one column of labels.")
@@ -72,8 +73,10 @@ def read_groups(groups: Any, n: int, missing: str) -> Grouping:
                 'Fill it in, or set missing="drop".'
             )
         kept = np.flatnonzero(~labels.missing)
-    keys, codes = sorted_keys([labels.in_order(j, kept, "groups") for j in range(len(labels))])
-    found = arranged(codes, len(keys[0]), kept)
+    keys, codes = sorted_keys(
+        [labels.in_order(j, kept, "groups") for j in range(len(labels))], threads
+    )
+    found = arranged(codes, len(keys[0]), kept, threads)
     return Grouping(found, keys, labels.names, labels.polars_categories())
 
 
@@ -121,23 +124,42 @@ def grouped(columns: Sequence[Array]) -> tuple[Groups, list[Array]]:
     return arranged(codes, len(keys[0])), keys
 
 
-def sorted_keys(columns: list[tuple[Array, Array]]) -> tuple[list[Array], Array]:
+def sorted_keys(columns: list[tuple[Array, Array]], threads: int = 1) -> tuple[list[Array], Array]:
     """From each column's sorted labels and places, those of the combinations that occur."""
     keys = [columns[0][0]]
     codes = columns[0][1]
     for values, own in columns[1:]:
-        pairs = LabelColumns(codes.astype(np.int64) * len(values) + own, "groups")
+        pairs = LabelColumns(codes.astype(np.int64) * len(values) + own, "groups", None, threads)
         found, codes = pairs.in_order(0, None, "groups")
         keys = [*(key[found // len(values)] for key in keys), values[found % len(values)]]
     return keys, codes
 
 
-def arranged(codes: Array, size: int, kept: Array | None = None) -> Groups:
-    """From the group of each of the `kept` rows, or of all."""
+def arranged(codes: Array, size: int, kept: Array | None = None, threads: int = 1) -> Groups:
+    """From the group of each of the `kept` rows, or of all. Each thread sorts a span of them."""
+    n = len(codes)
+    tasks = max(1, min(threads, n // max(_SORTED_ROWS, 4 * size)))
+    row_spans = spans(n, -(-n // tasks) or 1)
+
+    def count(span: tuple[int, int]) -> tuple[Array, bool]:
+        own = np.zeros(size + 1, np.int64)
+        is_sorted = count_codes(codes[slice(*span)], own)
+        np.maximum.accumulate(own, out=own)  # for groups without rows
+        return own, is_sorted and codes[max(0, span[0] - 1)] <= codes[span[0]]
+
+    counted = map_tasks(count, row_spans, threads)
     bounds = np.zeros(size + 1, np.int64)
-    order = None
-    if not count_codes(codes, bounds) or kept is not None:
-        order = np.empty(len(codes), np.int64)
-        sort_rows(codes, bounds[:-1].copy(), order)
-    np.maximum.accumulate(bounds, out=bounds)  # for groups without rows
+    for own, _ in counted:
+        bounds += own
+    if all(is_sorted for _, is_sorted in counted):
+        return Groups(bounds, kept)
+    places = [bounds[:-1].copy()]
+    for own, _ in counted[:-1]:
+        places.append(places[-1] + np.diff(own))
+    order = np.empty(n, np.int64)
+
+    def sort(at: int) -> None:
+        sort_rows(codes[slice(*row_spans[at])], row_spans[at][0], places[at], order)
+
+    map_tasks(sort, range(len(row_spans)), threads)
     return Groups(bounds, order if kept is None else kept[order])

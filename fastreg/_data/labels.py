@@ -3,19 +3,22 @@
 import datetime
 import decimal
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
 import numpy as np
+lazy import pyarrow.compute as pc
 
-from .._kernels.clusters import find_firsts, number_keys, number_range
+from .._kernels.clusters import ADD, FINISH, LOOK_UP, find_firsts, mark_keys, number_keys, translate
+from .._machine import by_pieces, map_tasks
 from .._typing import Array
 from .frames import as_frame
 from .series import declared_codes, label_array, plain_storage
-from .table import frozen
+from .table import frozen, spans
 
 _FEW_LABELS = 2**12
+_MANY_ROWS = 2**17
 
 
 class Labels(NamedTuple):
@@ -139,25 +142,59 @@ def _frozen(keys: Array) -> Array:
     return frozen(np.require(keys, np.int64, ["C", "A"]))
 
 
-def _number_with_rows(keys: Array) -> tuple[Labels, Array]:
-    """Numbers in any order, and a row that has each."""
-    if len(keys) and (span := int(keys.max()) - (least := int(keys.min()))) < 2 * len(keys):
-        codes = np.empty(len(keys), np.int32)
-        rows = np.empty(min(span + 1, len(keys)), np.int64)
-        size = number_range(_frozen(keys), least, np.zeros(span + 1, np.int64), rows, codes)
-        return Labels(codes, size), rows[:size]
-    labels = numbered(keys)
-    return labels, labels.firsts()
+def _number_with_rows(
+    keys: Array,
+    threads: int,
+    values: Callable[[Array], Array],
+    sorter: Callable[[Array], Array] | None,
+) -> tuple[Array, Array]:
+    """The distinct `values`, which come from rows, and each row's place among them.
+
+    They are in any order, unless a `sorter` gives the one that sorts them.
+    """
+    n = len(keys)
+    keys = _frozen(keys)
+    ranges = (
+        by_pieces(lambda own: (keys[own].min(), keys[own].max()), n, threads) if n else [(0, 0)]
+    )
+    least = int(np.min(ranges))
+    if (span := int(np.max(ranges)) - least + 1) <= 2 * n:
+        marks = np.zeros(span, np.int64)
+        by_pieces(lambda own: mark_keys(keys[own], least, own.start, marks), n, threads)
+        present = np.flatnonzero(marks)
+        found = values(marks[present] - 1)
+    else:
+        labels = numbered(keys, threads)
+        found = values(labels.firsts())
+        if sorter is None:
+            return found, labels.codes
+        keys, least, span, present = _frozen(labels.codes), 0, labels.size, np.arange(labels.size)
+    order = np.arange(len(found)) if sorter is None else sorter(found)
+    table = np.empty(span, np.int32)
+    table[present[order]] = np.arange(len(found))
+    codes = np.empty(n, np.int32)
+    by_pieces(lambda own: translate(keys[own], least, table, codes[own]), n, threads)
+    return found[order], codes
 
 
-def numbered(keys: Array) -> Labels:
-    """Whole numbers as labels."""
+def numbered(keys: Array, threads: int = 1) -> Labels:
+    """Whole numbers as labels. Threads look up those that the first rows hold, often nearly all."""
     keys = _frozen(keys)
     codes = np.empty(len(keys), np.int32)
+    first = len(keys) // 16 if threads > 2 and len(keys) > _MANY_ROWS else len(keys)
     room = _FEW_LABELS
+
+    def number(rows: slice, mode: int) -> int:
+        return number_keys(keys[rows], slots, seen, size, mode, codes[rows])
+
     while True:  # a table that fits the labels stays in cache
         slots = np.zeros(1 << (2 * room - 1).bit_length(), np.int32)
-        size = number_keys(keys, slots, np.empty(room, np.int64), codes)
+        seen = np.empty(room, np.int64)
+        size = 0
+        size = number(slice(first), ADD)
+        if size >= 0 and first < len(keys):
+            by_pieces(functools.partial(number, mode=LOOK_UP), len(keys), threads)
+            size = number(slice(first, None), FINISH)
         if size >= 0:
             return Labels(codes, size)
         room = min(8 * room, len(keys))
@@ -173,13 +210,22 @@ def _as_integers(values: Array) -> Array | None:
     return whole.astype(np.int64) if (whole == values).all() else None
 
 
-def _array_keys(values: Array, argument: str) -> tuple[Array, Array | None]:
+def _widened(values: Array, threads: int) -> Array:
+    """As int64. The cast makes any true byte 1."""
+    if values.dtype == np.int64:
+        return values
+    keys = np.empty(len(values), np.int64)
+    by_pieces(lambda own: np.copyto(keys[own], values[own], "unsafe"), len(values), threads)
+    return keys
+
+
+def _array_keys(values: Array, argument: str, threads: int) -> tuple[Array, Array | None]:
     """An integer for each row that tells labels apart, and which rows have no label."""
     missing = np.ma.getmaskarray(values) if np.ma.isMaskedArray(values) else None
     values = np.asarray(values)
     kind = values.dtype.kind
-    if kind in "iub":  # the cast makes any true byte 1
-        return values.astype(np.int64, copy=False), missing
+    if kind in "iub":
+        return _widened(values, threads), missing
     if kind == "c":
         raise ValueError(f"Complex data not supported: {argument} holds complex numbers.")
     if kind == "f" and (whole := _as_integers(values)) is not None:
@@ -201,11 +247,34 @@ def _array_keys(values: Array, argument: str) -> tuple[Array, Array | None]:
     return keys, absent if missing is None else absent | missing
 
 
-def _series_keys(series: Any, argument: str) -> tuple[Array, Array | None]:
+def _text_keys(text: Any, threads: int) -> tuple[Array, Array | None]:
+    """For a long Arrow column. Threads look up the labels of a sample, often nearly all."""
+    n = len(text)
+    seen = text.take(np.arange(0, n, 32)).unique().drop_null()
+    keys = np.empty(n, np.int64)
+
+    def look_up(span: tuple[int, int]) -> Array:
+        own = slice(*span)
+        keys[own] = pc.index_in(text[own], seen).fill_null(-1).to_numpy()
+        return span[0] + np.flatnonzero(keys[own] < 0)
+
+    # Each task makes its own table of those.
+    rest = np.concatenate(map_tasks(look_up, spans(n, -(-n // min(threads, 32))), threads))
+    more = text.take(rest).combine_chunks().dictionary_encode().indices
+    keys[rest] = len(seen) + more.fill_null(-1).to_numpy()
+    return keys, text.is_null().to_numpy() if text.null_count else None
+
+
+def _series_keys(series: Any, argument: str, threads: int) -> tuple[Array, Array | None]:
     native = series.to_native()
+    if len(series) > _MANY_ROWS and series.dtype == nw.String:
+        if series.implementation.is_pyarrow():
+            return _text_keys(native, threads)
+        if getattr(native.dtype, "storage", None) == "pyarrow":
+            return _text_keys(native.array.__arrow_array__(), threads)
     if series.implementation.is_pandas() and not series.dtype.is_integer():
         if native.dtype == bool:
-            return _array_keys(native.to_numpy(), argument)
+            return _array_keys(native.to_numpy(), argument, threads)
         keys = native.factorize()[0]
         return keys, keys < 0
     if series.dtype in (nw.String, nw.Categorical, nw.Enum) and series.implementation.is_polars():
@@ -218,10 +287,10 @@ def _series_keys(series: Any, argument: str) -> tuple[Array, Array | None]:
             nw.dependencies.get_pyarrow().chunked_array(codes), series_only=True
         )
     if not series.null_count():
-        return _array_keys(series.to_numpy(), argument)
+        return _array_keys(series.to_numpy(), argument, threads)
     # Nulls would make the library round large integers to float64.
     filled = series.fill_null(0) if series.dtype.is_integer() else series
-    keys, absent = _array_keys(filled.to_numpy(), argument)
+    keys, absent = _array_keys(filled.to_numpy(), argument, threads)
     nulls = series.is_null().to_numpy()
     return keys, nulls if absent is None else nulls | absent
 
@@ -229,7 +298,8 @@ def _series_keys(series: Any, argument: str) -> tuple[Array, Array | None]:
 class LabelColumns:
     """The columns of an argument that labels each of `n` rows."""
 
-    def __init__(self, data: Any, argument: str, n: int | None = None) -> None:
+    def __init__(self, data: Any, argument: str, n: int | None = None, threads: int = 1) -> None:
+        self._threads = threads
         framed = None if isinstance(data, np.ndarray) else as_frame(data, argument)
         if framed is not None:
             frame: nw.DataFrame[Any] = framed[0]
@@ -241,7 +311,7 @@ class LabelColumns:
             )
             self._sources: list[Any] = list(map(plain_storage, frame.iter_columns()))
             length = len(frame)
-            columns = [_series_keys(s, argument) for s in self._sources]
+            columns = [_series_keys(s, argument, threads) for s in self._sources]
         else:
             # As objects, so that NumPy does not merge 1 and "1", or turn NaN into text.
             array = (
@@ -258,7 +328,7 @@ class LabelColumns:
             )
             _require_length(argument, length, n, array.shape)
             self._sources = list(array.T) if array.ndim == 2 else [array]
-            columns = [_array_keys(column, argument) for column in self._sources]
+            columns = [_array_keys(column, argument, threads) for column in self._sources]
         _require_length(argument, length, n, (length, len(columns)))
         self.n = length
         self._keys = [keys for keys, _ in columns]
@@ -287,7 +357,9 @@ class LabelColumns:
 
     def numbered(self, kept: Array | None) -> list[Labels]:
         """Each column's labels for the `kept` rows, or for all."""
-        return [numbered(keys if kept is None else keys[kept]) for keys in self._keys]
+        return [
+            numbered(keys if kept is None else keys[kept], self._threads) for keys in self._keys
+        ]
 
     def values(self, column: int, rows: Array) -> Array:
         """The labels of some rows that have one."""
@@ -306,23 +378,31 @@ class LabelColumns:
         rows = labels.firsts() if kept is None else kept[labels.firsts()]
         return [self.values(column, rows) for column in columns]
 
-    def distinct(self, column: int, kept: Array | None) -> tuple[Array, Array]:
+    def distinct(
+        self, column: int, kept: Array | None, sorter: Callable[[Array], Array] | None = None
+    ) -> tuple[Array, Array]:
         """A column's distinct labels, and the place among them of each `kept` row."""
+
+        def values(rows: Array) -> Array:
+            return self.values(column, rows if kept is None else kept[rows])
+
         keys = self._keys[column]
-        labels, firsts = _number_with_rows(keys if kept is None else keys[kept])
-        return self.values(column, firsts if kept is None else kept[firsts]), labels.codes
+        return _number_with_rows(
+            keys if kept is None else keys[kept], self._threads, values, sorter
+        )
 
     def in_order(self, column: int, kept: Array | None, argument: str) -> tuple[Array, Array]:
         """`distinct`, with the labels sorted."""
-        values, codes = self.distinct(column, kept)
-        try:
-            order = np.argsort(values, kind="stable")
-        except TypeError:
-            kinds = ", ".join(sorted({type(value).__name__ for value in values}))
-            raise TypeError(f"{argument} mixes labels of types {kinds}. Use one type.") from None
-        places = np.empty(len(order), np.int32)
-        places[order] = np.arange(len(order))
-        return values[order], places.take(codes) if (np.diff(order) < 0).any() else codes
+
+        def sorter(values: Array) -> Array:
+            try:
+                return np.argsort(values, kind="stable")
+            except TypeError:
+                kinds = ", ".join(sorted({type(value).__name__ for value in values}))
+                message = f"{argument} mixes labels of types {kinds}. Use one type."
+                raise TypeError(message) from None
+
+        return self.distinct(column, kept, sorter)
 
 
 def _require_length(argument: str, length: int, n: int | None, shape: tuple[int, ...]) -> None:

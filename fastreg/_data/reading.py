@@ -7,12 +7,13 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 
+from .._machine import by_pieces
 from .._typing import Array
 from .arguments import Arguments, listed
 from .cells import have_all_levels, tally
 from .classes import split_labels, with_classes
 from .columns import Columns
-from .dataset import Dataset, Gaps, Schema
+from .dataset import Dataset, Gaps, Schema, count_weighted
 from .encoding import Encoder
 from .finite import complete_rows, describe_fault, gap_counts, require_finite
 from .formulas import sides
@@ -72,13 +73,15 @@ def _read_roles(
     if y is None:
         raise ValueError(f"{recipe.owner} requires y to be passed, but the target y is None.")
     features, x_columns = read_input(X, "X", like_x, recipe, encoder)
-    y, labels = split_labels(y) if recipe.classifies else (y, None)
+    y, labels = split_labels(y, recipe.threads) if recipe.classifies else (y, None)
     targets, y_columns = read_input(y, "y", None if labels else like_y, Recipe(recipe.owner))
     n = features.n_rows
     _require_length(targets, "y", n)
-    weights = None if sample_weight is None else read_weights(sample_weight, n, recipe.missing)
+    weights = None
+    if sample_weight is not None:
+        weights = read_weights(sample_weight, n, recipe.missing, recipe.threads)
     given.require_same_order()
-    count = n if weights is None else int(np.count_nonzero(weights))
+    count = n if weights is None else count_weighted(weights, recipe.threads)
     data = Dataset(features, targets, Schema(x_columns, y_columns), weights, count, recipe.threads)
     if x_columns is not like_x and (x_columns.encoded.categories or x_columns.has_learnt_code):
         data = data.replaced(learnt_from=n if recipe.counted is None else int(recipe.counted.sum()))
@@ -94,7 +97,9 @@ def _read_roles(
         )
         data = data.replaced(offset=found[0], schema=schema)
     if given.clusters is not None:
-        data = with_clusters(data, LabelColumns(given.clusters, "clusters", n), recipe.missing)
+        data = with_clusters(
+            data, LabelColumns(given.clusters, "clusters", n, data.threads), recipe.missing
+        )
     return with_classes(data, labels, recipe.class_weight) if recipe.classifies else data
 
 
@@ -236,7 +241,7 @@ def noise_scale(X: Any, sample_weight: Any, n: int) -> Any:
         return read_weights(weights, n, "raise")[:, None] ** -0.5
 
 
-def read_weights(sample_weight: Any, n: int, missing: str) -> Array:
+def read_weights(sample_weight: Any, n: int, missing: str, threads: int = 1) -> Array:
     if isinstance(sample_weight, numbers.Real):
         sample_weight = np.full(n, float(sample_weight))
     table, columns = read_input(sample_weight, "sample_weight")
@@ -248,7 +253,11 @@ def read_weights(sample_weight: Any, n: int, missing: str) -> Array:
         weights = np.ascontiguousarray(part[:, 0], np.float64)
     else:
         weights = table.read(0, n)[0, 0]
-    if n and not (weights.min() >= 0 and weights.max() < math.inf):
+
+    def are_sound(own: slice) -> bool:
+        return bool(weights[own].min() >= 0 and weights[own].max() < math.inf)
+
+    if n and not all(by_pieces(are_sound, n, threads)):
         if missing == "drop":
             weights = np.where(np.isnan(weights), 0.0, weights)
         for row in np.flatnonzero(~(weights >= 0) | np.isinf(weights))[:1]:

@@ -56,6 +56,11 @@ def spans(length: int, size: int) -> list[tuple[int, int]]:
     return [(start, min(start + size, length)) for start in range(0, length, size)]
 
 
+def block_size(numbers: int) -> int:
+    """For a job on so many. A large one may have many threads, and each block takes the GIL."""
+    return BLOCK_SIZE * (1 + (numbers > 128 * BLOCK_SIZE))
+
+
 def frozen(array: Array) -> Array:
     """A read-only view, so that a kernel compiles once whatever the user's flags are."""
     view = array.view()
@@ -333,7 +338,7 @@ class Table:
             else:
                 copied += len(part.columns)
         if copied:
-            panels = max(1, BLOCK_SIZE // (copied * pack.DEPTH))
+            panels = max(1, block_size(self.n_rows * copied) // (copied * pack.DEPTH))
             stop = min(stop, start + panels * pack.DEPTH)
         return stop
 

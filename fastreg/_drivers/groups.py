@@ -22,6 +22,7 @@ from .._data.labels import concatenated
 from .._docstrings import documented
 from .._estimators.base import LinearModel
 from .._kernels.lanes import SIGMA
+from .._machine import thread_count
 from .._typing import Array, LabelsLike, Matrix, Target
 from .exports import Index
 from .fits import Fits
@@ -64,7 +65,9 @@ def fit_groups(
     if isinstance(given.X, Partitions):
         return _fit_partitions(model, given)
     data, grouping, _ = read_grouped(
-        model, given, lambda n: read_groups(given.groups, n, model.missing)
+        model,
+        given,
+        lambda n: read_groups(given.groups, n, model.missing, thread_count(model.n_jobs)),
     )
     return fit_grouped(Job.of(model, data, given._replace(groups=None)), grouping, "group", verbose)
 

@@ -178,7 +178,7 @@ class Job:
         if responses and responses.coupling == "binary":
             schema = schema._replace(y=Columns(1, flat=True))
         rounding = float(self.data.X.rounding().max(initial=0.0))
-        deficient = Deficient.of(out, rounding, schema.x.expansion is not None)
+        deficient = Deficient.of(out, rounding, schema.x.expansion is not None, self.data.threads)
         out = Results(*(x[0] if schema.y.flat else x.swapaxes(0, 1) for x in out))
         df: Any = (
             out.figures[..., lanes.DF_RESID] if not family or family.has_dispersion else np.inf

@@ -100,6 +100,6 @@ def _fit_everything() -> None:
     gather(data)
     solve_path(CodedDesign(data, True), ElasticNetSettings(), 0, np.array([0.01]))
     timeline = Timeline.of(Groups(np.array([0, 300])), 300, None, 1)
-    Windows.of(timeline, None, 20, None, 1).cell_weights(labels, 2, None)
+    Windows.of(timeline, None, 20, None, 1, 1).cell_weights(labels, 2, None)
     Condensed.of(plain._read(Arguments(X, y)), Groups(np.array([0, 300])), [rows[:1]], 3)
     Draws("poisson", np.zeros(1, np.uint64), 300, None, None, rows).single(0)

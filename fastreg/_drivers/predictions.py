@@ -198,7 +198,7 @@ def _unstacked(given: Arguments, fits: Fits) -> tuple[Arguments, Array]:
 
 
 def _fits_of_groups(fits: Fits, groups: Any, n: int) -> Array:
-    found, keys, names, _ = read_groups(groups, n, fits._missing)
+    found, keys, names, _ = read_groups(groups, n, fits._missing, thread_count(fits._n_jobs))
     if sorted(names) == sorted(fits._index_names):
         keys = [keys[names.index(name)] for name in fits._index_names]
     if len(keys) != len(fits._index):

@@ -82,11 +82,12 @@ def fit_rolling(
 
     def arrange(n: int) -> Grouping:
         nonlocal clock, unit
-        grouping = read_groups(given.groups, n, model.missing)
+        threads = thread_count(model.n_jobs)
+        grouping = read_groups(given.groups, n, model.missing, threads)
         if times is None:
             return grouping
         values, unit = read_times(given.times, n)
-        arranged, clock = by_time(grouping.groups, values, thread_count(model.n_jobs))
+        arranged, clock = by_time(grouping.groups, values, threads)
         return grouping._replace(groups=arranged)
 
     data, grouping, codes = read_grouped(model, given, arrange, Reach.PAST)
@@ -105,7 +106,7 @@ def fit_rolling(
         if clock is None and span is not None and least > span:
             raise ValueError(f"min_rows is {least:,}, but a window holds only {span:,} rows.")
     timeline = Timeline.of(grouping.groups, data.X.n_rows, clock, step)
-    windows = Windows.of(timeline, clock, span, half_life, least)
+    windows = Windows.of(timeline, clock, span, half_life, least, data.threads)
     out = job.fit_showing_progress(
         lambda schedule, rows, own: fit_windows(schedule, rows, windows, own),
         timeline.size,

@@ -13,6 +13,7 @@ from .._data.table import Table
 from .._docstrings import documented
 from .._families import Gamma, Poisson, PowerVariance
 from .._inference.outcomes import Outcomes
+from .._machine import by_pieces
 from .._problems.likelihood import Likelihood
 from .._problems.problem import Problem
 from .._problems.responses import Responses
@@ -186,20 +187,26 @@ class _LogLinkRegressor(RegressorMixin, InferenceModel):
 
 
 def _checked_y(data: Dataset, family: PowerVariance, owner: str) -> Array:
-    """For the rows that have weight."""
-    y = data.y.column(0)
-    kept = data.kept
-    y = y if kept is None else y[kept]
-    extremes = np.array([y.min(), y.max()])
+    """The least and the largest, among the rows that have weight."""
+
+    def of_rows(own: slice) -> tuple[float, float]:
+        y = data.y.read(own.start, own.stop)[0, 0]
+        y = y if data.weights is None else y[data.weights[own] > 0]
+        return y.min(initial=np.inf), y.max(initial=-np.inf)
+
+    least, most = np.transpose(by_pieces(of_rows, data.y.n_rows, data.threads))
+    extremes = np.array([least.min(), most.max()])
     if not np.isfinite(extremes[1]):
         data.require_finite()
     if not family.allows(extremes).all():
+        kept = data.kept
+        y = data.y.column(0)[... if kept is None else kept]
         row = int(family.allows(y).argmin())
         raise ValueError(
             f"y is {y[row]:g} in row {row if kept is None else kept[row]}, but the values for "
             f"{owner} must be {family.support}."
         )
-    return y
+    return extremes
 
 
 @documented()

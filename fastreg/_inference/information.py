@@ -1,6 +1,7 @@
 """What the rows say about an unpenalised likelihood at its maximum, kept without the rows."""
 
 import functools
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -57,7 +58,7 @@ class Identification:
         self._known: Derivatives | None = None
         data = rows.data
         centred = bool(rows.frame.scale[0])
-        self._mean = rows.fold(lambda part: self._curvature(part).sum()) / data.count
+        self._mean = rows.fold(self._total_curvature) / data.count
         self.complete = rows.family.classifies and self._mean < FLAT
         design = design_of(data)
         self.basis: Basis | None = None
@@ -104,20 +105,32 @@ class Identification:
         self._known = self._known or rows.derivatives(self.beta)
         return self._known
 
-    def _curvature(self, rows: Rows) -> Array:
+    def _curvature(self, rows: Rows) -> Callable[[slice], Array]:
+        """As a function of some of those rows."""
+        weights = rows.weights
         if self.complete:
-            return rows.weights
+            return weights.__getitem__
         if not self._expected:
-            return self.derivatives(rows).curvature
-        curvature = rows.family.expected_curvature(rows.scores(self.beta)[0])
-        return rows.weights * np.where(rows.weights > 0, curvature, 0.0)
+            return self.derivatives(rows).curvature.__getitem__
+        scores = rows.scores(self.beta)[0]
+        expected = rows.family.expected_curvature
+        return lambda own: weights[own] * np.where(weights[own] > 0, expected(scores[own]), 0.0)
+
+    def _total_curvature(self, rows: Rows) -> float:
+        curvature = self._curvature(rows)
+        return sum(rows.by_pieces(lambda own: curvature(own).sum()))
 
     def weights(self, rows: Rows, informative: bool) -> Array:
         """Each row's curvature, in the user's weights. If `informative`, a tiny one is zero."""
         curvature = self._curvature(rows)
-        if informative:
-            curvature = np.where(curvature > PERFECT * self._mean * rows.weights, curvature, 0.0)
-        return curvature / rows.unit
+
+        def of_rows(own: slice) -> Array:
+            values = curvature(own)
+            if informative:
+                values = np.where(values > PERFECT * self._mean * rows.weights[own], values, 0.0)
+            return values / rows.unit
+
+        return rows.for_each(of_rows)
 
     def _weighted(self, informative: bool) -> Dataset:
         rows = self.rows
@@ -218,13 +231,19 @@ def _measures(rows: Rows, beta: Array) -> tuple[float, float]:
     family = rows.family
     if family.classifies:
         return 2 * rows.evaluate(beta)[0] / rows.unit, np.nan
-    y = rows.response
-    scores = np.where(rows.weights > 0, rows.scores(beta)[0], 0.0)
-    deviance = (rows.weights * family.unit_deviance_of_scores(y, scores)).sum()
-    pearson = 0.0
-    if family.has_dispersion:
+    weights = rows.weights
+    all_scores = rows.scores(beta)[0]
+
+    def of_rows(own: slice) -> tuple[float, float]:
+        y = rows.response(own)
+        scores = np.where(weights[own] > 0, all_scores[own], 0.0)
+        deviance = (weights[own] * family.unit_deviance_of_scores(y, scores)).sum()
+        if not family.has_dispersion:
+            return deviance, 0.0
         residuals = family.pearson_residuals(y, family.link.inverse(scores))
-        pearson = (rows.weights * residuals**2).sum()
+        return deviance, (weights[own] * residuals**2).sum()
+
+    deviance, pearson = np.sum(rows.by_pieces(of_rows), axis=0)
     return deviance / rows.unit, pearson / rows.unit
 
 
@@ -258,12 +277,17 @@ def _loglik(rows: Rows, deviance: float, dispersion: float, frequencies: bool) -
         return np.nan
 
     def perfect(part: Rows) -> float:
-        counted = part.weights > 0
-        y = part.response[counted]
-        weights = part.weights[counted] / part.unit
-        if part.family.has_dispersion and not frequencies:
-            return part.family.saturated_loglik(y, dispersion / weights).sum()
-        return (weights * part.family.saturated_loglik(y, dispersion)).sum()
+        all_weights = part.weights
+
+        def of_rows(own: slice) -> float:
+            counted = all_weights[own] > 0
+            y = part.response(own)[counted]
+            weights = all_weights[own][counted] / part.unit
+            if part.family.has_dispersion and not frequencies:
+                return part.family.saturated_loglik(y, dispersion / weights).sum()
+            return (weights * part.family.saturated_loglik(y, dispersion)).sum()
+
+        return sum(part.by_pieces(of_rows))
 
     return rows.fold(perfect) - deviance / (2 * dispersion)
 

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from .._data.dataset import Dataset
-from .._data.table import BLOCK_SIZE, Table, spans
+from .._data.table import Table, block_size, spans
 from .._kernels import whiten
 from .._kernels.pack import LINE
 from .._machine import aligned, run_tasks
@@ -27,7 +27,8 @@ class RowBlocks:
         self.threads = data.threads
         self.kept = data.kept
         self.height = height + LINE  # of a block: whole vectors of components can be read
-        self.block_rows = max(1, BLOCK_SIZE // (2 * height * whiten.DEPTH)) * whiten.DEPTH
+        size = block_size(data.count * height)
+        self.block_rows = max(1, size // (2 * height * whiten.DEPTH)) * whiten.DEPTH
 
     def spans(self) -> list[tuple[int, int]]:
         return spans(self.count, self.block_rows)

@@ -1,5 +1,6 @@
 """Robust covariances: the sum of squared scores, in a basis where the bread is the identity."""
 
+import functools
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -21,6 +22,7 @@ from .rows import RowBlocks, WhiteRows
 
 _LEAST_TOTALS = 2**20  # numbers that the clusters' totals may take, however small X is
 _TOTALS_SHARE = 25  # beyond that, one for this many in X: further clusters take another pass
+_MOST_ADDERS = 32  # each holds a block
 _TASK_BLOCKS = 16
 _MANY_TARGETS = 8
 _MOST_HELD = 2**21  # numbers in the components of all rows, for many targets
@@ -59,8 +61,12 @@ def _totals(
     rows: RowBlocks, scores: Scores, codes: Array, first: int, last: int, width: int
 ) -> Array:
     size = last - first
-    totals = np.zeros((last - first, width))
-    few = size <= rows.block_rows
+    totals = np.zeros((size, width))
+    some = codes[: rows.block_rows]
+    is_few = size <= rows.block_rows
+    if not is_few and 8 * np.count_nonzero(np.diff(some)) > len(some):
+        _add_scattered(rows, scores, codes, first, totals)
+        return totals
 
     def task(span: tuple[int, int]) -> tuple[Array, Array] | None:
         own = codes[slice(*span)].astype(np.int64) - first
@@ -68,24 +74,53 @@ def _totals(
         if not wanted.any():
             return None
         # A task has a slot for every cluster if they are few, and else for each run of rows.
-        opens = wanted if few else wanted & (np.diff(own, prepend=-1) != 0)
-        slots = np.where(wanted, own if few else opens.cumsum() - 1, -1)
-        slots = np.append(slots, [-1] * LINE)
-        places = np.arange(size) if few else own[opens]
+        opens = wanted if is_few else wanted & (np.diff(own, prepend=-1) != 0)
+        slots = np.where(wanted, own if is_few else opens.cumsum() - 1, -1)
+        places = np.arange(size) if is_few else own[opens]
         out = aligned((len(places), width))
-        out.fill(0.0)
-        for start, stop in spans(len(own), rows.block_rows):
-            block = scores(span[0] + start, span[0] + stop)
-            kernels.add_to_slots(block, stop - start, slots[start:], out)
+        _fill_slots(rows, scores, span, np.append(slots, [-1] * LINE), out)
         return out, places
 
     def merge(span: tuple[int, int], result: tuple[Array, Array] | None) -> None:
         if result is not None:
             kernels.add_rows(*result, totals)
 
-    task_rows = rows.block_rows * (_TASK_BLOCKS if few else 1)
+    task_rows = rows.block_rows * (_TASK_BLOCKS if is_few else 1)
     run_tasks(task, spans(rows.count, task_rows), rows.threads, merge)
     return totals
+
+
+def _fill_slots(
+    rows: RowBlocks, scores: Scores, span: tuple[int, int], slots: Array, out: Array
+) -> None:
+    out.fill(0.0)
+    for start, stop in spans(span[1] - span[0], rows.block_rows):
+        block = scores(span[0] + start, span[0] + stop)
+        kernels.add_to_slots(block, stop - start, slots[start:], out)
+
+
+def _add_scattered(
+    rows: RowBlocks, scores: Scores, codes: Array, first: int, totals: Array
+) -> None:
+    """Many clusters in no order. Threads share the scores of some blocks, and then the clusters.
+
+    So each cluster's rows are added in their order, whatever the threads.
+    """
+    threads = min(rows.threads, _MOST_ADDERS)
+    held = rows.block_rows * max(4, threads)
+    room = aligned((held, totals.shape[1]))
+    shares = spans(len(totals), -(-len(totals) // threads))
+
+    def fill(top: int, span: tuple[int, int]) -> None:
+        slots = np.append(np.arange(span[1] - span[0]), [-1] * LINE)
+        _fill_slots(rows, scores, (top + span[0], top + span[1]), slots, room[slice(*span)])
+
+    def add(own: Array, share: tuple[int, int]) -> None:
+        kernels.add_to_own(room, own, first + share[0], totals[slice(*share)])
+
+    for top, stop in spans(rows.count, held):
+        run_tasks(functools.partial(fill, top), spans(stop - top, rows.block_rows), threads)
+        run_tasks(functools.partial(add, codes[top:stop]), shares, threads)
 
 
 def _cluster_squares(rows: RowBlocks, scores: Scores, labels: Labels) -> Array:

@@ -6,20 +6,23 @@ import numpy as np
 
 from .jit import kernel
 from .simd import LANES, loop, traced, transpose, when
+from .vectors import add_multiple
 
+ADD, LOOK_UP, FINISH = range(3)
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 @kernel
-def number_keys(keys: Any, slots: Any, seen: Any, codes: Any) -> int:
-    """Number int64 `keys` by first appearance. Returns their count, or -1 if `seen` is too short.
+def number_keys(keys: Any, slots: Any, seen: Any, count: int, mode: int, codes: Any) -> int:
+    """Go on numbering int64 `keys` by first appearance. Returns the count, or -1 if `seen` is full.
 
-    `slots` is a hash table of zeros, whose length is a power of two and at least twice that of
-    `seen`.
+    `slots` is a hash table that starts as zeros, whose length is a power of two and at least twice
+    that of `seen`. LOOK_UP changes neither, and gives a new key -1; FINISH numbers only those.
     """
-    count = 0
     mask = len(slots) - 1
     for i in range(len(keys)):
+        if mode == FINISH and codes[i] >= 0:
+            continue
         key = keys[i]
         if i and key == keys[i - 1]:
             codes[i] = codes[i - 1]
@@ -28,7 +31,7 @@ def number_keys(keys: Any, slots: Any, seen: Any, codes: Any) -> int:
         slot = np.int64(((mixed ^ (mixed >> np.uint64(32))) * _GOLDEN) >> np.uint64(32)) & mask
         while slots[slot] and seen[slots[slot] - 1] != key:
             slot = (slot + 1) & mask
-        if not slots[slot]:
+        if not slots[slot] and mode != LOOK_UP:
             if count == len(seen):
                 return -1
             seen[count] = key
@@ -39,22 +42,21 @@ def number_keys(keys: Any, slots: Any, seen: Any, codes: Any) -> int:
 
 
 @kernel
-def number_range(keys: Any, least: int, places: Any, firsts: Any, codes: Any) -> int:
-    """Number keys that lie within len(places) of `least` in their order; return their count.
+def mark_keys(keys: Any, least: int, start: int, marks: Any) -> None:
+    """Give marks[key - least] one more than a row that has the key, unless it has one.
 
-    `places` starts as zeros, and `firsts` takes a row that has each number.
+    Threads may share `marks`: any of their rows will do.
     """
     for i in range(len(keys)):
-        places[np.uint64(keys[i] - least)] = i + 1
-    count = 0
-    for k in range(len(places)):
-        if places[k]:
-            firsts[count] = places[k] - 1
-            places[k] = count
-            count = count + 1
+        own = np.uint64(keys[i] - least)
+        if not marks[own]:
+            marks[own] = start + i + 1
+
+
+@kernel
+def translate(keys: Any, least: int, table: Any, out: Any) -> None:
     for i in range(len(keys)):
-        codes[i] = places[np.uint64(keys[i] - least)]
-    return count
+        out[i] = table[np.uint64(keys[i] - least)]
 
 
 @kernel
@@ -84,11 +86,11 @@ def count_codes(codes: Any, bounds: Any) -> bool:
 
 
 @kernel
-def sort_rows(codes: Any, places: Any, order: Any) -> None:
-    """A stable counting sort, from each code's first place."""
+def sort_rows(codes: Any, start: int, places: Any, order: Any) -> None:
+    """A stable counting sort of the rows from `start`, from each code's first place."""
     for i in range(len(codes)):
         own = np.uint32(codes[i])
-        order[places[own]] = i
+        order[places[own]] = start + i
         places[own] += 1
 
 
@@ -110,6 +112,15 @@ def add_to_slots(block: Any, rows: int, slots: Any, out: Any) -> None:
     `out` is whole vectors wide, and `slots` is padded with negative numbers to whole vectors.
     """
     _add_squares(block, block.shape[1], rows, slots, out, out.shape[1])
+
+
+@kernel
+def add_to_own(block: Any, codes: Any, first: int, out: Any) -> None:
+    """out[codes[i] - first] += block[i], for the rows whose code has a place there."""
+    for i in range(len(codes)):
+        own = np.uint64(codes[i] - first)
+        if own < len(out):
+            add_multiple(out[own], 1.0, block[i], out.shape[1])
 
 
 @kernel

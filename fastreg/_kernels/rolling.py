@@ -6,6 +6,8 @@ nothing is subtracted, and no row leaves a trace in a window that does not hold 
 
 from typing import Any
 
+import numpy as np
+
 from . import lanes
 from .jit import kernel
 from .problems import is_near
@@ -15,21 +17,29 @@ BLOCK = 256
 
 
 @kernel
-def window_starts(times: Any, bounds: Any, span: Any, out: Any) -> None:
-    """For each row, the first in its group that is under `span` older."""
+def window_starts(times: Any, bounds: Any, span: Any, first: int, stop: int, out: Any) -> int:
+    """For each of those rows, the first in its group that is under `span` older.
+
+    Without `times`, ages are in rows. Returns the most rows in any of these windows.
+    """
+    longest = 1
     for k in range(len(bounds) - 1):
         start = bounds[k]
-        for i in range(bounds[k], bounds[k + 1]):
-            while start < i and times[i] - times[start] >= span:
+        top = max(start, first)
+        step = top - start if len(times) else 0
+        while step:  # the first row may lie deep within its group
+            if times[top] - times[start + step - 1] >= span and start + step <= top:
+                start += step
+                step = min(step, top - start)
+            else:
+                step //= 2
+        for i in range(top, min(bounds[k + 1], stop)):
+            if not len(times):
+                start = max(start, i + 1 - np.int64(span))
+            while len(times) and start < i and times[i] - times[start] >= span:
                 start += 1
             out[i] = start
-
-
-@kernel
-def longest_window(starts: Any) -> int:
-    longest = 1
-    for i in range(len(starts)):
-        longest = max(longest, i + 1 - starts[i])
+            longest = max(longest, i + 1 - start)
     return longest
 
 

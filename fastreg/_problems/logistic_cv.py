@@ -21,6 +21,7 @@ from .cross_validation import BOTH_SIDES, Candidates, CrossValidated
 from .fit import Fit
 from .likelihood import Likelihood
 
+_MANY_THREADS = 8
 _LOOSER = 100  # than `tol`: a score needs fewer digits than the coefficients do
 
 
@@ -52,9 +53,10 @@ class TunedLikelihood(CrossValidated):
         return self.likelihood.is_degenerate(data)
 
     def _tuned_fit(self, data: Dataset) -> Fit:
-        # A small fit is one kernel call, so the threads go to the folds.
+        # A small fit is one kernel call, and no fit's passes fill many cores.
         side_by_side = self.likelihood.responses.m == 1 and self.scorer.is_thread_safe
-        side_by_side &= data.X.n_rows * data.X.width > 4096 and is_small(data)
+        side_by_side &= data.X.n_rows * data.X.width > 4096 and data.in_memory
+        side_by_side &= is_small(data) or data.threads >= _MANY_THREADS
         folds = [_FoldPath(self.likelihood, data, *split) for split in self.folding.split(data)]
         folds = [fold for fold in folds if fold.test.count]
         defined = np.zeros(len(folds), bool)

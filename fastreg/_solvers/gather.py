@@ -149,10 +149,11 @@ def _framed_sums(data: Dataset, table: Table, d: int, exact: bool) -> Sums:
     rounding = table.rounding()
     shift = _choose_shift(table, weights, exact)
     exponent = np.zeros(table.width, np.int64)
+    unit = weight_exponent(weights, data.threads)
     for _ in range(4):
         scale = np.ldexp(1.0, -exponent)
         values = sum_products(table, d, weights, shift, scale, exact, data.threads)
-        sums = Sums(values, shift, exponent + weight_exponent(weights), rounding, data.count)
+        sums = Sums(values, shift, exponent + unit, rounding, data.count)
         if sums.is_sound:
             break
         squares = sums.squares

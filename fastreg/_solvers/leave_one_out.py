@@ -9,7 +9,7 @@ from .._data.table import spans
 from .._kernels import leave_one_out as kernels
 from .._kernels.predict import DEPTH, TARGETS
 from .._kernels.simd import LANES
-from .._machine import map_tasks, quiet_blas, require_memory
+from .._machine import by_pieces, map_tasks, quiet_blas, require_memory
 from .._typing import Array
 from .cholesky import choose_factor
 from .folds import Fold, sums_of_others
@@ -22,7 +22,7 @@ from .sums import Sums
 from .svd import left_vectors
 
 _LEAST_COMPLEMENT = 1e-7  # of a leverage; below it, the row is refitted without
-_TASK_WORK = 2**25
+_TASK_WORK = 2**26
 _BLOCK_TARGETS = 8
 _FEW_ROWS = 2**14  # with fewer, the threads go to the targets
 
@@ -114,7 +114,10 @@ class LeaveOneOut:
         """The sums of `_closed_form`, any squares to keep, and the rows that it leaves out."""
         n = data.X.n_rows
         k = data.y.width
-        weights = np.ldexp(np.ones(n) if data.weights is None else data.weights, -2 * exponent)
+        weights = np.empty(n)
+        given = np.broadcast_to(1.0, n) if data.weights is None else data.weights
+        unit = np.ldexp(1.0, -exponent)
+        by_pieces(lambda own: np.multiply(given[own] * unit, unit, weights[own]), n, data.threads)
         kept = np.zeros((n * self.keep, k, len(alphas)))
         doubtful = np.zeros(n, bool)
         beta = self.spectrum.factor.coefficients(1)[0]

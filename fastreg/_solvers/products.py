@@ -10,7 +10,7 @@ from .._data.table import Deferred, Table, spans
 from .._kernels import gram
 from .._kernels.extended import add_block
 from .._kernels.pack import DEPTH
-from .._machine import run_tasks
+from .._machine import by_pieces, run_tasks
 from .._typing import Array
 
 _BLOCK_COLUMNS = 528  # each block is packed once for every other
@@ -38,9 +38,13 @@ class _Block(NamedTuple):
     squared: int  # the first packed column whose square is wanted
 
 
-def weight_exponent(weights: Array | None) -> int:
+def largest(weights: Array, threads: int) -> float:
+    return float(np.max(by_pieces(lambda own: weights[own].max(), len(weights), threads)))
+
+
+def weight_exponent(weights: Array | None, threads: int = 1) -> int:
     """The power of two that brings the largest root of a weight near one."""
-    return 0 if weights is None else max(math.frexp(weights.max())[1] // 2, -500)
+    return 0 if weights is None else max(math.frexp(largest(weights, threads))[1] // 2, -500)
 
 
 def _even_spans(start: int, stop: int) -> list[tuple[int, int]]:
@@ -101,7 +105,7 @@ def sum_products(
     Weights are divided by 4 ** weight_exponent(weights). Rows before `first` are left out.
     """
     blocks = _blocks(table if exact else table.rough(), d, shift * scale, scale, first)
-    weight_scale = 4.0 ** -weight_exponent(weights)
+    weight_scale = 4.0 ** -weight_exponent(weights, threads)
     address = 0 if weights is None else weights.ctypes.data
     values = np.zeros((2, table.width - first, d + 1))
 

@@ -8,6 +8,7 @@ import numpy as np
 from .._data.dataset import Dataset
 from .._kernels import moments
 from .._kernels.extended import two_sum
+from .._machine import by_pieces
 from .._typing import Array
 
 
@@ -117,7 +118,12 @@ class Sums:
         if (weights := data.weights) is None:
             return self
         dropped = data.dropped
-        logs = float(np.log(weights[weights > 0] if dropped else weights).sum())
+
+        def log_sum(rows: slice) -> float:
+            own = weights[rows]
+            return float(np.log(own[own > 0] if dropped else own).sum())
+
+        logs = sum(by_pieces(log_sum, len(weights), data.threads))
         return replace(self, dropped=self.dropped + dropped, log_weights=self.log_weights + logs)
 
     def magnitude(self, shift: Array) -> Array:

@@ -13,15 +13,15 @@ from ..._kernels import gradient as kernels
 from ..._kernels.losses import respond_to_rows
 from ..._kernels.pack import LINE
 from ..._kernels.predict import DEPTH
-from ..._machine import require_memory, run_tasks
+from ..._machine import by_pieces, require_memory, run_tasks
 from ..._typing import Array
-from ..products import sum_products, weight_exponent
+from ..products import largest, sum_products, weight_exponent
 from ..sums import Sums
 from .frames import Frame, design_of
 
 _SAMPLE_SHARE = 8  # a sample takes at most one row in this many
 _TASK_WORK = 2**21  # numbers read in one task
-_TASK_ROWS = 2**14
+_SMALL_TASKS = 16  # that a job with less work may have, each with a quarter of that
 LEAST_CURVATURE = 1e-3  # over the slope
 _USE_PENALTY = "Use a penalty, under which the cost follows the rows plus the columns."
 NOTHING = np.empty((0, 0))
@@ -47,8 +47,10 @@ def weight_unit(data: Dataset) -> float:
     """The factor that makes the mean weight one."""
     if data.weights is None:
         return data.count / data.total_weight
-    top = data.weights.max()
-    return float(data.count / (data.weights / top).sum() / top)
+    weights = data.weights
+    top = largest(weights, data.threads)
+    total = sum(by_pieces(lambda own: (weights[own] / top).sum(), len(weights), data.threads))
+    return float(data.count / total / top)
 
 
 class Rows:
@@ -120,7 +122,8 @@ class Rows:
 
     def _task_count(self) -> int:
         tasks = self.entries * (1 + self.m / 8) / _TASK_WORK
-        return 1 << max(int(tasks), tasks > 0.2).bit_length()
+        finer = min(int(2 * tasks * (1 + self.m / 8)), _SMALL_TASKS - 1)
+        return 1 << max(int(tasks), finer, tasks > 0.2).bit_length()
 
     def evaluate(self, beta: Array) -> tuple[float, float, Array]:
         """The summed loss, its summed curvature, and its gradient."""
@@ -197,41 +200,62 @@ class Rows:
         both = np.zeros((2, self.n + LINE))
         first = self._weight_column
         columns = self.table.select((first, first + 2))
-        both[:, : self.n] = columns.read(0, self.n, scale=self.scale[first : first + 2])[0]
+        scale = self.scale[first : first + 2]
+
+        def task(own: slice) -> None:
+            both[:, own] = columns.read(own.start, own.stop, scale=scale)[0]
+
+        self.by_pieces(task)
         return both
+
+    def by_pieces[Result](self, task: Callable[[slice], Result]) -> list[Result]:
+        return by_pieces(task, self.n, self.data.threads)
+
+    def for_each(self, function: Callable[[slice], Array]) -> Array:
+        """What a function of some rows gives for all."""
+        out = np.empty(self.n)
+        self.by_pieces(lambda own: np.copyto(out[own], function(own)))
+        return out
 
     @property
     def weights(self) -> Array:
         return self._weights_and_y[0, : self.n]
 
-    @property
-    def response(self) -> Array:
+    def response(self, own: slice) -> Array:
         """y, and one where a row has no weight."""
-        return np.where(self.weights > 0, self._weights_and_y[1, : self.n], 1.0)
+        weights, y = self._weights_and_y[:, own]
+        return np.where(weights > 0, y, 1.0)
 
     def derivatives(self, beta: Array) -> Derivatives:
         self.scores(beta)
-        scores = self._scores.copy()
+        scores = np.empty(self._scores.shape)
         weights, y = self._weights_and_y
         curvature = np.empty((1 + self.m * (self.m > 1), scores.shape[1]))
         family = self.family.compiled
 
-        def task(span: tuple[int, int]) -> None:
-            respond_to_rows(family, scores, span[0], span[1] - span[0], y, weights, curvature)
+        def task(own: slice) -> None:
+            padded = slice(own.start, own.stop if own.stop < self.n else None)
+            scores[:, padded] = self._scores[:, padded]
+            respond_to_rows(family, scores, own.start, own.stop - own.start, y, weights, curvature)
 
-        run_tasks(task, spans(self.n, _TASK_ROWS), self.data.threads)
+        self.by_pieces(task)
         return Derivatives(scores[:, : self.n], curvature[0, : self.n], curvature[1:, : self.n])
 
     def _products(self, weights: Array, d: int, exact: bool) -> Array:
         values = sum_products(self.design, d, weights, *self.frame[:2], exact, self.data.threads)
-        values *= 4.0 ** weight_exponent(weights)
+        values *= 4.0 ** weight_exponent(weights, self.data.threads)
         return values
 
     def safe_curvature(self, beta: Array) -> Array:
         """A confidently wrong row has a slope but no curvature, and would ask for a leap."""
         slopes, curvature, _ = self.derivatives(beta)
-        least = np.abs(slopes, out=slopes)[0] if self.m == 1 else np.abs(slopes).mean(axis=0)
-        return np.maximum(curvature, np.multiply(least, LEAST_CURVATURE, out=least), out=curvature)
+
+        def task(own: slice) -> None:
+            least = np.abs(slopes[0, own]) if self.m == 1 else np.abs(slopes[:, own]).mean(axis=0)
+            np.maximum(curvature[own], least * LEAST_CURVATURE, out=curvature[own])
+
+        self.by_pieces(task)
+        return curvature
 
     def curved_sums(self, beta: Array, exact: bool) -> Sums:
         """Of the design under the `safe_curvature`, in this frame."""

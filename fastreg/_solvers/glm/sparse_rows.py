@@ -38,7 +38,9 @@ class SparseRows(Rows):
         self.matrix = matrix
         self.entries = len(matrix.values) + self.n
         others = np.append(0, np.arange(self.d, self.table.width))
-        self.table = Table([self.table.take(others).read(0, self.n)[0].T], self.n)
+        self.table = self.table.take(others)
+        if not self.table.is_direct:
+            self.table = Table([self.table.read(0, self.n)[0].T], self.n)
         self.shift = self.shift[others]
         self.scale = self.scale[others]
         self._weight_column = 1
@@ -98,7 +100,7 @@ class SparseRows(Rows):
             add_column_sums(starts[span[0] :], columns, values, weights[slice(*span)], out[1:])
             return out
 
-        row_spans = spans(self.n, -(-self.n // min(self._task_count(), 8)))
+        row_spans = spans(self.n, -(-self.n // min(self._task_count(), 16)))
         products, squares = np.sum(map_tasks(task, row_spans, self.data.threads), axis=0).T
         products[0] = squares[0] = weights.sum() * self.frame.scale[0]
         return products * self.frame.scale[0], squares

@@ -6,6 +6,7 @@ import numpy as np
 
 from ..._data.dataset import Dataset
 from ..._families import Family
+from ..._machine import by_pieces
 from ..._typing import Array
 from ..elastic_net.scaling import Penalty
 from ..predict import Predictor
@@ -29,13 +30,15 @@ def _means(data: Dataset, family: Family, m: int) -> Array:
     unit = weight_unit(data)
 
     def totals(part: Dataset) -> Array:
-        y = part.y.column(0)
-        weights = None if part.weights is None else part.weights * unit
-        if weights is not None and part.dropped:
-            y = y[weights > 0]
-            weights = weights[weights > 0]
-        factor = unit if weights is None else 1.0
-        return family.response_sums(y, weights, m) * factor
+        def of_rows(own: slice) -> Array:
+            y = part.y.read(own.start, own.stop)[0, 0]
+            weights = None if part.weights is None else part.weights[own] * unit
+            if weights is not None and part.dropped:
+                y = y[weights > 0]
+                weights = weights[weights > 0]
+            return family.response_sums(y, weights, m) * (unit if weights is None else 1.0)
+
+        return np.sum(by_pieces(of_rows, part.X.n_rows, part.threads), axis=0)
 
     return data.fold(totals) / data.count
 
