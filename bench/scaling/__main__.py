@@ -12,10 +12,7 @@ from ..timing import best_time, restart_with_blas_at_full_speed
 from .jobs import jobs
 from .model import trace
 
-
-def _modelled(call, cores):
-    """The best of two traces, with `n_jobs` for so many cores."""
-    return max((trace(partial(call, cores)) for _ in range(2)), key=lambda x: x.speed_up(cores))
+_CORES = 2, 16, 64
 
 
 def _peak(call):
@@ -36,7 +33,7 @@ def main():
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     head = ["job", "one thread", "GB read", "serial", "GIL and merging", "target"]
-    head += [f"modelled, {k}" for k in (2, 16, 64)] + [f"measured, {k}" for k in options.threads]
+    head += [f"modelled, {k}" for k in _CORES] + [f"measured, {k}" for k in options.threads]
     head += ["MB, 2", "MB, 64"] * options.memory
     print(machine(), "\n\n|", " | ".join(head), "|\n|" + " --- |" * len(head))
     for name, target, make in jobs(options.share):
@@ -45,10 +42,16 @@ def main():
         call = make()
         call(2)
         one, *more = (best_time(partial(call, k), 0.5, 2) for k in (1, *options.threads))
-        found = _modelled(call, 16)
+        # The tasks of some jobs follow `n_jobs`, and more of them may be more work.
+        traces = {k: trace(partial(call, k), 3 if k == 16 else 1) for k in _CORES}
+        least = min(own.work.seconds for own in traces.values())
+        found = traces[16]
         row = [name, duration(one), f"{found.traffic / 1e9:.1f}", f"{found.serial_share:.1%}"]
         row += [f"{found.exclusive_share:.1%}", f"{target}x"]
-        ratios = [*map(found.speed_up, (2, 16, 64)), *(one / own for own in more)]
+        ratios = [
+            *(least / own.work.on(k) for k, own in traces.items()),
+            *(one / own for own in more),
+        ]
         row += [f"{ratio:.1f}x" for ratio in ratios]
         row += [_peak(partial(call, k)) for k in (2, 64) * options.memory]
         print("|", " | ".join(row), "|", flush=True)

@@ -1,4 +1,4 @@
-"""An upper bound on a call's speed-up, from one run on one core.
+"""An upper bound on a call's speed-up, from runs on one core.
 
 Each task of `run_tasks` is run alone and timed, and the tasks are dealt to the cores in order. A
 round lasts at least as long as its tasks hold the GIL and its results take to merge. All other time
@@ -7,6 +7,7 @@ is serial, LAPACK's too. Memory bandwidth and the cost of handing over the GIL a
 
 import contextlib
 import heapq
+import statistics
 import sys
 import time
 from typing import NamedTuple
@@ -46,9 +47,6 @@ class Trace(NamedTuple):
     work: Work
     traffic: int  # bytes that kernels read from dense tables, at 8 for each number
 
-    def speed_up(self, cores):
-        return self.work.seconds / self.work.on(cores)
-
     @property
     def serial_share(self):
         return 1 - sum(own.seconds for own in self.work.rounds) / self.work.seconds
@@ -58,7 +56,25 @@ class Trace(NamedTuple):
         return sum(own.exclusive for own in self.work.rounds) / self.work.seconds
 
 
-def trace(call):
+def _undisturbed(works):
+    """From several runs of one call: the least time for each part, and a usual share of the GIL."""
+    rounds = []
+    for same in zip(*(own.rounds for own in works), strict=True):
+        tasks = [_undisturbed(own) for own in zip(*(x.tasks for x in same), strict=True)]
+        merging = min(x.seconds - sum(task.seconds for task in x.tasks) for x in same)
+        seconds = merging + sum(task.seconds for task in tasks)
+        share = statistics.median(x.exclusive / x.seconds for x in same)
+        rounds.append(Round(tasks, same[0].threads, seconds, share * seconds))
+    serial = min(own.seconds - sum(x.seconds for x in own.rounds) for own in works)
+    return Work(serial + sum(x.seconds for x in rounds), rounds)
+
+
+def trace(call, runs):
+    traces = [_trace(call) for _ in range(runs)]
+    return traces[0]._replace(work=_undisturbed([own.work for own in traces]))
+
+
+def _trace(call):
     original, blocks = _machine.run_tasks, Table.blocks
     stack = []
     numbers = 0

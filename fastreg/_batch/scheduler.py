@@ -85,8 +85,10 @@ class Scheduler(NamedTuple):
         method, passes = _method(setting.model)
         q = len(setting.columns)
         # A window's run holds every row from its first problem to its last.
-        rows = np.maximum(np.diff(batch.spans)[:, 0], np.diff(batch.spans[:, 1], prepend=0))
-        large = np.diff(batch.spans)[:, 0] * q > _LARGE
+        starts, stops = batch.spans.T
+        rows = stops - starts
+        large = rows > _LARGE // q
+        np.maximum(rows[1:], stops[1:] - stops[:-1], out=rows[1:])
         passes *= (1 + q / 16) * (1 + setting.errors.is_robust)
         work = np.cumsum((rows + 2 * q) * (q * passes / _TASK_WORK))
         total = work[-1] if len(work) else 1.0

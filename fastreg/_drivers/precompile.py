@@ -23,6 +23,7 @@ from .._estimators.polynomial import PolynomialRegression
 from .._estimators.ridge_cv import RidgeCV
 from .._estimators.sgd import SGDRegressor
 from .._families import Gamma, Huber, Poisson
+from .._kernels import clusters
 from .._kernels.pack import reader
 from .._resampling.draws import Draws
 from .._solvers.elastic_net.coded import CodedDesign
@@ -75,8 +76,8 @@ def _fit_everything() -> None:
         model.fit(thin, labels)
     plain.fit(thin[:, :200], y)
     LogisticRegression().fit(sparse.hstack([X, thin]), labels)
-    for method, clusters in itertools.product(("pairs", "residual", "wild"), (None, rows % 30)):
-        bootstrap(plain, X, y, n_resamples=2, verbose=False, method=method, clusters=clusters)  # type: ignore[arg-type]
+    for method, own in itertools.product(("pairs", "residual", "wild"), (None, rows % 30)):
+        bootstrap(plain, X, y, n_resamples=2, verbose=False, method=method, clusters=own)  # type: ignore[arg-type]
     bootstrap(
         LinearRegression(weight_type="frequency"),
         X,
@@ -101,5 +102,6 @@ def _fit_everything() -> None:
     solve_path(CodedDesign(data, True), ElasticNetSettings(), 0, np.array([0.01]))
     timeline = Timeline.of(Groups(np.array([0, 300])), 300, None, 1)
     Windows.of(timeline, None, 20, None, 1, 1).cell_weights(labels, 2, None)
+    clusters.add_to_own(np.zeros((1, 1)), np.zeros(1, np.int32), 0, np.zeros((1, 1)))  # many rows
     Condensed.of(plain._read(Arguments(X, y)), Groups(np.array([0, 300])), [rows[:1]], 3)
     Draws("poisson", np.zeros(1, np.uint64), 300, None, None, rows).single(0)

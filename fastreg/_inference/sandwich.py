@@ -109,10 +109,10 @@ def _add_scattered(
     threads = min(rows.threads, _MOST_ADDERS)
     held = rows.block_rows * max(4, threads)
     room = aligned((held, totals.shape[1]))
+    slots = np.arange(rows.block_rows)  # a short block's padding lands in its own unused room
     shares = spans(len(totals), -(-len(totals) // threads))
 
     def fill(top: int, span: tuple[int, int]) -> None:
-        slots = np.append(np.arange(span[1] - span[0]), [-1] * LINE)
         _fill_slots(rows, scores, (top + span[0], top + span[1]), slots, room[slice(*span)])
 
     def add(own: Array, share: tuple[int, int]) -> None:

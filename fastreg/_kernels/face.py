@@ -13,29 +13,30 @@ from .vectors import add_multiple, dot, four_dots
 # until one of them reaches zero, which is what the objective asks for.
 DAMPING = 1e-12
 SPARE_ROWS = 3
+_PANEL = 16  # new rows that stay in the second-level cache
 
 
 @kernel
 def append(gram: Any, lower: Any, members: Any, ridge: Any, size: int, stop: int) -> None:
-    """Extend the factor from `size` members to `stop`, four at a time to share its reading."""
+    """Extend the factor from `size` members to `stop`, several at a time to share its reading."""
     stride = lower.shape[1]
-    for top in range(size, stop, 4):
-        count = 4 if top + 4 < stop else stop - top
-        for k in range(count):
-            source = gram[members[top + k]]
-            row = lower[top + k]
-            for i in range(top + k + 1):
-                row[i] = source[members[i]]
-        for i in range(top + count):
+    for new in range(size, stop):
+        source = gram[members[new]]
+        row = lower[new]
+        for i in range(new + 1):
+            row[i] = source[members[i]]
+    for panel in range(size, stop, _PANEL):
+        end = panel + _PANEL if panel + _PANEL < stop else stop
+        for i in range(end):
             row = lower[i]
-            known = four_dots(row, lower[top], stride, i)
-            first = i - top + 1 if i >= top else 0
-            if i >= top:
-                pivot = row[i] + ridge[members[i]] - known[i - top]
-                row[i] = (DAMPING + (pivot if pivot > 0.0 else 0.0)) ** 0.5
-            inverse = 1.0 / row[i]
-            for k in range(first, count):
-                lower[top + k, i] = (lower[top + k, i] - known[k]) * inverse
+            for top in range(panel if i < panel else i, end, 4):
+                known = four_dots(row, lower[top], stride, i)
+                if top == i:
+                    pivot = row[i] + ridge[members[i]] - known[0]
+                    row[i] = (DAMPING + (pivot if pivot > 0.0 else 0.0)) ** 0.5
+                inverse = 1.0 / row[i]
+                for k in range(top == i, 4 if top + 4 < end else end - top):
+                    lower[top + k, i] = (lower[top + k, i] - known[k]) * inverse
 
 
 @kernel

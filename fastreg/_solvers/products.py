@@ -21,7 +21,7 @@ _LEAST_WORK = 2**23
 _MOST_WORK = 2**31
 _PACKING_WORK = 16  # for each number
 _LEAST_ROWS = 8 * DEPTH
-_MERGE_ROWS = 16  # for each column: makes merging a task's result cheap beside computing it
+_MERGE_ROWS = 8  # for each column: makes merging a task's result cheap beside computing it
 _MOST_ROWS = 256 * DEPTH  # bounds the growth of rounding errors in a plain sum
 
 
