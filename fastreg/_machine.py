@@ -139,7 +139,7 @@ def in_background[Item, Result](task: Callable[[Item], Result], item: Item) -> F
 
 @functools.cache
 def _blas() -> Any:
-    return ThreadpoolController().select(user_api="blas").lib_controllers
+    return ThreadpoolController().select(user_api="blas")
 
 
 @contextlib.contextmanager
@@ -152,15 +152,8 @@ def quiet_blas(size: int) -> Iterator[None]:
     if size > _SERIAL_BLAS_SIZE:
         yield
     else:
-        with _state.blas_lock:
-            before = [(library, library.get_num_threads()) for library in _blas()]
-            try:
-                for library, _ in before:
-                    library.set_num_threads(1)
-                yield
-            finally:
-                for library, threads in before:
-                    library.set_num_threads(threads)
+        with _state.blas_lock, _blas().limit(limits=1):
+            yield
 
 
 def _available_memory() -> int:

@@ -82,7 +82,7 @@ class _LogLinkRegressor(RegressorMixin, InferenceModel):
     def _read(self, given: Arguments, like: Schema | None = None, **changes: Any) -> Dataset:
         data = super()._read(given, like, **changes)
         if self._reads_chunks and data.count:  # a first pass finds a fault before any step
-            _checked_y(data, self._family, type(self).__name__)
+            _checked_range(data, self._family, type(self).__name__)
         return data
 
     def _pose(self, data: Dataset, given: Arguments) -> tuple[Dataset, Problem]:
@@ -112,7 +112,7 @@ class _LogLinkRegressor(RegressorMixin, InferenceModel):
         model = self._family, type(self).__name__
 
         def count(part: Dataset) -> int:
-            return int(_checked_y(part, *model).any())
+            return int(_checked_range(part, *model).any())
 
         return bool(data.first(count) or data.fold(count))
 
@@ -144,8 +144,9 @@ class _LogLinkRegressor(RegressorMixin, InferenceModel):
 
     def _deviances(self, data: Dataset) -> _Deviances:
         mean = self._means(data)
-        y = _checked_y(data, self._family, type(self).__name__)
+        _checked_range(data, self._family, type(self).__name__)
         kept = data.kept
+        y = data.y.column(0)[... if kept is None else kept]
         rows = slice(None) if kept is None else kept
         weights = (
             np.ones(len(y)) if data.weights is None else data.weights[rows] / data.total_weight
@@ -186,7 +187,7 @@ class _LogLinkRegressor(RegressorMixin, InferenceModel):
         return tags
 
 
-def _checked_y(data: Dataset, family: PowerVariance, owner: str) -> Array:
+def _checked_range(data: Dataset, family: PowerVariance, owner: str) -> Array:
     """The least and the largest, among the rows that have weight."""
 
     def of_rows(own: slice) -> tuple[float, float]:
