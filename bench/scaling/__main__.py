@@ -11,6 +11,7 @@ from ..report import duration
 from ..timing import best_time, restart_with_blas_at_full_speed
 from .jobs import jobs
 from .model import trace
+from .probes import bytes_read
 
 _CORES = 2, 16, 64
 
@@ -40,16 +41,20 @@ def main():
         if not any(fnmatch.fnmatch(name, pattern) for pattern in options.patterns):
             continue
         call = make()
-        call(2)
         one, *more = (best_time(partial(call, k), 0.5, 2) for k in (1, *options.threads))
         # The tasks of some jobs follow `n_jobs`, and more of them may be more work.
-        traces = {k: trace(partial(call, k), 3 if k == 16 else 1) for k in _CORES}
-        least = min(own.work.seconds for own in traces.values())
+        traces = {k: trace(partial(call, k), 1 + (k == 16)) for k in _CORES}
+        least = min(own.seconds for own in traces.values())
         found = traces[16]
-        row = [name, duration(one), f"{found.traffic / 1e9:.1f}", f"{found.serial_share:.1%}"]
+        row = [
+            name,
+            duration(one),
+            f"{bytes_read(partial(call, 1)) / 1e9:.1f}",
+            f"{found.serial_share:.1%}",
+        ]
         row += [f"{found.exclusive_share:.1%}", f"{target}x"]
         ratios = [
-            *(least / own.work.on(k) for k, own in traces.items()),
+            *(least / own.on(k) for k, own in traces.items()),
             *(one / own for own in more),
         ]
         row += [f"{ratio:.1f}x" for ratio in ratios]

@@ -16,9 +16,8 @@ from unittest import mock
 from threadpoolctl import threadpool_limits
 
 from fastreg import _machine
-from fastreg._data.table import Table
 
-from .gil import sampling
+from .probes import sampling
 
 
 class Work(NamedTuple):
@@ -27,6 +26,14 @@ class Work(NamedTuple):
 
     def on(self, cores):
         return self.seconds + sum(own.on(cores) - own.seconds for own in self.rounds)
+
+    @property
+    def serial_share(self):
+        return 1 - sum(own.seconds for own in self.rounds) / self.seconds
+
+    @property
+    def exclusive_share(self):
+        return sum(own.exclusive for own in self.rounds) / self.seconds
 
 
 class Round(NamedTuple):
@@ -43,19 +50,6 @@ class Round(NamedTuple):
         return max(*loads, self.exclusive, self.seconds / cores)
 
 
-class Trace(NamedTuple):
-    work: Work
-    traffic: int  # bytes that kernels read from dense tables, at 8 for each number
-
-    @property
-    def serial_share(self):
-        return 1 - sum(own.seconds for own in self.work.rounds) / self.work.seconds
-
-    @property
-    def exclusive_share(self):
-        return sum(own.exclusive for own in self.work.rounds) / self.work.seconds
-
-
 def _undisturbed(works):
     """From several runs of one call: the least time for each part, and a usual share of the GIL."""
     rounds = []
@@ -70,14 +64,12 @@ def _undisturbed(works):
 
 
 def trace(call, runs):
-    traces = [_trace(call) for _ in range(runs)]
-    return traces[0]._replace(work=_undisturbed([own.work for own in traces]))
+    return _undisturbed([_trace(call) for _ in range(runs)])
 
 
 def _trace(call):
-    original, blocks = _machine.run_tasks, Table.blocks
+    original = _machine.run_tasks
     stack = []
-    numbers = 0
     overhead = 0.0  # of the timing itself
 
     def clock():
@@ -108,16 +100,10 @@ def _trace(call):
         stack[-1].append(Round(tasks, threads, seconds + merging, held + merging))
         overhead += clock() - start - seconds - merging
 
-    def counted_blocks(table, start, stop):
-        nonlocal numbers
-        numbers += (stop - start) * table.width
-        return blocks(table, start, stop)
-
     with contextlib.ExitStack() as patches:
         for name, module in list(sys.modules.items()):
             if name.startswith("fastreg") and vars(module).get("run_tasks") is original:
                 patches.enter_context(mock.patch.object(module, "run_tasks", run_tasks))
-        patches.enter_context(mock.patch.object(Table, "blocks", counted_blocks))
         patches.enter_context(threadpool_limits(1))
         counts = patches.enter_context(sampling())
-        return Trace(timed(call)[0], 8 * numbers)
+        return timed(call)[0]

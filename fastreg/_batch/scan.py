@@ -209,7 +209,7 @@ class Scan(NamedTuple):
             self._fit_block(G.select(span), names[own], out.part(own))
             self.scheduler.advance(span[1] - span[0])
 
-        run_tasks(task, spans(G.width, min(width, 16 + G.width // (4 * threads))), threads)
+        run_tasks(task, spans(G.width, min(width, 16 + G.width // min(4 * threads, 16))), threads)
         return out
 
     def _fit_block(self, G: Table, names: list[str] | range, out: Results) -> None:

@@ -48,8 +48,8 @@ def _task_count(work: float, threads: int) -> int:
 
     Their Python holds the GIL, so more threads need longer ones, which are slower in the caches.
     """
-    rounds = math.ceil(work / (threads * np.clip(threads / 3, 1, 6)))
-    return max(1, min(rounds * threads, int(4 * work)))
+    threads = max(1, min(threads, int(2.2 * work**0.5)))  # more would only wait for the GIL
+    return threads * math.ceil(work / (threads * min(max(threads / 3, 1), 6)))
 
 
 def _cluster_codes(data: Dataset, errors: Request) -> list[Array]:
