@@ -11,7 +11,8 @@ from bench.scaling.model import Round, Work
 from fastreg._batch.timeline import Timeline
 from fastreg._batch.windows import Windows
 from fastreg._data.groups import Groups, arranged, by_time
-from fastreg._data.labels import LabelColumns, numbered
+from fastreg._data.labels import LabelColumns
+from fastreg._data.numbering import numbered
 from fastreg._kernels import jacobi
 from fastreg._kernels.simd import LANES
 from fastreg._machine import by_pieces

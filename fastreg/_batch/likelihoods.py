@@ -11,7 +11,7 @@ import numpy as np
 
 from .._data.table import Table
 from .._families import Family, SquaredError
-from .._inference.information import FLAT, PERFECT
+from .._inference.information import EXACT, FLAT, PERFECT
 from .._kernels import gradient, lanes
 from .._kernels.likelihoods import maximise
 from .._kernels.losses import respond_to_rows
@@ -27,7 +27,6 @@ from .squares import fit_least_squares
 _MOST_STEPS = 80
 _SETTLED = 1e-12  # a step's gain over the mean curvature; separated rows then have less than that
 _HELD = 1e-6  # likewise, for a step without the flat rows: an outlier holds the fit back
-_EXACT = 1e-24  # a dispersion that is only rounding
 
 
 class _Responses(NamedTuple):
@@ -304,7 +303,7 @@ def _identify(
     ) - _rank(fits)
     if family.has_dispersion:
         pearson = rows.totals(family.pearson_residuals(rows.y, family.link.inverse(scores)) ** 2)
-        is_exact = pearson <= _EXACT * run.totals(rows.weights)
+        is_exact = pearson <= EXACT * run.totals(rows.weights)
         out.figures[:, lanes.SIGMA] = sigma = np.sqrt(
             np.where(df > 0, pearson * ~is_exact / df, np.nan)
         )

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._data.dataset import Dataset
-from .._data.labels import Labels, numbered
+from .._data.numbering import Labels, numbered
 from .._typing import Array
 
 

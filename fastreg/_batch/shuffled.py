@@ -10,7 +10,8 @@ import numpy as np
 from .._data.chunks.chunked import Piece
 from .._data.dataset import Dataset
 from .._data.groups import Grouping, grouped, read_groups
-from .._data.labels import LabelColumns, Labels, concatenated, label_tuples
+from .._data.labels import LabelColumns, concatenated, label_tuples
+from .._data.numbering import Labels
 from .._data.table import Table, with_roundoff
 from .._typing import Array
 

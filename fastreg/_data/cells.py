@@ -10,7 +10,7 @@ import numpy as np
 from .._typing import Array
 from .coded import level_totals
 from .columns import Columns
-from .labels import Labels, numbered
+from .numbering import Labels, numbered
 
 
 class Cells(NamedTuple):

@@ -97,7 +97,7 @@ def _read_roles(
         )
         data = data.replaced(offset=found[0], schema=schema)
     if given.clusters is not None:
-        data = with_clusters(
+        data = _with_clusters(
             data, LabelColumns(given.clusters, "clusters", n, data.threads), recipe.missing
         )
     return with_classes(data, labels, recipe.class_weight) if recipe.classifies else data
@@ -112,7 +112,7 @@ def _complete(data: Dataset, argument: str, table: Table, columns: Columns) -> D
     return data.without(lost).replaced(gaps=data.gaps + gaps)
 
 
-def with_clusters(data: Dataset, clusters: LabelColumns, missing: str) -> Dataset:
+def _with_clusters(data: Dataset, clusters: LabelColumns, missing: str) -> Dataset:
     if not 1 <= len(clusters) <= 2:
         raise ValueError(
             "clusters must have one column of labels or two for two-way clusters, but has "

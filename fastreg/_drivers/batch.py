@@ -79,7 +79,6 @@ def fit_batch(
 
 def _fit_on_one_design(model: LinearModel, given: Arguments, verbose: bool | None) -> Fits:
     """X is read once. Its rows come again for each problem, without a copy."""
-    given.require_same_order()
     given, names = with_a_row_for_each_problem(given)
     n = given.X.shape[0] if hasattr(given.X, "shape") else len(given.X)
     own = {role: x for role, x in given.present.items() if role != "X" and not is_shared(x, 1)}

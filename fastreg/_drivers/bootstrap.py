@@ -12,7 +12,8 @@ from .._data.arguments import Arguments
 from .._data.chunks.chunked import Piece
 from .._data.chunks.partitions import is_dask, partitioned
 from .._data.dataset import Dataset
-from .._data.labels import Labels, Totals
+from .._data.labels import Totals
+from .._data.numbering import Labels
 from .._docstrings import documented
 from .._estimators.base import LinearModel
 from .._inference import arguments

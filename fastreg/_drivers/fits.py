@@ -26,7 +26,7 @@ from .._storage.format import storable
 from .._typing import Array, LabelsLike, Matrix, Problems, Target
 from .exports import Index, polars_frame, with_ellipsis
 from .predictions import NewRows
-from .summaries import FitsSummary, tested
+from .summaries import FIELDS, FitsSummary, tested
 
 _FOR_EACH_FIT = [
     "coef",
@@ -339,8 +339,7 @@ class SingleFit(Printed):
     def summary(self, level: float = 0.95) -> FitsSummary:
         """Tests and intervals for each term."""
         whole = self._fits.summary(level)
-        names = "estimate", "stderr", "statistic", "pvalue", "lower", "upper"
-        return replace(whole, **{name: getattr(whole, name)[0] for name in names})
+        return replace(whole, **{name: getattr(whole, name)[0] for name in FIELDS})
 
     def _parts(self) -> list[str | Grid]:
         return self._fits._parts()

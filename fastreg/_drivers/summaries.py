@@ -12,7 +12,7 @@ from .._records import Grid, Printed, number, public
 from .._typing import Array
 from .exports import Index, polars_frame, with_ellipsis
 
-_FIELDS = "estimate", "stderr", "statistic", "pvalue", "lower", "upper"
+FIELDS = "estimate", "stderr", "statistic", "pvalue", "lower", "upper"
 
 
 @documented()
@@ -56,22 +56,22 @@ class FitsSummary(Printed):
 
     def to_frame(self) -> Any:
         """A pandas frame with a row for each term of each fit."""
-        columns = {name: getattr(self, name).ravel() for name in _FIELDS}
+        columns = {name: getattr(self, name).ravel() for name in FIELDS}
         return pd.DataFrame(columns, self._rows().to_pandas())
 
     def to_polars(self) -> Any:
         """A polars frame with a row for each term of each fit."""
         rows = self._rows()
         rows = rows._replace(names=["fit" if name is None else name for name in rows.names])
-        return polars_frame(rows, [(name, getattr(self, name)) for name in _FIELDS])
+        return polars_frame(rows, [(name, getattr(self, name)) for name in FIELDS])
 
     def _parts(self) -> list[str | Grid]:
         shown, labels = self._rows().shown()
         rows = [
-            [label, *(number(getattr(self, name).flat[k]) for name in _FIELDS)]
+            [label, *(number(getattr(self, name).flat[k]) for name in FIELDS)]
             for k, label in zip(shown, labels, strict=True)
         ]
-        return [self.title, Grid([["", *_FIELDS], *with_ellipsis(rows, self.estimate.size)])]
+        return [self.title, Grid([["", *FIELDS], *with_ellipsis(rows, self.estimate.size)])]
 
 
 def _false_discovery_rates(pvalues: Array) -> Array:

@@ -5,10 +5,7 @@ import reprlib
 from typing import Any
 
 import numpy as np
-lazy from sklearn.model_selection import (
-    StratifiedKFold,
-    check_cv,  # slow to import
-)
+lazy from sklearn.model_selection import StratifiedKFold, check_cv  # slow to import
 
 from .._data.arguments import Arguments
 from .._data.chunks.shares import fold_shares
@@ -16,6 +13,8 @@ from .._data.dataset import Dataset, NoRows
 from .._solvers.folds import Folding, Split, consecutive_splits, simplified
 
 _MOST_FOLDS = 10_000  # of a stream, whose length is not known beforehand
+
+_PROBED_ROWS = 10**6
 
 
 def fold_count(cv: Any) -> int:
@@ -46,12 +45,14 @@ def read_folding(cv: Any, data: Dataset, given: Arguments, stratified: bool = Fa
             f"Got {reprlib.repr(cv)}."
         )
 
+    if not is_counted:  # a splitter that fails on all rows, as for want of groups, is at fault
+        n = min(data.X.n_rows, _PROBED_ROWS)
+        next(iter(cv.split(np.empty((n, 0)), np.arange(n) % 2, None)), None)
+
     def split_own(rows: Dataset) -> list[Split]:
         try:
             return split(rows, Arguments(np.empty((rows.X.n_rows, 0))))
         except ValueError as error:
-            if "groups" in str(error):  # the splitter wants some, whatever the rows
-                raise
             raise NoRows(str(error)) from None
 
     return Folding(split_own, int(cv or 5) if is_counted and not stratified else 0)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._data.dataset import Dataset
-from .._data.labels import Labels
+from .._data.numbering import Labels
 from .._solvers.sums import Sums
 from .._typing import Array
 from .sandwich import Request, require_clusters

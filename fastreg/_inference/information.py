@@ -30,7 +30,7 @@ from .sandwich import Request, Sandwich, score_sandwich
 PERFECT = 1e-6
 FLAT = 1e-9  # a mean curvature at which all rows are
 _SINGULAR = 1e-13
-_EXACT = 1e-24  # a mean squared relative error that is only rounding
+EXACT = 1e-24  # a mean squared relative error that is only rounding
 _LEADING = 0.25  # of the largest standardised coefficient: worth naming in a complete separation
 
 
@@ -309,7 +309,7 @@ def inform(
     dispersion = 1.0
     if rows.family.has_dispersion:
         df = float(n - size)
-        exact = pearson * rows.unit <= _EXACT * rows.data.count
+        exact = pearson * rows.unit <= EXACT * rows.data.count
         dispersion = pearson * (not exact) / df if df > 0 else np.nan
     covariance = Sandwich(
         "classical errors",

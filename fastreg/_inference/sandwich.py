@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._data.dataset import Dataset
-from .._data.labels import Labels, Totals
+from .._data.labels import Totals
+from .._data.numbering import Labels
 from .._data.table import spans
 from .._kernels import clusters as kernels
 from .._kernels import robust, whiten

@@ -12,7 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from .._data.dataset import Dataset
-from .._data.labels import Labels, plain_labels
+from .._data.labels import plain_labels
+from .._data.numbering import Labels
 from .._data.table import spans
 from .._kernels import draws as kernels
 from .._machine import aligned

@@ -12,7 +12,7 @@ from collections.abc import Callable
 import numpy as np
 
 from .._data.dataset import Dataset, NoRows
-from .._data.labels import Labels
+from .._data.numbering import Labels
 from .._data.table import Table
 from .._inference.basis import Basis, product
 from .._inference.rows import WhiteRows

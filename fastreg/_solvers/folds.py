@@ -131,6 +131,5 @@ def sums_of_others(parts: Sequence[Sums]) -> tuple[list[Sums], Sums]:
     """
     before = list(itertools.accumulate(parts))
     after = list(itertools.accumulate(parts[:0:-1]))[::-1]
-    return [after[0], *map(operator.add, before[:-2], after[1:], strict=True), before[-2]], before[
-        -1
-    ]
+    middle = map(operator.add, before[:-2], after[1:], strict=True)
+    return [after[0], *middle, before[-2]], before[-1]

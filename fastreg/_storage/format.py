@@ -11,7 +11,7 @@ from .._batch.timeline import Timeline
 from .._data.cells import Cells
 from .._data.columns import Columns, Expansion, Factor, Learnt
 from .._data.dataset import Schema
-from .._data.labels import Labels
+from .._data.numbering import Labels
 from .._families import Family
 from .._inference.information import Information
 from .._inference.outcomes import Outcomes

@@ -4,6 +4,7 @@ import dask.array as da
 import numpy as np
 import pytest
 from sklearn.base import clone
+from sklearn.model_selection import GroupKFold, KFold
 
 import fastreg as fr
 from fastreg._batch import general, scheduler
@@ -155,3 +156,12 @@ def test_progress_is_shown(rng, capsys):
     X, y, _ = sample(rng, 200, "real", False)
     fr.fit_groups(fr.LassoCV(), X, y, np.arange(200) % 4, verbose=True)
     assert "4/4" in capsys.readouterr().err
+
+
+def test_a_splitter_fails_for_one_group_or_for_the_call(rng):
+    X, y, _ = sample(rng, 43, "real", False)
+    groups = np.arange(43) // 40
+    fits = fr.fit_groups(fr.RidgeCV(cv=KFold(4)), X, y, groups)
+    assert fits.status.tolist() == [fr.Status.OK, fr.Status.TOO_FEW_ROWS]
+    with pytest.raises(ValueError, match="groups"):
+        fr.fit_groups(fr.RidgeCV(cv=GroupKFold(2)), X, y, groups)
