@@ -10,6 +10,7 @@ import fastreg as fr
 from bench.scaling.model import Round, Work
 from fastreg._batch.timeline import Timeline
 from fastreg._batch.windows import Windows
+from fastreg._data import arrow_text
 from fastreg._data.groups import Groups, arranged, by_time
 from fastreg._data.labels import LabelColumns
 from fastreg._data.numbering import numbered
@@ -43,14 +44,32 @@ def test_labels_are_numbered_and_rows_arranged(codes, threads):
 
 
 @pytest.mark.parametrize("kind", [pd.Series, lambda x: pa.chunked_array([x[:99], x[99:]])])
-def test_long_text_with_gaps(codes, kind):
-    text = np.array([None, *(f"é{k}" for k in range(1, 9000))], object)[codes]
+@pytest.mark.parametrize("stem", ["é", "a longer label, "])
+def test_long_text_with_gaps(codes, kind, stem):
+    text = np.array([None, "", "\0", *(f"{stem}{k}" for k in range(3, 9000))], object)[codes]
     labels = LabelColumns(kind(text), "g", None, 3)
     assert_array_equal(labels.missing, codes == 0)
     kept = np.flatnonzero(codes)
     distinct, places = labels.in_order(0, kept, "g")
     assert distinct.tolist() == sorted(set(text[kept]))
     assert_array_equal(distinct[places], text[kept])
+
+
+def test_texts_that_share_a_key_are_told_apart(monkeypatch, codes):
+    monkeypatch.setattr(arrow_text, "text_keys", lambda offsets, data, keys: bool(keys.fill(0)))
+    text = pa.chunked_array([[f"label number {k % 7}" for k in codes]])
+    keys = arrow_text.arrow_text_keys(text, 3)
+    assert len(set(keys)) == len(set(zip(keys, codes % 7, strict=True))) == 7
+
+
+def test_a_path_with_a_large_face_does_not_depend_on_threads(rng):
+    X = rng.standard_normal((1100, 1000))
+    y = X.sum(axis=1) + rng.standard_normal(1100)
+    alphas, coef, _ = fr.lasso_path(X, y, alphas=12, n_jobs=1)
+    assert_array_equal(fr.lasso_path(X, y, alphas=12, n_jobs=5)[1], coef)
+    pulls = X.T @ (y - X @ coef[:, -1]) / 1100 / alphas[-1]
+    assert np.count_nonzero(coef[:, -1]) > 900
+    assert np.abs(pulls - np.sign(coef[:, -1]))[coef[:, -1] != 0].max() < 1e-6
 
 
 @pytest.mark.parametrize("unit", [1, 2**50, 0.5])

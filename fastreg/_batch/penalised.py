@@ -49,7 +49,7 @@ class Designs(NamedTuple):
         return cls(out[1], out[0], out[2], slots[:, 0, -1, 1 : d + 1], slots[:, 0, 0, 0])
 
     def some(self, which: Array) -> Designs:
-        return Designs(*(own[which] for own in self))
+        return Designs(*(own.take(which, axis=0) for own in self))
 
     def penalties(self, model: KernelSettings) -> Array:
         """The model's L1 and L2 penalties in these units: (problems, 2, columns)."""

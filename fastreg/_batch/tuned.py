@@ -31,24 +31,25 @@ _FAINT = 1e-7  # and if it has lost too many digits
 _EXACT = 1e-9  # likewise an error, over the square of y
 
 
-def _search(grids: Array, errors_at: Errors, sides: tuple[int, ...]) -> Array:
-    """As `search.search`, for each problem."""
-    curve = np.array([grids, *errors_at(np.arange(len(grids)), grids)])
+def _search(grids: Array, errors_at: Errors, sides: tuple[int, ...], rule: str) -> Array:
+    """As `search.search`, for each problem. Returns the `_choice` of each."""
     which = np.arange(len(grids))
+    curve = np.array([grids, *errors_at(which, grids)])
+    chosen = np.array(_choice(curve, rule))
     for _ in range(MOST_DECADES if sides else 0):
-        edges = open_edges(*curve[:2, which])
-        is_open = np.isin(edges, sides)
-        if not len(which := which[is_open]):
+        edges = open_edges(curve[0], curve[1])
+        if not len(still := np.flatnonzero((edges == sides[0]) | (edges == sides[-1]))):
             break
-        more = next_decade(grids[which], curve[0, which], edges[is_open])
-        own = np.dstack([curve[:, which], [more, *errors_at(which, more)]])
-        own = np.take_along_axis(own, np.argsort(-own[0], kind="stable")[None], axis=2)
-        length = max(curve.shape[2], np.count_nonzero(own[0] >= 0, axis=1).max())
-        curve = np.pad(
-            curve, [(0, 0), (0, 0), (0, length - curve.shape[2])], constant_values=np.nan
-        )
-        curve[:, which] = own[:, :, :length]
-    return curve
+        which = which[still]
+        curve = curve.take(still, axis=1)  # unlike indexing, `take` lets go of the GIL
+        more = next_decade(grids.take(which, axis=0), curve[0], edges[still])
+        curve = np.dstack([curve, [more, *errors_at(which, more)]])
+        places = np.argsort(-curve[0], kind="stable")
+        places += np.arange(0, places.size, places.shape[1])[:, None]
+        length = np.count_nonzero(curve[0] >= 0, axis=1).max()
+        curve = curve.reshape(3, -1).take(places[:, :length], axis=1)
+        chosen[:, which] = _choice(curve, rule)
+    return chosen
 
 
 def _choice(curve: Array, rule: str) -> tuple[Array, Array]:
@@ -94,7 +95,12 @@ class _Folds(NamedTuple):
 
         def errors_at(which: Array, alphas: Array) -> tuple[Array, Array]:
             own = (which[:, None] * count + np.arange(count)).ravel()
-            path = penalties[own], alphas.repeat(count, axis=0), self.tests[own], last[own]
+            path = (
+                penalties[own],
+                alphas.repeat(count, axis=0),
+                self.tests.take(own, axis=0),
+                last[own],
+            )
             last[own], errors, status = self.trains.some(own).follow(model, *path)
             errors[(status != lanes.OK) | (self.sizes[which].ravel() == 0)] = np.nan
             errors = errors.reshape(len(which), count, -1).swapaxes(1, 2)
@@ -144,8 +150,8 @@ def fit_tuned_elastic_net(run: Run, setting: Setting, out: Results) -> None:
             grids = reaching_small_columns(grids, np.where(whole.sound, heaviest, 0.0))
         else:
             grids = np.tile(tuning.alphas, (run.size, 1))
-        curve = _search(grids, folds.errors(model), (-1,) if tuning.alphas is None else ())
-        options.append((*_choice(curve, tuning.rule), penalties))
+        sides = (-1,) if tuning.alphas is None else ()
+        options.append((*_search(grids, folds.errors(model), sides, tuning.rule), penalties))
     alphas, errors, penalties = map(np.array, zip(*options, strict=True))
     best = errors.argmin(axis=0), np.arange(run.size)  # any NaN comes first
     out.extras[:, ALPHA] = alphas[best]
@@ -222,7 +228,7 @@ def _leaving_each_out(
             np.zeros((0, 0)),
         )
         sums = np.full((2, *alphas.shape), np.nan)
-        own = tuple(x[which] for x in (rotations, squares, targets, saturated))
+        own = tuple(x.take(which, axis=0) for x in (rotations, squares, targets, saturated))
         rows = layout, run.spans[which], run.weights, shifts[which]
         paths.leave_each_out(*rows, own, alphas, room, sums)
         second, fourth = sums / designs.weights[which, None]
@@ -253,9 +259,7 @@ def fit_tuned_ridge(run: Run, setting: Setting, out: Results) -> None:
         grids = ridge_grids(singular, np.log10(whole.weights), tuning.grid_size)
     else:
         grids = np.tile(tuning.alphas, (run.size, 1))
-    alphas, _ = _choice(
-        _search(grids, errors_at, BOTH_SIDES if tuning.alphas is None else ()), tuning.rule
-    )
+    alphas, _ = _search(grids, errors_at, BOTH_SIDES if tuning.alphas is None else (), tuning.rule)
     fit_least_squares(run, setting, out, strengths=alphas)
     out.extras[:, ALPHA] = alphas
     out.status[~(spectra.sound & (alphas > 0))] = lanes.DEFERRED

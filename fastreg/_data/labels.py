@@ -8,14 +8,13 @@ from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
 import numpy as np
-lazy import pyarrow.compute as pc
 
-from .._machine import by_pieces, map_tasks
+from .._machine import by_pieces
 from .._typing import Array
+from .arrow_text import arrow_text_keys
 from .frames import as_frame
 from .numbering import MANY_ROWS, Labels, distinct_values, numbered
 from .series import declared_codes, label_array, plain_storage
-from .table import spans
 
 
 def _sort_of(label: Any) -> int:
@@ -166,21 +165,8 @@ def _array_keys(values: Array, argument: str, threads: int) -> tuple[Array, Arra
 
 
 def _text_keys(text: Any, threads: int) -> tuple[Array, Array | None]:
-    """For a long Arrow column. Threads look up the labels of a sample, often nearly all."""
-    n = len(text)
-    seen = text.take(np.arange(0, n, 32)).unique().drop_null()
-    keys = np.empty(n, np.int64)
-
-    def look_up(span: tuple[int, int]) -> Array:
-        own = slice(*span)
-        keys[own] = pc.index_in(text[own], seen).fill_null(-1).to_numpy()
-        return span[0] + np.flatnonzero(keys[own] < 0)
-
-    # Each task makes its own table of those.
-    rest = np.concatenate(map_tasks(look_up, spans(n, -(-n // min(threads, 32))), threads))
-    more = text.take(rest).combine_chunks().dictionary_encode().indices
-    keys[rest] = len(seen) + more.fill_null(-1).to_numpy()
-    return keys, text.is_null().to_numpy() if text.null_count else None
+    missing = text.is_null().to_numpy() if text.null_count else None
+    return _widened(arrow_text_keys(text, threads), threads), missing
 
 
 def _series_keys(series: Any, argument: str, threads: int) -> tuple[Array, Array | None]:
@@ -286,8 +272,8 @@ class LabelColumns:
         values = np.asarray(some) if isinstance(source, np.ndarray) else label_array(some)
         if values.dtype == bool:
             return values.view(np.uint8) != 0
-        if values.dtype == object and len(set(map(type, values))) == 1:
-            plain = np.array(values.tolist())
+        if values.dtype == object and len(set(map(type, items := values.tolist()))) == 1:
+            plain = np.array(items)
             return plain if plain.ndim == 1 and (plain == values).all() else values
         return values
 

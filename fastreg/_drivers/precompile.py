@@ -13,7 +13,7 @@ from .._data.arguments import Arguments
 from .._data.columns import Factor
 from .._data.dummies import term_part
 from .._data.groups import Groups
-from .._data.table import Table
+from .._data.table import Table, frozen
 from .._estimators.bayesian import BayesianRidge
 from .._estimators.elastic_net import Lasso, lasso_path
 from .._estimators.elastic_net_cv import LassoCV
@@ -23,7 +23,7 @@ from .._estimators.polynomial import PolynomialRegression
 from .._estimators.ridge_cv import RidgeCV
 from .._estimators.sgd import SGDRegressor
 from .._families import Gamma, Huber, Poisson
-from .._kernels import clusters
+from .._kernels import clusters, text
 from .._kernels.pack import reader
 from .._resampling.draws import Draws
 from .._solvers.elastic_net.coded import CodedDesign
@@ -103,5 +103,8 @@ def _fit_everything() -> None:
     timeline = Timeline.of(Groups(np.array([0, 300])), 300, None, 1)
     Windows.of(timeline, None, 20, None, 1, 1).cell_weights(labels, 2, None)
     clusters.add_to_own(np.zeros((1, 1)), np.zeros(1, np.int32), 0, np.zeros((1, 1)))  # many rows
+    buffers = frozen(np.zeros(1, np.int64)), frozen(np.zeros(8, np.uint8))  # Arrow's text
+    text.text_keys(*buffers, np.empty(0, np.int64))
+    text.match_texts(*buffers, np.empty(0, np.int32), *buffers)
     Condensed.of(plain._read(Arguments(X, y)), Groups(np.array([0, 300])), [rows[:1]], 3)
     Draws("poisson", np.zeros(1, np.uint64), 300, None, None, rows).single(0)

@@ -8,12 +8,25 @@ from .jit import kernel
 from .penalty import CORRELATION_NOISE, HUGE, duality_gap, minimiser
 from .vectors import add_multiple, dot
 
-SIZE, CREDIT, STEPS, GAP, WANTED = STATE = range(5)
+SIZE, CREDIT, STEPS, GAP, WANTED, ASKED, STOP, POLISHED = STATE = range(8)
+NOTHING, CORRELATIONS, PROJECTIONS = range(3)  # what the caller is ASKED for
+SHARED_WORK = 2**19  # multiply-adds that are worth the caller's threads
 
 _CALL_WORK = 2.0**29  # multiply-adds in one call, so that Ctrl-C is answered
 _FEW_COLUMNS = 64  # with more, the face changes between most alphas
 _EXACT = 1e-13
 _STEADY_PIVOT = 0.03  # keeps the damping's share under 1e-10
+
+
+@kernel
+def correlate(gram: Any, target: Any, theta: Any, left: int, right: int, out: Any) -> None:
+    """The products of the columns from `left` to `right` with the residual."""
+    for j in range(left, right):
+        out[j] = target[j]
+    own = out[left:]
+    for j in range(len(theta)):
+        if theta[j] != 0.0:
+            add_multiple(own, -theta[j], gram[j, left:], right - left)
 
 
 @kernel
@@ -36,15 +49,29 @@ def descend(
 
     Sweeps earn credit, and the face's factor is brought up to date once the credit pays for it.
     So neither method can cost much more than the better one. state[WANTED] asks for a larger
-    `lower`.
+    `lower`. state[ASKED] asks for the CORRELATIONS in work[3], or for the PROJECTIONS: the first
+    SIZE columns of the factor's rows from SIZE to STOP.
     """
     m = len(theta)
     size = int(state[SIZE])
     correlation = work[3]
     spent = 0.0
     current = False
-    polished = False
+    served = state[ASKED]
+    state[ASKED] = NOTHING
+    polished = served == CORRELATIONS and state[POLISHED] > 0.0
+    stop = int(state[STOP]) if served == PROJECTIONS else -1
     while True:
+        if stop >= 0:  # a Newton step is due on so many members
+            left = size if served == PROJECTIONS else 0
+            face.extend(gram, lower, members, ridge, size, stop, left, stop)
+            size = face.minimise(
+                gram, lower, members, ridge, stop, theta, correlation, l1, l2, positive, work
+            )
+            spent += (1 + stop - size) * stop * stop
+            stop = -1
+            current = False
+            polished = True
         active = 0
         missing = 0
         norm = 1.0
@@ -56,15 +83,16 @@ def descend(
             norm += abs(theta[j])
             stale |= ridge[j] > l2[j]  # a larger ridge only damps the step
             unsafe |= 0.0 <= ridge[j] < l2[j]
-        if not current:
-            for j in range(m):
-                correlation[j] = target[j]
-            for j in range(m):
-                if theta[j] != 0.0:
-                    add_multiple(correlation, -theta[j], gram[j], m)
+        state[SIZE] = size
+        if not current and served != CORRELATIONS:
+            if active * m > SHARED_WORK:
+                state[ASKED] = CORRELATIONS
+                state[POLISHED] = polished
+                return False
+            correlate(gram, target, theta, m - m, m, correlation)  # a literal would compile again
+        served = NOTHING
         residual = 1.0 - dot(theta, target, m) - dot(theta, correlation, m)
         state[GAP] = duality_gap(theta, correlation[:m], l1, l2, positive, residual)
-        state[SIZE] = size
         # Multiply-adds that stay in cache count for a quarter.
         refactoring = active**3 / 24.0
         updating = refactoring if unsafe else (active**3 - (active - missing) ** 3) / 24.0
@@ -111,14 +139,13 @@ def descend(
                 members[stop] = j
                 ridge[j] = l2[j]
                 stop += 1
-        face.append(gram, lower, members, ridge, size, stop)
-        size = face.minimise(
-            gram, lower, members, ridge, stop, theta, correlation, l1, l2, positive, work
-        )
-        spent += 4 * updating + (1 + stop - size) * stop * stop
+        spent += 4 * updating
         state[CREDIT] = 0.0 if afresh else state[CREDIT]
-        current = False
-        polished = True
+        if stop - size > 4 and (stop - size) * size * size > 8 * SHARED_WORK:
+            state[ASKED] = PROJECTIONS
+            state[SIZE] = size
+            state[STOP] = stop
+            return False
 
 
 @kernel

@@ -17,17 +17,22 @@ _PANEL = 16  # new rows that stay in the second-level cache
 
 
 @kernel
-def append(gram: Any, lower: Any, members: Any, ridge: Any, size: int, stop: int) -> None:
-    """Extend the factor from `size` members to `stop`, several at a time to share its reading."""
+def extend(
+    gram: Any, lower: Any, members: Any, ridge: Any, first: int, stop: int, left: int, right: int
+) -> None:
+    """Fill the factor's rows `first` to `stop` in its columns `left` to `right`.
+
+    All that lies above and to the left must be there. Several rows at a time share its reading.
+    """
     stride = lower.shape[1]
-    for new in range(size, stop):
+    for new in range(first, stop):
         source = gram[members[new]]
         row = lower[new]
-        for i in range(new + 1):
+        for i in range(left, new + 1 if new < right else right):
             row[i] = source[members[i]]
-    for panel in range(size, stop, _PANEL):
+    for panel in range(first, stop, _PANEL):
         end = panel + _PANEL if panel + _PANEL < stop else stop
-        for i in range(end):
+        for i in range(left, end if end < right else right):
             row = lower[i]
             for top in range(panel if i < panel else i, end, 4):
                 known = four_dots(row, lower[top], stride, i)

@@ -171,19 +171,18 @@ def to_user_units(
 
 
 @kernel
-def correlations(values: Any, scale: Any, lift: Any, out: Any) -> None:
+def correlations(values: Any, scale: Any, lift: Any, first: int, stop: int, out: Any) -> None:
     """Products of the centred, scaled columns with the design's, after `lift` is added to each.
 
     `scale`, `lift` and the rows and columns of `out` leave out column 0. The design's part is
-    symmetric.
+    symmetric. One call fills the rows `first` to `stop` of its lower triangle, and their mirror.
     """
-    q = values.shape[1]
     d = values.shape[2] - 1
     weight = values[0, 0, 0]
     weight_low = values[1, 0, 0]
     totals = values[0, 1:, 0].copy()
     totals_low = values[1, 1:, 0].copy()
-    for i in range(q - 1):
+    for i in range(first, stop):
         mean, mean_low = divide(-totals[i], -totals_low[i], weight, weight_low)
         mean, mean_low = (mean, mean_low) if weight > 0.0 else (0.0, 0.0)
         high = values[0, i + 1, 1:]
@@ -192,8 +191,9 @@ def correlations(values: Any, scale: Any, lift: Any, out: Any) -> None:
         for j in range(i + 1 if i < d - 1 else d - 1):
             centred, _ = add_product(high[j], low[j], mean, mean_low, totals[j], totals_low[j])
             row[j] = centred * scale[i] * scale[j] + lift[i] * lift[j]
-    for top in range(0, d - 1, 8):  # a cache line at a time
-        for i in range(top + 1, d - 1):
+    stop = stop if stop < d - 1 else d - 1
+    for top in range(0, stop, 8):  # a cache line at a time
+        for i in range(top + 1 if top >= first else first, stop):
             for j in range(top, top + 8 if top + 8 < i else i):
                 out[j, i] = out[i, j]
 

@@ -104,7 +104,7 @@ class _FoldPaths:
 
     def _design(self, rows: Sums | Dataset) -> Design:
         if isinstance(rows, Sums):
-            return GramDesign(rows, self.centred)
+            return GramDesign(rows, self.centred, threads=self.data.threads)
         return choose_design(rows, self.centred, dense_path=True)[0]
 
     def candidates(self, settings: ElasticNetSettings, alphas: Array, grow: bool) -> Candidates:

@@ -59,10 +59,11 @@ def _blocks(table: Table, d: int, shift: Array, scale: Array, skipped: int) -> l
     if q <= _BLOCK_COLUMNS:
         return [_Block(table, shift, scale, skipped, 0, skipped, d, d)]
     down = _even_spans(skipped, q)
+    across = [span for span in _even_spans(0, skipped) + down if span[0] < d]
     blocks = []
     for top, bottom in down:
-        for left, right in _even_spans(0, skipped) + down:
-            if left < min(d, bottom):
+        for left, right in across:
+            if left < bottom:
                 right = min(right, d)
                 ranges = [(top, bottom)] if left == top else [(left, right), (top, bottom)]
                 packed = np.concatenate([np.arange(*bounds) for bounds in ranges])

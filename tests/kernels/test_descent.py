@@ -14,8 +14,8 @@ from fastreg._solvers.sparse_sums import Compressed
 def test_a_face_factor_follows_its_members(rng, place):
     X = rng.standard_normal((40, 15))
     gram, lower, members, ridge = X.T @ X, np.zeros((16, 16)), rng.permutation(15), rng.random(15)
-    face.append(gram, lower, members, ridge, 0, 5)
-    face.append(gram, lower, members, ridge, 5, 11)
+    for block in (0, 5, 0, 5), (5, 9, 0, 5), (9, 11, 0, 5), (5, 11, 5, 11):
+        face.extend(gram, lower, members, ridge, *block)
     kept = np.delete(members[:11], place)
     face.remove(lower, members, 11, place, np.empty(15), np.empty(15))
     expected = np.linalg.cholesky((gram + np.diag(ridge))[np.ix_(kept, kept)])

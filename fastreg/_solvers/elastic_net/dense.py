@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from ..._data.dataset import Dataset, Schema
-from ..._data.table import Table
+from ..._data.table import BLOCK_SIZE, Table, spans
 from ..._machine import require_memory, run_tasks
 from ..._typing import Array
 from ..gather import gather_plainly
@@ -134,9 +134,21 @@ class DenseSet(WorkingSet):
         table = Table([Z[:m].T], Z.shape[1])
         frame = (np.zeros(m), np.ones(m))
         rows = sum_products(table, m, None, *frame, False, data.threads, first=old)[0, :, :m]
-        gram[old:m, :old] = rows[:, :old]
-        gram[:old, old:m] = rows[:, :old].T
-        gram[old:m, old:m] = np.where(np.tri(len(new), dtype=bool), rows[:, old:], rows[:, old:].T)
+
+        def mirror(span: tuple[int, int]) -> None:
+            own = slice(*span)
+            gram[own, old:m] = rows[:, own].T
+
+        def fill(span: tuple[int, int]) -> None:
+            top, end = span
+            own = gram[old + top : old + end]
+            own[:, :m] = rows[top:end]
+            above = np.arange(top, len(new)) > np.arange(top, end)[:, None]
+            np.copyto(own[:, old + top : m], rows[top:, old + top : old + end].T, where=above)
+
+        size = 1 + BLOCK_SIZE // len(gram)
+        run_tasks(mirror, spans(old, size), data.threads)
+        run_tasks(fill, spans(len(new), size), data.threads)
         self.inner.target[old:m] = self._first_correlation[new]
         self.members = np.concatenate([self.members, new])
 
@@ -147,11 +159,17 @@ class DenseSet(WorkingSet):
         kept = np.flatnonzero(needed | (old.ridge[: len(needed)] >= 0))
         room = min(2 * (len(kept) + extra), self.design.scaling.p) | 8  # an odd number of lines
         require_memory(8 * room * (room + n), f"A working set of {room:,} columns")
-        self.inner = GramDescent(np.empty((room, room)), np.empty(room), self.settings)
-        self.inner.gram[: len(kept), : len(kept)] = old.gram[kept].take(kept, axis=1)
+        threads = self.design.data.threads
+        self.inner = GramDescent(np.empty((room, room)), np.empty(room), self.settings, threads)
         self.inner.target[: len(kept)] = old.target[kept]
         self.inner.take_over(old, kept)
         columns = np.empty((room, n))
-        self.columns.take(kept, axis=0, out=columns[: len(kept)], mode="clip")
+
+        def move(span: tuple[int, int]) -> None:
+            rows = kept[own := slice(*span)]
+            self.inner.gram[own, : len(kept)] = old.gram.take(rows, axis=0).take(kept, axis=1)
+            self.columns.take(rows, axis=0, out=columns[own], mode="clip")
+
+        run_tasks(move, spans(len(kept), 1 + BLOCK_SIZE // (room + n)), threads)
         self.columns = columns
         self.members = self.members[kept]

@@ -2,18 +2,24 @@
 
 import numpy as np
 
+from ..._data.table import spans
 from ..._kernels import descent, face, moments
-from ..._machine import require_memory
+from ..._machine import require_memory, run_tasks
 from ..._typing import Array
 from ..sums import Sums
 from .exact import ExactDescent
 from .scaling import ElasticNetSettings, Penalty, Scaling, reciprocal
 
+_TASK_WORK = 2**17
+
 
 class GramDescent:
     """Solves problems in turn on the leading block of `gram`, keeping the face's factor."""
 
-    def __init__(self, gram: Array, target: Array, settings: ElasticNetSettings) -> None:
+    def __init__(
+        self, gram: Array, target: Array, settings: ElasticNetSettings, threads: int = 1
+    ) -> None:
+        self.threads = threads
         self.gram = gram
         self.target = target
         self.settings = settings
@@ -47,6 +53,8 @@ class GramDescent:
         while at < len(alphas):
             wanted = int(state[descent.WANTED]) + face.SPARE_ROWS
             old = self.lower
+            if state[descent.ASKED]:
+                self._serve(thetas[at])
             if wanted > len(old):
                 room = min(2 * wanted + 64, len(self.gram) + face.SPARE_ROWS) | 8  # odd in lines
                 require_memory(8 * room * room, f"A fit with {wanted:,} active columns")
@@ -72,6 +80,25 @@ class GramDescent:
             )
         return results[0], results[1].astype(np.int64)
 
+    def _serve(self, theta: Array) -> None:
+        """Share out what the kernel has asked for. No result depends on the shares."""
+        size, stop = (int(self.state[at]) for at in (descent.SIZE, descent.STOP))
+        m = len(theta)
+
+        def correlate(span: tuple[int, int]) -> None:
+            descent.correlate(self.gram, self.target, theta, *span, self.work[3])
+
+        def project(span: tuple[int, int]) -> None:
+            factor = self.lower, self.members, self.ridge
+            face.extend(self.gram, *factor, size + span[0], size + span[1], 0, size)
+
+        if self.state[descent.ASKED] == descent.CORRELATIONS:
+            tasks = min(self.threads, 1 + 4 * size * m // descent.SHARED_WORK)
+            run_tasks(correlate, spans(m, -(-m // (8 * tasks)) * 8), tasks)
+        else:
+            tasks = self.threads
+            run_tasks(project, spans(stop - size, -((size - stop) // (4 * tasks)) * 4), tasks)
+
     def correlation(self, theta: Array) -> Array:
         active = np.flatnonzero(theta)
         return self.target - np.einsum("i,ij", theta[active], self.gram[active])
@@ -80,7 +107,8 @@ class GramDescent:
 class GramDesign:
     """A design known by its sums. `plain` ones have no more digits than its Gram matrix."""
 
-    def __init__(self, sums: Sums, centred: bool, plain: bool = False) -> None:
+    def __init__(self, sums: Sums, centred: bool, plain: bool = False, threads: int = 1) -> None:
+        self._threads = threads
         self._sums = None if plain else sums
         self._centred = centred
         p = sums.d - 1
@@ -91,11 +119,15 @@ class GramDesign:
         scale = scaling.deviation * inverse * reciprocal(np.sqrt(squares))
         lift = np.zeros(len(scale)) if centred else sums.mean_about(0 * sums.shift)[1:] * inverse
         self.products = np.empty((len(squares), p))
-        moments.correlations(sums.values, scale, lift, self.products)
+
+        def task(span: tuple[int, int]) -> None:
+            moments.correlations(sums.values, scale, lift, *span, self.products)
+
+        run_tasks(task, spans(len(squares), 8 + _TASK_WORK // (1 + p))[::-1], threads)
 
     def descent(self, target: int, settings: ElasticNetSettings) -> GramDescent:
         p = self.scaling.p
-        return GramDescent(self.products[:p], self.products[p + target], settings)
+        return GramDescent(self.products[:p], self.products[p + target], settings, self._threads)
 
     def exact_descent(self, target: int) -> ExactDescent | None:
         if self._sums is None:

@@ -57,7 +57,7 @@ def choose_design(
     """
     if suits_moments(data, dense_path, keep):
         sums = gather(data)[0] if keep else gather_plainly(data)
-        return GramDesign(sums, centred, plain=not keep), sums
+        return GramDesign(sums, centred, not keep, data.threads), sums
     if data.X.is_coded:
         return CodedDesign(data, centred), None
     X = data.X.sparse
@@ -67,7 +67,7 @@ def choose_design(
     if X is not None and p * p > 4 * X.nnz:
         return SparseDesign(data, centred), None
     if X is not None or (dense_path and p <= data.count):
-        return GramDesign(gather_plainly(data), centred, plain=True), None
+        return GramDesign(gather_plainly(data), centred, True, data.threads), None
     return DenseDesign(data, centred), None
 
 

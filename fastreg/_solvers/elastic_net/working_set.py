@@ -1,5 +1,6 @@
 """Coordinate descent on a working set, with a pass over X to find which columns should join it."""
 
+import functools
 from abc import ABC, abstractmethod
 from typing import Protocol
 
@@ -29,7 +30,7 @@ class WorkingSet(ABC):
         self._first_correlation = first_correlation
         self._rows = rows
         self.members = np.empty(0, np.int64)
-        self._correlations = first_correlation[None]  # from the last pass
+        self._strongest = self._pulls(first_correlation)  # in the last pass
         self._failed = False
 
     @abstractmethod
@@ -40,16 +41,17 @@ class WorkingSet(ABC):
     def _all_correlations(self, thetas: Array) -> Array:
         """For coefficients of the members, every column's correlations."""
 
-    def _entry(self, units: Penalty, thetas: Array) -> Array:
-        """The alpha at which each of the last correlations would bring its column in."""
-        correlations = self._correlations if self.settings.positive else np.abs(self._correlations)
-        noise = CORRELATION_NOISE * (1 + np.abs(thetas).sum(axis=1).max())
+    def _entry(self, units: Penalty, correlations: Array, size: float = 0.0) -> Array:
+        """The alpha at which each would bring its column in, given coefficients of some `size`."""
         with np.errstate(over="ignore"):
-            return (correlations - noise) / np.maximum(units.l1, 1e-300)
+            return (correlations - CORRELATION_NOISE * (1 + size)) / np.maximum(units.l1, 1e-300)
+
+    def _pulls(self, correlations: Array) -> Array:
+        return correlations if self.settings.positive else np.abs(correlations)
 
     def admit(self, used: Array, units: Penalty, alpha: float) -> None:
         """Make sure of the `used` columns, and of those most likely to enter at `alpha`."""
-        entry = self._entry(units, np.zeros((1, 0))).max(axis=0)
+        entry = self._entry(units, self._strongest)
         entry[used] = np.inf
         # So many cost about as much as a pass over X. As many as rows would be slow to thin out.
         candidates = min(int(4 * len(entry) ** 0.5), 1 + self._rows // 2)
@@ -81,9 +83,13 @@ class WorkingSet(ABC):
     def is_closed(self, thetas: list[Array], units: Penalty, alphas: Array) -> Array:
         """For each solution, whether no outside column would enter, so its gap holds for all X."""
         own = np.array([theta[self.members] for theta in thetas])
-        self._correlations = self._all_correlations(own)
-        entry = self._entry(units, own)
-        entry[:, self.members] = -np.inf
-        closed = entry.max(axis=1) <= alphas
+        pulls = self._pulls(self._all_correlations(own))
+        self._strongest = functools.reduce(np.maximum, pulls)
+        size = np.abs(own).sum(axis=1).max()
+        is_near = self._entry(units, self._strongest, size) > alphas.min()
+        is_near[self.members] = False
+        near = np.flatnonzero(is_near)
+        entry = self._entry(units.take(near), pulls[:, near], size)
+        closed = entry.max(axis=1, initial=-np.inf) <= alphas
         self._failed = not closed.all()
         return closed
