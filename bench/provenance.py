@@ -8,6 +8,7 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 # What the benchmarks write themselves is left out, or a run would find its own tree dirty.
 _MEASURED = ["fastreg", "bench", "pyproject.toml", ":!bench/results.json", ":!bench/sweep.json"]
+R_PACKAGES = ("glmnet", "quantreg", "MASS", "fixest")
 _VERSION = "import sys, importlib.metadata as m; print(m.version(sys.argv[1]))"
 
 
@@ -29,8 +30,8 @@ def own_interpreter(peer):
 @cache
 def version(library):
     """None if it is not installed."""
-    if library == "glmnet":
-        return _output("Rscript", "-e", 'cat(format(packageVersion("glmnet")))')
+    if library in R_PACKAGES:
+        return _output("Rscript", "-e", f'cat(format(packageVersion("{library}")))')
     return _output(own_interpreter(library) or sys.executable, "-c", _VERSION, library)
 
 

@@ -13,10 +13,12 @@ import fastreg as fr
 from bench import chart, publish, report, rules
 from bench.jobs import JOBS
 from bench.peers import PEERS
+from bench.provenance import R_PACKAGES
 from bench.race import PROBLEMS, race_problem
-from bench.references import JUDGES, lasso, likelihood
+from bench.references import JUDGES, families, lasso, likelihood
 from bench.references.digits import BadReference
 from bench.rules import HAND_WRITTEN, OURS, Run
+from bench.runners import r, runner_for
 
 JOB = replace(JOBS["ols-tall"], digits=9)
 SOURCE = {"commit": "abc", "dirty": False, "machine": "2 cores of X", "versions": {"glum": "3"}}
@@ -133,6 +135,35 @@ def test_a_loose_bound_on_the_lasso_is_refused():
     lasso.lower_bound(data.X, data.y, alphas, coefs)
     with pytest.raises(BadReference):
         lasso.lower_bound(data.X, data.y, alphas, coefs * 0.999)
+
+
+def test_a_quantile_reference_that_is_not_optimal_is_refused():
+    data = JOBS["family-quantile"].miniature()
+
+    def fit(quantile):
+        model = fr.QuantileRegressor(quantile=quantile, alpha=0)
+        return likelihood.terms_of(model.fit(data.X, data.y))
+
+    families.least_pinball(data, fit(0.9))
+    for wrong in (fit(0.9) * (1 + 1e-6), fit(0.89)):  # off its corner, and at another
+        with pytest.raises(BadReference):
+            families.least_pinball(data, wrong)
+
+
+@pytest.mark.parametrize("name", ["tweedie", "probit", "negative-binomial", "huber", "quantile"])
+def test_a_family_counts_the_optimum_and_nothing_a_twentieth_off(name):
+    job = JOBS[f"family-{name}"]
+    data = job.miniature()
+    terms = likelihood.terms_of(PEERS[OURS].settings(job, data)["defaults"].call())
+    judge = JUDGES[job.task](data)
+    assert judge(terms) >= job.digits > max(judge(terms * 1.05), judge(terms * np.nan))
+
+
+@pytest.mark.parametrize("package", R_PACKAGES)
+def test_a_package_that_r_lacks_is_missing(package, monkeypatch):
+    monkeypatch.setattr(r, "version", lambda name: None)
+    job = next(job for job in JOBS.values() if PEERS[package].adapter(job))
+    assert runner_for(PEERS[package]).start(job) == ("missing", f"needs Rscript with {package}")
 
 
 _BY_HAND = [job for job in JOBS.values() if PEERS[HAND_WRITTEN].adapter(job) and job.task != "sgd"]

@@ -3,7 +3,8 @@
 An adapter has a function for each task that it can do. The function takes a problem's data and
 yields a `Setting` for each way worth trying; the fastest accurate one counts. Its call returns a
 fitted estimator, or what `bench.references` expects. Libraries are imported inside the functions,
-so any may be missing. Work done before the `yield` is outside the timing.
+so any may be missing. Work done before the `yield` is outside the timing. R's packages give
+`_r.Code` in place of a call.
 """
 
 import importlib
@@ -37,15 +38,18 @@ PEERS = {
         Peer(OURS, "ours", ("fastreg",)),
         Peer(HAND_WRITTEN, "by_hand"),
         Peer("adelie", "adelie", ("adelie",)),
+        Peer("quantreg", "quantreg", ("quantreg",)),
         Peer("scikit-learn", "scikit_learn", ("sklearn.linear_model", "sklearn.pipeline")),
         Peer("scikit-learn-intelex", "intelex", ("sklearnex.linear_model",)),
         Peer("glum", "glum", ("glum",)),
-        Peer("glmnet", "glmnet"),
+        Peer("glmnet", "glmnet", ("glmnet",)),
+        Peer("fixest", "fixest"),
         Peer("celer", "celer", ("celer",)),
         Peer("skglm", "skglm", ("skglm",), compiles=True),
         Peer("polars-ds", "polars_ds", ("polars_ds",)),
         Peer("polars-ols", "polars_ols", ("polars_ols",)),
         Peer("pyfixest", "pyfixest", ("pyfixest.estimation",)),
         Peer("statsmodels", "statsmodels", ("statsmodels.api", "statsmodels.formula.api")),
+        Peer("MASS", "mass", ("MASS",)),
     )
 }

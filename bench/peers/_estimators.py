@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from ..references.likelihood import SGD_ALPHA
+from ..references.likelihood import SGD_ALPHA, terms_of
 from ._settings import ladder
 
 # From too loose to tight enough, for 5 digits of the objective and then for 2 or 3.
@@ -80,6 +80,11 @@ def likelihood(model, data, solver, prepare=unchanged, tolerances=None):
 
     name = solver + ", float32" * (prepare is single)
     return ladder(name, fit, "tol", tolerances or TOLERANCES[solver.split("-")[0]])
+
+
+def tuned(model, data):
+    model.fit(data.X, data.y)
+    return float(model.alpha_), terms_of(model)
 
 
 def sgd(module, data, **settings):

@@ -1,7 +1,12 @@
 """glum."""
 
+from functools import partial
+
+import numpy as np
 from scipy import sparse
 
+from ..references.families import best_theta
+from ..references.likelihood import terms_of
 from . import _estimators
 from ._settings import Setting, ladder, on_one_thread, on_one_thread_and_all
 
@@ -89,3 +94,40 @@ def categories(data):
         return model.fit(data.X, data.y).std_errors(data.X, data.y)[1:11]
 
     yield Setting("defaults", fit)
+
+
+def tweedie(data):
+    settings = {"family": f"tweedie ({data.options['power']})", "link": "log", "alpha": 0}
+    yield from _smooth(data, tolerances=(1e-1, *_estimators.LOOSE_TOLERANCES), **settings)
+
+
+def negative_binomial(data):
+    """It takes theta as given, so fits take turns with Newton's method for theta in NumPy."""
+    from glum import NegativeBinomialDistribution
+
+    def fit(solver, rounds, gradient_tol):
+        X, y, start = data.X, data.y, None
+        theta = y.mean() ** 2 / (y.var() - y.mean())
+        for _ in range(rounds):
+            family = NegativeBinomialDistribution(1 / theta)
+            settings = {"solver": solver, "gradient_tol": gradient_tol, "start_params": start}
+            model = _model(family=family, alpha=0, **settings).fit(X, y)
+            start = terms_of(model).ravel()
+            theta = best_theta(y, np.exp(start[0] + X @ start[1:]), theta, tol=1e-2)
+        return model
+
+    for solver, rounds in (("irls-ls", 1), ("lbfgs", 1), ("irls-ls", 2)):
+        name, call = f"{solver}, rounds={rounds}", partial(fit, solver, rounds)
+        yield from on_one_thread(ladder(name, call, "gradient_tol", (3e-2, 1e-2, 1e-3, 1e-4)))
+
+
+def poisson_cv(data):
+    from glum import GeneralizedLinearRegressorCV
+
+    def fit(**settings):
+        model = GeneralizedLinearRegressorCV(family="poisson", **data.options, **settings)
+        return _estimators.tuned(model, data)
+
+    for solver, n_jobs in (("irls-ls", -1), ("lbfgs", -1), ("irls-ls", 1)):
+        name, call = f"{solver}, n_jobs={n_jobs}", partial(fit, solver=solver, n_jobs=n_jobs)
+        yield from on_one_thread(ladder(name, call, "gradient_tol", (3e-4, 1e-4, 1e-5)))

@@ -99,3 +99,27 @@ def categories(data):
 def polynomial(data):
     model = fastreg.PolynomialRegression(3)
     yield _defaults(lambda: model.fit(data.X, data.y).predict(data.X[:1000]))
+
+
+def tweedie(data):
+    yield _defaults(fastreg.GLM("tweedie", **data.options).fit, data.X, data.y)
+
+
+def probit(data):
+    yield _defaults(fastreg.GLM("binomial", link="probit").fit, data.X, data.y)
+
+
+def negative_binomial(data):
+    yield _defaults(fastreg.GLM("negative_binomial").fit, data.X, data.y)
+
+
+def huber(data):
+    yield _defaults(fastreg.HuberRegressor(**data.options).fit, data.X, data.y)
+
+
+def quantile(data):
+    yield _defaults(fastreg.QuantileRegressor(**data.options).fit, data.X, data.y)
+
+
+def poisson_cv(data):
+    yield _defaults(_estimators.tuned, fastreg.GLMCV("poisson", **data.options), data)

@@ -175,3 +175,27 @@ def polynomial(data):
         return model.fit(data.X, data.y).predict(data.X[:1000])
 
     yield from (Setting(f"Ridge, {order} order", partial(fit, order)) for order in "FC")
+
+
+def tweedie(data):
+    model = _linear_model().TweedieRegressor
+    newton = likelihood(model, data, "newton-cholesky", tolerances=(1e-1, *LOOSE_TOLERANCES))
+    yield from on_one_thread_and_all(newton)
+    yield from _smooth(model, data, [])
+
+
+def huber(data):
+    """Its tolerance is on the gradient of the sum over rows, not of the mean."""
+
+    def fit(tol_per_row):
+        model = module.HuberRegressor(max_iter=2000, tol=tol_per_row * len(data.y), **data.options)
+        return model.fit(data.X, data.y)
+
+    module = _linear_model()
+    yield from on_one_thread_and_all(ladder("", fit, "tol_per_row", (1e-2, 3e-3, 1e-3, 3e-4, 1e-5)))
+
+
+def quantile(data):
+    for solver in ("highs-ipm", "highs"):
+        model = _linear_model().QuantileRegressor(solver=solver, **data.options)
+        yield Setting(solver, partial(model.fit, data.X, data.y))

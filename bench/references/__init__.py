@@ -4,7 +4,7 @@ Each function takes a problem's data, and returns its judge: a function from a c
 to its correct digits. None may start OpenMP's or polars' threads, since the race forks afterwards.
 """
 
-from . import inference, lasso, least_squares, likelihood, many, tables
+from . import families, inference, lasso, least_squares, likelihood, many, tables
 
 JUDGES = {
     "least_squares": least_squares.least_squares,
@@ -18,6 +18,12 @@ JUDGES = {
     "logistic": likelihood.logistic,
     "poisson": likelihood.poisson,
     "sgd": likelihood.sgd,
+    "tweedie": families.tweedie,
+    "probit": families.probit,
+    "negative_binomial": families.negative_binomial,
+    "huber": families.huber,
+    "quantile": families.quantile,
+    "poisson_cv": families.poisson_cv,
     "batch": many.batch,
     "groups": many.groups,
     "rolling": many.rolling,

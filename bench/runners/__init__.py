@@ -6,13 +6,13 @@
 - `close()`.
 """
 
-from ..provenance import own_interpreter
+from ..provenance import R_PACKAGES, own_interpreter
 from .local import Local
 from .r import R
 from .remote import Remote
 
 
 def runner_for(peer):
-    if peer.module == "glmnet":
+    if peer.title in R_PACKAGES:
         return R(peer)
     return Remote(peer) if own_interpreter(peer.title) else Local(peer)

@@ -1,9 +1,11 @@
-"""Run glmnet in R, if Rscript is on the PATH and has it. R times the calls itself.
+"""Run a package in R, if Rscript is on the PATH and has it. R times the calls itself.
 
-One R process serves the whole race. It forks for each setting, and the fork is what gets stopped.
+Each package has one R process for the whole race. That forks for each setting, and the fork is
+what gets stopped.
 """
 
 import contextlib
+import itertools
 import os
 import shutil
 import signal
@@ -16,6 +18,26 @@ from scipy import sparse
 
 from .. import rules, timing
 from ..provenance import version
+
+# As `timing.reserve_memory` does for the other peers: what is freed is kept, and so stays warm.
+_KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**40)}
+
+
+def as_code(value, files):
+    """R's code for a value, whose arrays are written to `files`. None unless it is numeric."""
+    if isinstance(value, dict):
+        codes = {name: as_code(own, files) for name, own in value.items()}
+        return f"list({', '.join(f'`{name}` = {code}' for name, code in codes.items() if code)})"
+    if sparse.issparse(value):
+        X = value.tocsc()
+        parts = as_code({"i": X.indices, "p": X.indptr, "x": X.data, "dims": X.shape}, files)
+        return f"do.call(Matrix::sparseMatrix, c({parts}, index1 = FALSE))"
+    array = np.asarray(value)
+    if array.dtype.kind not in "biuf":
+        return None
+    file, shape = next(files), f"c{array.shape}" if array.ndim > 1 else "NULL"
+    array.astype(float, copy=False).ravel("F").tofile(file)
+    return f'read_array("{file.name}", {shape})'
 
 
 class R:
@@ -32,24 +54,21 @@ class R:
         if not self.settings:
             return "finished", []
         if self.server is None:
-            if not version("glmnet"):
-                return "missing", "needs Rscript with glmnet"
+            if not version(self.peer.title):
+                return "missing", f"needs Rscript with {self.peer.title}"
             self.folder = Path(tempfile.mkdtemp())
-            command = ["Rscript", Path(__file__).with_name("server.R")]
+            command = ["Rscript", Path(__file__).with_name("server.R"), *self.peer.libraries]
             pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-            self.server = subprocess.Popen(command, cwd=self.folder, text=True, **pipes)
+            self.server = subprocess.Popen(
+                command, cwd=self.folder, env=os.environ | _KEEP_MEMORY, text=True, **pipes
+            )
         self._send("miniature", job.miniature())
         return "finished", [(each.name, each.ladder) for each in self.settings.values()]
 
     def _send(self, name, data):
-        X = data.X
-        arrays = {"y": data.y, "alphas": data.options.get("alphas", []), "shape": X.shape, "X": X}
-        arrays |= {"C": data.options.get("C", 1), "rows": [], "starts": []}
-        if sparse.issparse(X):
-            arrays |= {"X": X.data, "rows": X.indices, "starts": X.indptr}
-        for file, array in arrays.items():
-            np.asarray(array, float).ravel("F").tofile(self.folder / file)
-        self._ask(f'{name} <- read_problem(); invisible(gc()); say("read")')
+        files = (self.folder / f"array{k}" for k in itertools.count())
+        code = as_code(data.options | {"X": data.X, "y": data.y}, files)
+        self._ask(f'{name} <- {code}; invisible(gc()); say("read")')
 
     def load(self, data, judge):
         self.judge = judge
@@ -62,9 +81,10 @@ class R:
         first, result = self.folder / "first", self.folder / "result"
         first.unlink(missing_ok=True)
         result.unlink(missing_ok=True)
-        expression, read = self.settings[name].call
+        code = self.settings[name].call
+        quoted = ", ".join(f"quote({{{x}}})" for x in (code.fit, code.prepare, code.numbers))
         worth_repeating = min(timing.LONG, max(rules.MARGIN * fastest, timing.BRIEF))
-        answer = self._ask(f"in_child(quote({expression}), {worth_repeating}, {timing.BUDGET})")
+        answer = self._ask(f"in_child({quoted}, {worth_repeating}, {timing.BUDGET})")
         stopped = False
         if answer != "done":
             if stopped := timing.outlasts(int(answer), limit, first.exists):
@@ -74,9 +94,9 @@ class R:
         if stopped:
             return "stopped", None
         if not result.exists():
-            return "failed", f"R gave no result for {expression}"
+            return "failed", f"R gave no result for {code.fit}"
         output = np.fromfile(result)
-        return "finished", (float(output[0]), self.judge(read(output[1:])))
+        return "finished", (float(output[0]), self.judge(code.read(output[1:])))
 
     def close(self):
         if self.server:

@@ -1,46 +1,38 @@
 # Evaluates the lines that r.py sends. Arrays come and go as files of doubles.
-suppressMessages(library(glmnet))
+for (package in commandArgs(TRUE)) suppressMessages(library(package, character.only = TRUE))
 
 say <- function(word) {
   cat(word, "\n")
   flush(stdout())
 }
 
-read_problem <- function() {
-  read <- function(name) readBin(name, "double", file.size(name) / 8)
-  X <- read("X")
-  if (file.size("rows") > 0) {
-    X <- sparseMatrix(
-      i = read("rows"), p = read("starts"), x = X, dims = read("shape"), index1 = FALSE
-    )
-  } else {
-    dim(X) <- read("shape")
-  }
-  list(X = X, y = read("y"), alphas = read("alphas"), C = read("C"))
+read_array <- function(file, shape = NULL) {
+  values <- readBin(file, "double", file.size(file) / 8)
+  dim(values) <- shape
+  values
 }
 
-# The coefficients of a fit, taken outside the timing.
-numbers_of <- function(fit) {
-  if (inherits(fit, "cv.glmnet")) {
-    return(c(fit$lambda.min, as.vector(coef(fit, s = "lambda.min"))[-1]))
+# Only `call` is timed. `prepare` may add names to the data, and `numbers` sees the fit.
+measure <- function(call, prepare, numbers, worth_repeating, budget) {
+  prepared <- function(data) {
+    data <- list2env(data, parent = globalenv())
+    eval(prepare, data)
+    data
   }
-  c(nrow(fit$beta), as.vector(as.matrix(coef(fit))))
-}
-
-measure <- function(call, worth_repeating, budget) {
   seconds <- function() {
     start <- Sys.time()
-    fit <<- eval(call, problem)
+    fit <<- eval(call, data)
     as.numeric(Sys.time() - start, units = "secs")
   }
-  eval(call, miniature)
+  eval(call, prepared(miniature))
+  data <- prepared(problem)
   say(Sys.getpid())
   before <- proc.time()
   times <- tryCatch(seconds(), finally = file.create("first"))
   if ((proc.time() - before)[["user.self"]] < worth_repeating) {
     while (sum(times[-1]) < budget) times <- c(times, seconds())
   }
-  writeBin(c(min(times), numbers_of(fit)), "result")
+  writeBin(c(min(times), as.numeric(eval(numbers, list(fit = fit), data))), "result")
 }
 
 in_child <- function(...) {
