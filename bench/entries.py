@@ -102,6 +102,13 @@ ENTRIES = {
     ),
     "PoissonRegressor": Entry(fr.PoissonRegressor(alpha=0), "count", **_ITERATIVE),
     "GammaRegressor": Entry(fr.GammaRegressor(alpha=0), "amount", **_ITERATIVE),
+    "TweedieRegressor": Entry(fr.TweedieRegressor(power=1.5, alpha=0), "count", **_ITERATIVE),
+    "GLM": Entry(fr.GLM("binomial", link="probit"), "binary", **_ITERATIVE),
+    "negative binomial": Entry(fr.GLM("negative_binomial"), "spread count", **_ITERATIVE),
+    "Firth": Entry(fr.GLM("binomial", firth=True, cov_type="HC0"), "binary", **_ITERATIVE),
+    "GLMCV": Entry(fr.GLMCV("poisson", alphas=10, **_SCALED), "count", **_ITERATIVE, **_FOLDS),
+    "HuberRegressor": Entry(fr.HuberRegressor(alpha=0), **_ITERATIVE),
+    "QuantileRegressor": Entry(fr.QuantileRegressor(quantile=0.3, alpha=0)),
     "SGDRegressor": Entry(fr.SGDRegressor(**_DESCENT), tolerance=0.1, square=False),
     "SGDClassifier": Entry(fr.SGDClassifier(**_DESCENT), "binary", tolerance=0.1, square=False),
     "HC3 summary": Entry(fr.LinearRegression(cov_type="HC3", **_COUNTS), values=_tests),
@@ -134,6 +141,7 @@ def rows_for(entry, n=400, p=4):
         "binary": lambda: (noisy > 0) * 1,
         "classes": lambda: np.digitize(noisy, [-1, 1]),
         "count": lambda: rng.poisson(np.exp(score / 3)),
+        "spread count": lambda: rng.poisson(rng.gamma(3, np.exp(score / 3))),
         "amount": lambda: rng.gamma(3, np.exp(score / 3)),
     }
     return X, targets[entry.target]()

@@ -15,15 +15,18 @@ from ._estimators.elastic_net import ElasticNet, Lasso, enet_path, lasso_path
 from ._estimators.elastic_net_cv import ElasticNetCV, LassoCV
 from ._estimators.evaluation import ClassifierEvaluation, Evaluation
 from ._estimators.features import PolynomialFeatures
-from ._estimators.glm import GammaRegressor, PoissonRegressor
+from ._estimators.glm import GLM, GLMCV
 from ._estimators.least_squares import LinearRegression, Ridge
 from ._estimators.logistic import LogisticRegression
 from ._estimators.logistic_cv import LogisticRegressionCV
 from ._estimators.moments import Moments
 from ._estimators.polynomial import PolynomialRegression
+from ._estimators.presets import GammaRegressor, PoissonRegressor, TweedieRegressor
 from ._estimators.ridge_cv import RidgeCV
+from ._estimators.robust import HuberRegressor, QuantileRegressor
 from ._estimators.sgd import SGDClassifier, SGDRegressor
 from ._inference.diagnostics import Diagnostics
+from ._inference.glm_diagnostics import GLMDiagnostics
 from ._inference.results import BootstrapSummary, GLMSummary, Interval, Summary, WaldTest
 from ._records import Status
 from .exceptions import (
@@ -35,9 +38,11 @@ from .exceptions import (
     UnseenLevelWarning,
 )
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 
 __all__ = [
+    "GLM",
+    "GLMCV",
     "BayesianRidge",
     "Bootstrap",
     "BootstrapSummary",
@@ -49,9 +54,11 @@ __all__ = [
     "Evaluation",
     "Fits",
     "FitsSummary",
+    "GLMDiagnostics",
     "GLMSummary",
     "GammaRegressor",
     "GridEdgeWarning",
+    "HuberRegressor",
     "Interval",
     "Lasso",
     "LassoCV",
@@ -63,6 +70,7 @@ __all__ = [
     "PoissonRegressor",
     "PolynomialFeatures",
     "PolynomialRegression",
+    "QuantileRegressor",
     "RankDeficiencyWarning",
     "Ridge",
     "RidgeCV",
@@ -72,6 +80,7 @@ __all__ = [
     "SingleFit",
     "Status",
     "Summary",
+    "TweedieRegressor",
     "UnseenLevelWarning",
     "WaldTest",
     "bootstrap",

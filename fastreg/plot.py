@@ -16,6 +16,7 @@ from ._data.arguments import Arguments
 from ._data.frames import as_frame
 from ._docstrings import documented
 from ._drawing import ACCENT, MAIN, axes_for, cloud, label, legend, panels, thinned
+from ._inference.glm_diagnostics import GLMDiagnostics
 from ._inference.results import term_names
 from ._typing import Array, Matrix, Names, Target
 lazy from ._drivers.fits import Fits
@@ -99,8 +100,8 @@ def fit(
         handles[f"{level:.0%} for the mean"] = ax.fill_between(
             grid, lower, upper, color=ACCENT, alpha=0.3, lw=0, zorder=3
         )
-        if model._fit.family is None:
-            band = model.predict_interval(rows, level)
+        if getattr(model._fit.family, "has_quantiles", model._fit.family is None):
+            band = model.predict_interval(rows, level, "prediction", **held)
             bounds = np.column_stack(
                 [_of_target(band.lower, target), _of_target(band.upper, target)]
             )
@@ -152,13 +153,16 @@ def residuals(
     sample_weight: ArrayLike | None = None,
     target: int = 0,
     ax: Sequence[Axes] | None = None,
+    offset: ArrayLike | None = None,
 ) -> Sequence[Axes]:
-    """Four checks on a least-squares fit, given its rows again. `ax` holds four axes.
+    """Four checks on a fit, given its rows again. `ax` holds four axes.
+
+    A generalised linear model shows its deviance residuals against its scores.
 
     Parameters
     ----------
     model : estimator
-        An unpenalised least-squares fit.
+        An unpenalised fit of least squares, or of a generalised linear model.
 
     Examples
     --------
@@ -167,14 +171,17 @@ def residuals(
     >>> y = [1.0, 3.1, 4.9, 7.0, 9.2, 10.8]
     >>> axes = fr.plot.residuals(fr.LinearRegression().fit(X, y), X, y)
     """
-    found = model.diagnostics(X, y, sample_weight)
-    fitted = _of_target(model.predict(X), target)
-    raw = _of_target(found.residuals, target)
+    found = model.diagnostics(X, y, sample_weight, **({} if offset is None else {"offset": offset}))
+    if isinstance(found, GLMDiagnostics):
+        fitted, raw, titles = found.scores, found.deviance_residuals, ("score", "deviance residual")
+    else:
+        fitted, raw = (_of_target(x, target) for x in (model.predict(X), found.residuals))
+        titles = "fitted", "residual"
     standard = _of_target(found.standardized, target)
     grid = panels(ax, 4, 2)
     for own, x, values, names in (
-        (grid[0], fitted, raw, ("fitted", "residual")),
-        (grid[2], fitted, np.sqrt(np.abs(standard)), ("fitted", "√|standardized residual|")),
+        (grid[0], fitted, raw, titles),
+        (grid[2], fitted, np.sqrt(np.abs(standard)), (titles[0], "√|standardized residual|")),
         (grid[3], found.leverage, standard, ("leverage", "standardized residual")),
     ):
         cloud(own, x, values, trend=own is not grid[3])
@@ -351,9 +358,11 @@ def cv(model: LinearModel, ax: Axes | None = None) -> Axes:
     """
     ax = axes_for(ax)
     name = next((x for x in ("C", "degree", "alpha") if hasattr(model, f"{x}s_")), None)
-    if name is None or (name != "C" and model.mse_path_ is None):
+    by_deviance = hasattr(model, "deviance_path_")
+    errors = model.deviance_path_ if by_deviance else getattr(model, "mse_path_", None)
+    if name is None or (name != "C" and errors is None):
         raise TypeError("This plot needs a fitted model that chose a value by cross-validation.")
-    errors = np.moveaxis(model.scores_, 0, -1) if name == "C" else model.mse_path_
+    errors = np.moveaxis(model.scores_, 0, -1) if name == "C" else np.asarray(errors)
     errors = errors.reshape(-1, *errors.shape[-2:])
     grids = np.broadcast_to(getattr(model, f"{name}s_"), errors.shape[:2])
     ratios = np.ravel(getattr(model, "l1_ratios_", getattr(model, "l1_ratio", 0)))
@@ -378,7 +387,8 @@ def cv(model: LinearModel, ax: Axes | None = None) -> Axes:
     ax.set_xscale("linear" if name == "degree" else "log")
     if name != "C" and np.nanmax(errors) > 30 * np.nanmin(errors.mean(axis=2)) > 0:
         ax.set_yscale("log")
-    return label(ax, name, model.scoring if name == "C" else "held-out mean squared error")
+    measure = "held-out mean deviance" if by_deviance else "held-out mean squared error"
+    return label(ax, name, model.scoring if name == "C" else measure)
 
 
 @documented()

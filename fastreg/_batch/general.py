@@ -8,6 +8,7 @@ import joblib
 import numpy as np
 
 from .._data.dataset import Dataset, NoRows
+from .._families import OutOfRange
 from .._inference.basis import Basis
 from .._inference.outcomes import Outcomes
 from .._inference.sandwich import Request
@@ -45,6 +46,9 @@ def fit_one(problem: Problem, errors: Request, run: Run, outputs: int) -> Result
         fit = narrow.solve(data, errors=errors)._replace(frequencies=errors.frequencies)
     except NoRows:
         return out
+    except OutOfRange:
+        out.status[:] = lanes.NOT_CONVERGED
+        return out
     known = narrow.identified(data.schema, fit)
     found = Results.blank(outputs, p=data.X.width)
     _report(narrow, data, fit, known, found)
@@ -52,6 +56,8 @@ def fit_one(problem: Problem, errors: Request, run: Run, outputs: int) -> Result
     out.estimates[:] = 0.0
     out.figures[:, figures] = found.figures
     out.general[:, general] = found.general
+    if fit.information and fit.information[0].statistic is not None:
+        out.statistics[:, 1 - problem.fit_intercept :] = fit.information[0].statistic
     if fewest == 1:
         out.errors[:] = np.nan
     out.extras[:, CLUSTERS] = fewest

@@ -11,13 +11,14 @@ import numpy as np
 
 from .._data.table import Table
 from .._families import Family, SquaredError
-from .._inference.information import EXACT, FLAT, PERFECT
+from .._families.links import IDENTITY
+from .._inference.identification import FLAT, PERFECT
+from .._inference.information import pearson_terms
 from .._kernels import gradient, lanes
 from .._kernels.likelihoods import maximise
-from .._kernels.losses import respond_to_rows
 from .._kernels.pack import LINE
-from .._solvers.glm.offsets import HARMLESS
-from .._solvers.glm.rows import LEAST_CURVATURE, with_weights
+from .._solvers.glm.plausible import HARMLESS
+from .._solvers.glm.rows import with_weights
 from .._typing import Array
 from .results import Results
 from .runs import Run
@@ -50,15 +51,12 @@ class _Responses(NamedTuple):
         return self.run.totals(values)
 
     def deviances(self, scores: Array) -> Array:
-        return self.totals(self.family.unit_deviance_of_scores(self.y, scores))
+        return self.totals(self.family.unit_deviance(self.y, scores))
 
-    def derivatives(self, scores: Array) -> tuple[Array, Array]:
+    def derivatives(self, scores: Array, expected: bool = False) -> tuple[Array, Array]:
         """The weighted slopes and curvatures."""
-        n = len(scores)
-        slopes, y, weights, curvature = np.zeros((4, 1, n + LINE))
-        slopes[0, :n], y[0, :n], weights[0, :n] = scores, self.y, self.weights
-        respond_to_rows(self.family.compiled, slopes, 0, n, y[0], weights[0], curvature)
-        return slopes[0, :n], curvature[0, :n]
+        family = self.family.with_expected_curvature() if expected else self.family
+        return family.at(scores, self.y, self.weights)[1:]
 
     def offsets(self) -> Array:
         offset = self.run.data.offset
@@ -131,8 +129,8 @@ def _null_models(
     levels = family.link.function(means)
     weights = run.totals(rows.weights)
     if run.data.offset is None and family.classifies:
-        both = means * family.unit_deviance_of_scores(np.ones(1), levels)
-        both += (1 - means) * family.unit_deviance_of_scores(np.zeros(1), levels)
+        both = means * family.unit_deviance(np.ones(1), levels)
+        both += (1 - means) * family.unit_deviance(np.zeros(1), levels)
         return levels, weights * both
     if run.data.offset is None:
         return levels, rows.deviances(run.repeated(levels))
@@ -142,7 +140,7 @@ def _null_models(
     model = model._replace(tol=min(model.tol, 1e-4), max_iter=_MOST_STEPS)
     out = Results.blank(run.size, p=0)
     extremes = (run.totals(offsets, extreme) for extreme in (np.minimum, np.maximum))
-    start = family.starting_offset(rows.totals(offsets) / weights, *extremes)  # type: ignore[arg-type]
+    start = family.starting_offset(rows.totals(offsets) / weights, *extremes)
     out.estimates[:, 0] = levels - start
     own = Setting.of(model, setting.errors, alone.data)
     _, scores = _newton(rows._replace(run=alone), own, which, False, out)
@@ -160,7 +158,7 @@ def fit_likelihoods(run: Run, setting: Setting, out: Results) -> None:
     rows = _Responses.of(run, family)
     out.sizes[:] = run.observations(run.data.weights)
     means = rows.totals(rows.y) / run.totals(rows.weights)
-    lack_a_class = (means == 0) | (family.classifies & (means > 1 - 1e-14))
+    lack_a_class = ~family.admits(means) & (out.sizes > 0)
     out.status[:] = lanes.DEFERRED
     out.status[lack_a_class & (model.fit_intercept or family.classifies)] = lanes.SEPARATED
     out.status[out.sizes == 0] = lanes.TOO_FEW_ROWS
@@ -172,7 +170,7 @@ def fit_likelihoods(run: Run, setting: Setting, out: Results) -> None:
     )
     which = which[(np.isfinite(null) & is_harmless)[which]]
     out.estimates[which, 0] = levels[which] * model.fit_intercept
-    is_plain = family.is_canonical and not (family.has_dispersion or setting.errors.is_robust)
+    is_plain = family.is_plain and not setting.errors.is_robust
     losses, scores = _newton(rows, setting, which, is_plain and not model.penalised, out)
     deviances = 2 * losses if family.classifies else rows.deviances(scores)
     if not model.penalised:
@@ -254,9 +252,8 @@ def _reweighted(
         old = scores[places]
         slopes, curvature = own.derivatives(old)
         mean = run.totals(curvature) / run.totals(own.weights)
-        change, _ = _step(
-            own, setting, slopes, np.maximum(curvature, LEAST_CURVATURE * abs(slopes))
-        )
+        least = rows.family.least_curvature * abs(slopes) * (rows.family.link is not IDENTITY)
+        change, _ = _step(own, setting, slopes, np.maximum(curvature, least))
         gain = -run.totals(slopes * change) / run.totals(own.weights, np.maximum)
         before = own.deviances(old)
         for _ in range(40):
@@ -265,7 +262,7 @@ def _reweighted(
                 break
             change *= run.repeated(np.where(is_worse, 0.25, 1.0))
         scores[places] = old + change
-        is_flat = rows.family.classifies & (mean < FLAT / 100)
+        is_flat = rows.family.models_probability & (mean < FLAT / 100)
         settled[which] = ((gain <= _SETTLED * mean) | is_flat) & ~is_worse
         which = which[~(settled[which] | is_worse)]
     return scores, settled
@@ -278,14 +275,11 @@ def _identify(
     run = rows.run
     family = rows.family
     X = run.data.X
-    slopes, curvature = rows.derivatives(scores)
-    if not (family.is_canonical or setting.errors.is_robust):
-        curvature = np.where(
-            rows.weights > 0, rows.weights * family.expected_curvature(scores), 0.0
-        )
+    slopes, curvature = rows.derivatives(scores, expected=not setting.errors.is_robust)
     mean = run.totals(curvature) / run.totals(rows.weights)
-    is_complete = family.classifies & (mean < FLAT)
-    is_flat = (curvature <= PERFECT * run.repeated(mean) * rows.weights) & (rows.weights > 0)
+    is_at_edge = family.is_at_edge(rows.y) & (rows.weights > 0)
+    is_complete = family.models_probability & (mean < FLAT) & (rows.totals(1.0 - is_at_edge) == 0)
+    is_flat = (curvature <= PERFECT * run.repeated(mean) * rows.weights) & is_at_edge
     is_separated = is_held = np.zeros(run.size, bool)
     if is_flat.any():
         informative = np.where(is_flat, 0.0, curvature)
@@ -302,8 +296,9 @@ def _identify(
         copies, setting.errors.frequencies
     ) - _rank(fits)
     if family.has_dispersion:
-        pearson = rows.totals(family.pearson_residuals(rows.y, family.link.inverse(scores)) ** 2)
-        is_exact = pearson <= EXACT * run.totals(rows.weights)
+        terms = pearson_terms(*rows.derivatives(scores, True), scores, family.link is IDENTITY)
+        pearson, rounding = map(run.totals, terms)
+        is_exact = pearson <= rounding
         out.figures[:, lanes.SIGMA] = sigma = np.sqrt(
             np.where(df > 0, pearson * ~is_exact / df, np.nan)
         )

@@ -20,9 +20,10 @@ class Results(NamedTuple):
     figures: Array
     sizes: Array
     status: Array
-    # These two are zeros, and so untouched memory, for most fits.
+    # These are zeros, and so untouched memory, for most fits.
     general: Array  # as in `lanes`
     extras: Array  # the fewest clusters in any way, and what cross-validation chose
+    statistics: Array  # for each term, any test by a likelihood ratio
 
     @classmethod
     def empty(cls, *shape: int, p: int) -> Results:
@@ -35,6 +36,7 @@ class Results(NamedTuple):
             np.full(shape, DEFERRED, np.int8),
             np.zeros((*shape, 2 * p + 2)),
             np.zeros((*shape, len(EXTRAS))),
+            np.zeros((*shape, p + 1)),
         )
 
     @classmethod
@@ -73,6 +75,8 @@ class Results(NamedTuple):
         self.general[places[troubled]] = own.general[troubled]
         if own.extras.any():
             self.extras[places] = own.extras
+        if own.statistics.any():
+            self.statistics[places] = own.statistics
 
     @contextlib.contextmanager
     def filling(self, places: slice | Array) -> Iterator[Results]:

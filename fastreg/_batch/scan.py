@@ -143,7 +143,7 @@ class _Likelihood(NamedTuple):
         losses = np.empty(length)
         work = np.zeros((4, predict.STRIDE))
         likelihood_scan.row_losses(family.compiled, levels, given[2], work, losses)
-        least = losses - family.unit_deviance_of_scores(given[2], levels) / 2
+        least = losses - family.unit_deviance(given[2], levels) / 2
         origin = basis.root[:, 0].copy() if basis.fit_intercept else np.zeros(basis.rank)
         curvature = fit.information[0].sums.total_weight
         intercept = float(fit.predictor.intercept[0])
@@ -180,11 +180,13 @@ class Scan(NamedTuple):
         """Unpenalised fits with classical errors take a shortcut."""
         problem, errors = scheduler[:2]
         model = problem.kernel_settings()
-        scanner = cls(scheduler, data.addressable(), schema, gap)
+        scanner = cls(
+            scheduler._replace(problem=problem.for_scan()), data.addressable(), schema, gap
+        )
         if not model or model.penalised or model.positive or errors.is_robust:
             return scanner
         family = model.responses and model.responses.family
-        is_plain = not family or (family.is_canonical and not family.has_dispersion)
+        is_plain = not family or family.is_plain
         if not is_plain or not 0 < data.X.width + model.fit_intercept < MOST_COLUMNS:
             return scanner
         fit = problem.solve(data, errors=errors)._replace(frequencies=errors.frequencies)
@@ -245,4 +247,5 @@ class Scan(NamedTuple):
         scheduler.fit(Batch(data, spans_of(np.full(G.width, n))), out)
         d = out.d
         figures = out.figures[0][:, [0, d - 1, d, 2 * d - 1, *lanes.MEASURES]]
-        return out.part(0)._replace(figures=figures, general=np.zeros((G.width, 4)))
+        own = {"general": np.zeros((G.width, 4)), "statistics": out.statistics[0][:, [0, d - 1]]}
+        return out.part(0)._replace(figures=figures, **own)

@@ -11,7 +11,9 @@ from .._typing import Array
 from ..exceptions import caller_level
 from .columns import listing
 from .dataset import Dataset
+from .frames import as_frame
 from .labels import LabelColumns, places_among
+from .series import LEVELLED, typed
 from .sparse import require_sound
 from .table import Table
 
@@ -22,6 +24,27 @@ def warn_of_column() -> None:
         DataConversionWarning,
         stacklevel=caller_level(),
     )
+
+
+def holds_labels(y: Any) -> bool:
+    """Whether y is one column of text or categories."""
+    framed = None if isinstance(y, np.ndarray | list | tuple) else as_frame(y, "y")
+    if framed is not None:
+        return framed[0].shape[1] == 1 and typed(framed[0][:, 0]).kind in LEVELLED
+    values = np.array(y, object) if isinstance(y, list | tuple) else np.asarray(y)
+    return values.dtype.kind in "US" or (
+        values.dtype == object and any(isinstance(x, str) for x in values.flat)
+    )
+
+
+def as_successes(data: Dataset, outcomes: list[Any]) -> Dataset:
+    """For a y of classes: one where it is the second of two `outcomes`, and otherwise zero."""
+    schema = data.schema._replace(declared=outcomes)
+
+    def change(part: Dataset) -> Dataset:
+        return renumbered(part, np.array(outcomes, object)).replaced(classes=None, schema=schema)
+
+    return data.map(change).replaced(classes=None, schema=schema)
 
 
 def split_labels(y: Any, threads: int = 1) -> tuple[Any, LabelColumns | None]:

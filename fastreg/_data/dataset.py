@@ -28,6 +28,7 @@ class Schema(NamedTuple):
     declared: list[Any] | None = None  # the classes, if y gives them an order
     cells: list[Cells] | None = None  # the weights of the levels; formats 1 to 3 had none
     offset_columns: Any = None  # its name or names, if the fit's offset was in its frame
+    repeats_y: bool = False  # whether the user's one y stands for each of these columns
 
 
 class Gaps(NamedTuple):
@@ -174,6 +175,16 @@ class Dataset:
         weights = np.ones(self.X.n_rows) if self.weights is None else self.weights.copy()
         weights[rows] = 0.0
         return self.reweighted(weights)
+
+    def with_repeated_y(self, columns: Columns) -> Dataset:
+        """With the one column of y once for each of `columns`."""
+        schema = self.schema._replace(y=columns, repeats_y=True)
+
+        def repeat(part: Dataset) -> Dataset:
+            y = Table([*part.y.parts] * columns.width, part.y.n_rows)
+            return part.replaced(y=y, schema=schema)
+
+        return self.map(repeat, k=columns.width).replaced(schema=schema)
 
     def ones(self) -> Array:
         return np.ndarray((self.X.n_rows, 1), buffer=_ONE, strides=(0, 8))

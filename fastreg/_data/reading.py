@@ -11,7 +11,7 @@ from .._machine import by_pieces
 from .._typing import Array
 from .arguments import Arguments, listed
 from .cells import have_all_levels, tally
-from .classes import split_labels, with_classes
+from .classes import holds_labels, split_labels, with_classes
 from .columns import Columns
 from .dataset import Dataset, Gaps, Schema, count_weighted
 from .encoding import Encoder
@@ -73,7 +73,8 @@ def _read_roles(
     if y is None:
         raise ValueError(f"{recipe.owner} requires y to be passed, but the target y is None.")
     features, x_columns = read_input(X, "X", like_x, recipe, encoder)
-    y, labels = split_labels(y, recipe.threads) if recipe.classifies else (y, None)
+    classifies = recipe.classifies or (recipe.takes_labels and holds_labels(y))
+    y, labels = split_labels(y, recipe.threads) if classifies else (y, None)
     targets, y_columns = read_input(y, "y", None if labels else like_y, Recipe(recipe.owner))
     n = features.n_rows
     _require_length(targets, "y", n)
@@ -100,7 +101,7 @@ def _read_roles(
         data = _with_clusters(
             data, LabelColumns(given.clusters, "clusters", n, data.threads), recipe.missing
         )
-    return with_classes(data, labels, recipe.class_weight) if recipe.classifies else data
+    return with_classes(data, labels, recipe.class_weight) if classifies else data
 
 
 def _complete(data: Dataset, argument: str, table: Table, columns: Columns) -> Dataset:
@@ -166,8 +167,12 @@ def for_new_rows(given: Arguments, schema: Schema) -> Arguments:
 def read_scored_rows(given: Arguments, schema: Schema, recipe: Recipe, scores: int) -> Dataset:
     """New rows with their y. Those that would be predicted as NaN do not count."""
     given = for_new_rows(given, schema)
-    data = read_dataset(given, recipe._replace(cells=schema.cells), schema)
-    require_offsets(data.n_offsets, scores, given.offset)
+    like = schema.x, None if schema.repeats_y else schema.y
+    data = read_dataset(given, recipe._replace(cells=schema.cells), like)
+    require_offsets(data.n_offsets, 1 if schema.repeats_y else scores, given.offset)
+    if schema.repeats_y:
+        Columns(1).positions_in(data.schema.y, "y", recipe.owner)
+        data = data.with_repeated_y(schema.y)
     if recipe.unseen == "average":
         warn_of_unseen(data.X, data.weights)
     elif len(data.X.unseen_rows):
@@ -198,7 +203,7 @@ def read_design(
     if found is None:
         return table, None
     given.require_same_order()
-    require_offsets(found[0].width, scores, given.offset)
+    require_offsets(found[0].width, 1 if schema.repeats_y else scores, given.offset)
     require_finite(found[0], "offset", found[1], recipe.threads, None, recipe.missing == "drop")
     return table, found[0].read(0, table.n_rows)[0].T
 

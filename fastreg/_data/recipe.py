@@ -29,6 +29,7 @@ class Recipe(NamedTuple):
     intercept: bool = True
     takes_offset: bool = False
     classifies: bool = False  # whether y holds labels
+    takes_labels: bool = False  # whether it may, if it holds no numbers
     class_weight: Any = None
     whole_y: bool = True  # or else a missing target drops no row, and each is taken on its own
     is_open: bool = False  # whether other chunks may bring more levels; see `terms`

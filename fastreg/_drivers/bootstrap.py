@@ -17,7 +17,6 @@ from .._data.numbering import Labels
 from .._docstrings import documented
 from .._estimators.base import LinearModel
 from .._inference import arguments
-from .._inference.outcomes import Outcomes
 from .._inference.results import term_names
 from .._inference.sandwich import require_clusters
 from .._inference.summary import named, title
@@ -59,8 +58,8 @@ def bootstrap(
         How many to draw.
     method : {"pairs", "residual", "wild"}
         "pairs" draws whole rows. The others keep X, and add to the fitted values either residuals
-        drawn from all rows, or each row's own with a random sign. A logistic, Poisson or Gamma
-        model takes only "pairs", and may have an `offset`.
+        drawn from all rows, or each row's own with a random sign. A classifier, a GLM, a
+        quantile or a robust model takes only "pairs", and may have an `offset`.
     clusters : array of shape (rows,), or a column's name
         Labels of any type. Whole clusters are then drawn, or share a sign.
 
@@ -134,15 +133,14 @@ def bootstrap(
         noise = _chunked_noise(data, full.predictor, copies is not None, size, noise_seed)
     else:
         noise = _new_noise(residuals, None if responses else copies, size, noise_seed)
-    outcomes = responses and Outcomes.of(
-        responses.coupling, responses.classes, data.schema.declared, problem.is_penalised
-    )
+    responses = responses and responses._replace(family=full.family or responses.family)
+    outcomes = responses and responses.outcomes(data.schema, problem.is_penalised)
     details = [outcomes.description, drawn] if outcomes else [drawn]
     return Bootstrap(
         status=status.astype(np.int8),
         _title=title(f"Bootstrap of {type(model).__name__}", n, data.dropped, *details),
         _schema=data.schema._replace(y=replace(data.schema.y, flat=True))
-        if responses and responses.width == 1
+        if responses and responses.width == 1 and not data.schema.repeats_y
         else data.schema,
         _family=responses and responses.family,
         _fit_intercept=problem.fit_intercept,

@@ -108,6 +108,7 @@ class Fits(Printed):
     _unseen: str
     _n_jobs: int | None
     _deficient: Deficient | None
+    _statistics: Array | None = None  # from likelihood ratios, with the intercept's first
     _categories: list[list[str] | None] = field(default_factory=list)  # as in `Index`
     # Of windows.
     _named: dict[str, Any] = field(default_factory=dict)  # the columns of groups and times
@@ -151,6 +152,7 @@ class Fits(Printed):
             keys=None,
             _kind="column" if self._kind == "column" else "fit",
             _df=np.broadcast_to(self._df, self.n.shape)[own].copy(),
+            _statistics=None if self._statistics is None else self._statistics[own].copy(),
             _index=[level[own].copy() for level in self._labels().levels],
             _index_names=self._labels().names,
             _cells=cells,
@@ -227,10 +229,16 @@ class Fits(Printed):
             check_choice(adjust, "adjust", "fdr", "bonferroni")
         estimate = self._of_terms(self.intercept, self.coef)
         stderr = self._of_terms(self.intercept_stderr, self.stderr)
+        statistic = None
+        if self._statistics is not None:
+            is_tested = (stderr > 0) & (self.status != Status.NOT_CONVERGED)[..., None]
+            statistic = np.where(
+                is_tested, self._statistics[..., 1 - self._fit_intercept :], np.nan
+            )
         return FitsSummary(
             title=self._heading() + f", p-values adjusted by {adjust}" * bool(adjust),
             terms=self.terms,
-            **tested(estimate, stderr, self._df, level, adjust),
+            **tested(estimate, stderr, self._df, level, adjust, statistic),
             level=level,
             adjust=adjust,
             _index=tuple(self._rows()),

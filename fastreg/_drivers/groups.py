@@ -126,7 +126,7 @@ def _shuffled(job: Job) -> tuple[Results, list[Array], list[Any]]:
     """Dask brings each group's rows together."""
     data = job.data
     assert isinstance(data, Chunked) and isinstance(data.source, Partitions)
-    read = data.read
+    read = data.piece_reader()
     width = data.X.width + data.y.width + data.n_offsets
 
     def split(chunk: Chunk, count: int) -> list[tuple[int, Parcel]]:

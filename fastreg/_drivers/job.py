@@ -211,6 +211,7 @@ class Job:
             _coupling=responses.coupling if responses else "single",
             _fit_intercept=self.problem.fit_intercept,
             _df=df,
+            _statistics=out.statistics if self.problem.tests_by_ratio(self.errors) else None,
             _index=index.levels,
             _index_names=index.names,
             _categories=list(index.categories),

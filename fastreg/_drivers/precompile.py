@@ -22,7 +22,16 @@ from .._estimators.logistic import LogisticRegression
 from .._estimators.polynomial import PolynomialRegression
 from .._estimators.ridge_cv import RidgeCV
 from .._estimators.sgd import SGDRegressor
-from .._families import Gamma, Huber, Poisson
+from .._families import (
+    Binomial,
+    Gamma,
+    Gaussian,
+    Huber,
+    NegativeBinomial,
+    Poisson,
+    TiltedHuber,
+    Tweedie,
+)
 from .._kernels import clusters, text
 from .._kernels.pack import reader
 from .._resampling.draws import Draws
@@ -35,16 +44,24 @@ from .groups import fit_groups
 from .rolling import fit_rolling
 from .scan import fit_scan
 
+_USUAL_FAMILIES = (
+    *(Binomial(link_name=name) for name in ("logit", "probit", "cloglog")),
+    Gaussian(link_name="identity"),
+    NegativeBinomial(theta=1.0),
+    Tweedie(power=1.5),
+)
+
 
 def precompile() -> None:
     """Compile every kernel into the disk cache, so that no later call waits for the compiler.
 
     It takes about a minute, or a second if the cache is full. The cache serves one type of CPU.
+    A `GLM` with an unusual link still compiles that, in a quarter of a second.
     """
     for dtype in "?bhiqBHIQfd":
         reader(np.dtype(dtype), False)
-    for family in (Gamma(), Huber(), Poisson()):
-        family.code()
+    for family in (Gamma(), Huber(), Poisson(), TiltedHuber(1.0), *_USUAL_FAMILIES):
+        _ = family.compiled
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         _fit_everything()

@@ -9,8 +9,8 @@ from scipy import special
 
 from .._batch.timeline import Timeline
 from .._data.arguments import Arguments, is_reordered, listed
-from .._data.classes import split_labels
-from .._data.columns import listing
+from .._data.classes import holds_labels, split_labels
+from .._data.columns import Columns, listing
 from .._data.encoding import Encoder
 from .._data.finite import require_finite
 from .._data.formulas import sides
@@ -148,25 +148,28 @@ class NewRows(NamedTuple):
             y = sides.response(like.formula, Encoder(self.given.X, recipe, like), y)
         if y is None:
             raise ValueError("residuals requires y to be passed, but the target y is None.")
-        y, labels = (y, None) if fits.classes is None else split_labels(y)
-        table, columns = read_input(
-            y, "y", None if labels else fits._schema.y, Recipe("this result")
-        )
+        schema = fits._schema
+        classes = fits.classes
+        if classes is None and schema.declared and holds_labels(y):  # of a binomial model
+            classes = np.array(schema.declared, object)
+        y, labels = (y, None) if classes is None else split_labels(y)
+        like_y = Columns(1) if schema.repeats_y else schema.y
+        table, columns = read_input(y, "y", None if labels else like_y, Recipe("this result"))
         if table.n_rows != len(self.which):
             raise ValueError(f"X has {len(self.which):,} rows but y has {table.n_rows:,}.")
         require_finite(table, "y", columns, 1, allow_missing=fits._missing == "drop")
         values = table.read(0, table.n_rows)[0].T
-        if labels is None or fits.classes is None:
+        if labels is None or classes is None:
             return values
         kept = np.flatnonzero(values[:, 0] == 0)
         found, codes = labels.distinct(0, kept)
-        if len(strays := found[(places := places_among(found, fits.classes)) < 0]):
+        if len(strays := found[(places := places_among(found, classes)) < 0]):
             raise ValueError(
                 f"y holds {listing(list(map(repr, strays.tolist())))}: no fitted class."
             )
-        indicators = np.full((len(values), len(fits.classes)), np.nan)
-        indicators[kept] = places[codes, None] == np.arange(len(fits.classes))
-        return indicators[:, fits._coupling == "binary" :]
+        indicators = np.full((len(values), len(classes)), np.nan)
+        indicators[kept] = places[codes, None] == np.arange(len(classes))
+        return indicators[:, fits._coupling in ("binary", "single") :]
 
     def shaped(self, values: Array, X: Any) -> Any:
         """As X came."""

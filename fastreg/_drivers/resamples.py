@@ -205,8 +205,8 @@ class Bootstrap(Printed):
     ) -> Interval:
         """Percentile bands for a new observation at each row, or with `kind="mean"` for its mean.
 
-        A resample is left out for the rows that use a coefficient which it has lost. A logistic,
-        Poisson or Gamma model has only bands for the mean: the probabilities of `predict_proba`.
+        A resample is left out for the rows that use a coefficient which it has lost. A model
+        that takes only "pairs" has only bands for the mean: for a classifier, the probabilities.
 
         Parameters
         ----------

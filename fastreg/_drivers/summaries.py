@@ -84,12 +84,21 @@ def _false_discovery_rates(pvalues: Array) -> Array:
 
 
 def tested(
-    estimate: Array, stderr: Array, df: Any, level: float, adjust: str | None
+    estimate: Array,
+    stderr: Array,
+    df: Any,
+    level: float,
+    adjust: str | None,
+    statistic: Array | None,
 ) -> dict[str, Array]:
-    """The fields of a summary. Terms are the last axis, which `df` lacks."""
+    """The fields of a summary. Terms are the last axis, which `df` lacks.
+
+    Without a `statistic` the tests are Wald's.
+    """
     df = np.broadcast_to(df, estimate.shape[:-1])
     with np.errstate(all="ignore"):
-        statistic = estimate / np.where(stderr > 0, stderr, np.nan)
+        if statistic is None:
+            statistic = estimate / np.where(stderr > 0, stderr, np.nan)
         pvalue = 2 * special.stdtr(df[..., None], -np.abs(statistic))
         by_term = pvalue.reshape(-1, pvalue.shape[-1])
         tests = np.count_nonzero(by_term >= 0, axis=0).clip(1) if adjust == "bonferroni" else 1

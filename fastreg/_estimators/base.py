@@ -178,6 +178,11 @@ class LinearModel(BaseEstimator):
         raise NotImplementedError
 
     def _read_problem(self, given: Arguments) -> tuple[Dataset, Problem]:
+        if isinstance(given.X, Source) and self._needs_all_rows:
+            raise ValueError(
+                f"{self._needs_all_rows} needs all rows in memory, so it takes no streams or Dask "
+                "collections. Load the columns that it uses, or a sample of the rows."
+            )
         data = self._read(given)
         data.require_rows()
         warn_of_quality(data)
@@ -243,6 +248,11 @@ class LinearModel(BaseEstimator):
         roles = {"y": y, "sample_weight": sample_weight, "offset": offset, "clusters": clusters}
         roles = {role: names for role, names in roles.items() if names is not None}
         return self.fit(open_stream(chunks, Selection(roles, columns, self.formula), verbose))
+
+    @property
+    def _needs_all_rows(self) -> str | None:
+        """What keeps a fit from taking its rows in chunks."""
+        return None
 
     def _repeats(self, clustered: bool) -> str | None:
         """What makes a fit take more than one pass over chunks, as the start of a sentence."""

@@ -11,6 +11,7 @@ from .._docstrings import documented
 from .._inference.results import by_target, target_names
 from .._records import Grid, Printed, number, public
 from .._solvers.predict import ErrorSums, pooled
+from .._typing import Array
 
 _MEASURES = ("mse", "rmse", "mae", "r2", "ss_total", "ss_model", "ss_resid")
 _SHOWN_TARGETS = 8
@@ -32,6 +33,9 @@ class Evaluation(Printed):
         The squares of y, and of the predictions, about the mean of y.
     ss_resid : float, or ndarray of shape (targets,)
         The squared errors.
+    deviance, mean_deviance : float, ndarray or None
+        For a generalised linear model: the weighted sum, and the weighted mean. For a quantile
+        they are twice the pinball loss.
 
     Examples
     --------
@@ -51,9 +55,17 @@ class Evaluation(Printed):
     ss_resid: Any
     n: int
     targets: list[str]
+    deviance: Any = None
+    mean_deviance: Any = None
+
+    @property
+    def _names(self) -> tuple[str, ...]:
+        return _MEASURES + ("deviance", "mean_deviance") * (self.deviance is not None)
 
     @classmethod
-    def _of(cls, parts: list[tuple[ErrorSums, int]], schema: Schema) -> Evaluation:
+    def _of(
+        cls, parts: list[tuple[ErrorSums, int]], schema: Schema, deviance: Array | None = None
+    ) -> Evaluation:
         """From the sums and the count of each part of the rows."""
         sums = pooled([part[0] for part in parts])
         n = sum(part[1] for part in parts)
@@ -71,17 +83,20 @@ class Evaluation(Printed):
                 ),
             ]
         values = by_target(schema, **dict(zip(_MEASURES, measures, strict=True)))
+        if deviance is not None:
+            mean = deviance / sums.weight / sums.weight_unit
+            values |= by_target(schema, deviance=deviance, mean_deviance=mean)
         return cls(**values, n=n, targets=target_names(schema))
 
     def to_frame(self) -> Any:
         """A pandas frame with one row for each target."""
-        columns = {name: np.atleast_1d(getattr(self, name)) for name in _MEASURES}
+        columns = {name: np.atleast_1d(getattr(self, name)) for name in self._names}
         return pd.DataFrame(columns, index=pd.Index(self.targets, name="target"))
 
     def _parts(self) -> list[str | Grid]:
         more = ["..."] if len(self.targets) > _SHOWN_TARGETS else []
         rows = [[f"n = {self.n:,}", *self.targets[:_SHOWN_TARGETS], *more]]
-        for name in _MEASURES:
+        for name in self._names:
             values = np.atleast_1d(getattr(self, name))[:_SHOWN_TARGETS]
             rows.append([name, *map(number, values), *more])
         return [Grid(rows)]

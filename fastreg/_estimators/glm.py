@@ -1,58 +1,133 @@
-"""`PoissonRegressor` and `GammaRegressor`."""
+"""`GLM` and `GLMCV`."""
 
-from typing import Any, NamedTuple, Self
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.base import RegressorMixin
 
 from .._data.arguments import Arguments
-from .._data.dataset import Dataset, Schema
-from .._data.reading import require_offsets
-from .._data.table import Table
+from .._data.dataset import Dataset
 from .._docstrings import documented
-from .._families import Gamma, Poisson, PowerVariance
-from .._inference.outcomes import Outcomes
-from .._machine import by_pieces
+from .._families import (
+    Binomial,
+    ExponentialFamily,
+    Gamma,
+    Gaussian,
+    NegativeBinomial,
+    Poisson,
+    tweedie,
+)
+from .._problems.firth import FirthLikelihood
+from .._problems.glm_cv import Deviance, TunedGLM
 from .._problems.likelihood import Likelihood
 from .._problems.problem import Problem
-from .._problems.responses import Responses
+from .._problems.theta import ThetaLikelihood
 from .._records import public
-from .._solvers.predict import ErrorSums, Predictor, error_sums
-from .._typing import Array, LabelsLike, Matrix, Target
-from .evaluation import Evaluation
-from .inference import InferenceModel
-from .parameters import CovType, Missing, UnseenLevels, WeightType
-from .partitioned import by_partition, lazily
+from .._typing import CV, LabelsLike, Matrix, Strengths, Target
+from .generalised import GeneralisedModel
+from .parameters import CovType, FamilyName, LinkName, Missing, UnseenLevels, WeightType
+from .selection import fold_count, read_folding
+
+_USUAL_LINKS = {"gaussian": "identity", "binomial": "logit"}
+_USUAL_POWER = 1.5
 
 
-class _Deviances(NamedTuple):
-    """Of some rows, as weighted means."""
+def _family_of(model: GLM | GLMCV) -> ExponentialFamily:
+    name = model.family
+    for parameter, owner in (("power", "tweedie"), ("theta", "negative_binomial")):
+        if getattr(model, parameter) is not None and name != owner:
+            raise ValueError(f'{parameter} is for family="{owner}", not {name!r}. Leave it out.')
+    link = _USUAL_LINKS.get(name, "log") if model.link in (None, "auto") else str(model.link)
+    if name == "tweedie":
+        return tweedie(float(_USUAL_POWER if model.power is None else model.power), link)
+    if name == "negative_binomial":
+        return NegativeBinomial(link_name=link, theta=float(model.theta or 1.0))
+    kinds = {"gaussian": Gaussian, "binomial": Binomial, "poisson": Poisson, "gamma": Gamma}
+    if name not in kinds:
+        raise ValueError(f"There is no family {name!r}.")
+    return kinds[name](link_name=link)
 
-    weight: Any
-    own: Any
-    null: Any
-    rate: Any  # the null model's mean at an offset of zero
-    precision: Any  # of that rate
+
+def _kind_of(model: GLM | GLMCV) -> type[Likelihood]:
+    is_open = model.family == "negative_binomial" and model.theta is None
+    return ThetaLikelihood if is_open else Likelihood
+
+
+def _theta_of(model: GLM | GLMCV) -> float:
+    model._require_fitted()
+    if "theta" not in (parameters := model._fitted_family.parameters):
+        raise AttributeError("Only a negative binomial model has theta_.")
+    return parameters["theta"]
 
 
 @documented()
-class _LogLinkRegressor(RegressorMixin, InferenceModel):
-    _unpenalised = "alpha=0"
-    alpha: float
-    l1_ratio: float
-    standardize: bool
-    tol: float
-    max_iter: int
-    _takes_offset = True
-    _takes_one_target = True
-    _family: PowerVariance
+@public
+class GLM(GeneralisedModel):
+    """A generalised linear model, by default without a penalty. It predicts the mean of y.
+
+    It minimises half the weighted mean deviance plus the penalty of `ElasticNet`.
+
+    Parameters
+    ----------
+    family : {"gaussian", "binomial", "poisson", "gamma", "tweedie", "negative_binomial"}
+        A binomial y holds two labels, or shares with the trials as `sample_weight`.
+    link : {"identity", "log", "logit", "probit", "cloglog"}
+        The default is the identity for "gaussian", the logit for "binomial", and otherwise the log.
+    power : float
+        For "tweedie": the variance goes as this power of the mean. The default is 1.5.
+    theta : float
+        For "negative_binomial": the variance is mean + mean**2 / theta. By default it is estimated.
+    alpha : float
+        The strength of the penalty. `summary` gives errors if it is 0.
+    dispersion : {"auto", "pearson"}
+        "pearson" scales the errors of binomial and count models by the estimated dispersion, as
+        those of the other families always are.
+    firth : bool
+        For "binomial" with the logit: whether to add Firth's penalty, which keeps estimates finite
+        under separation. Intervals and p-values then come from the profile likelihood.
+    tol : float
+        The last step changes the vector of all rows' scores by at most about this length. Under the
+        identity link it counts in deviations of y.
+    max_iter : int
+        The most Newton steps.
+
+    Attributes
+    ----------
+    theta_ : float
+        For "negative_binomial": the estimate, or the value that was given.
+    n_iter_ : int
+        The Newton steps.
+
+    Examples
+    --------
+    >>> import fastreg as fr
+    >>> X = [[1], [2], [3], [4]]
+    >>> model = fr.GLM("binomial").fit(X, [0.1, 0.3, 0.6, 0.9], sample_weight=[10] * 4)
+    >>> model.summary().estimate.round(3)
+    array([-3.718,  1.424])
+    """
+
+    family: str
+    link: str | None
+    power: float | None
+    theta: float | None
+    dispersion: str
+    firth: bool
+    theta_ = property(_theta_of)
 
     def __init__(
         self,
+        family: FamilyName = "gaussian",
         *,
-        alpha: float = 1.0,
+        link: LinkName | None = None,
+        power: float | None = None,
+        theta: float | None = None,
+        alpha: float = 0.0,
         l1_ratio: float = 0.0,
+        dispersion: Literal["auto", "pearson"] = "auto",
+        firth: bool = False,
         fit_intercept: bool = True,
         standardize: bool = False,
         tol: float = 1e-4,
@@ -68,193 +143,130 @@ class _LogLinkRegressor(RegressorMixin, InferenceModel):
     ) -> None:
         self._keep(locals())
 
+    @property
+    def _family(self) -> ExponentialFamily:
+        family = _family_of(self)
+        return replace(family, quasi=True) if self.dispersion == "pearson" else family
+
+    @property
+    def _needs_all_rows(self) -> str | None:
+        return "firth=True" if self.firth else None
+
+    def _pose(self, data: Dataset, given: Arguments) -> tuple[Dataset, Problem]:
+        if not self.firth:
+            data, _ = super()._pose(data, given)
+            return data, self._likelihood(_kind_of(self), self.alpha, self.l1_ratio)
+        if self._family != Binomial() or np.any(self.alpha):
+            raise ValueError(
+                'firth=True is for family="binomial" with the logit link, no other penalty and '
+                'dispersion="auto".'
+            )
+        self._check(data, needs_mean=False)
+        wanted = "tests" if given.for_many else "intervals"
+        return data, self._likelihood(FirthLikelihood, 0.0, 0.0, wanted=wanted)
+
+
+@documented(like=GLM)
+@public
+class GLMCV(GeneralisedModel):
+    """`GLM` with alpha, and optionally `l1_ratio`, chosen by the deviance of held-out rows.
+
+    Parameters
+    ----------
+    alphas : int or array
+        The values to try, or how many. Unless they are given they suit the scale of the data, and
+        are extended while the first or last is the best.
+    l1_ratio : float or list of float
+        The share of the penalty that is L1, or several to compare.
+    cv : int, splitter or iterable of (train, test)
+        The default is 5 consecutive folds, or stratified ones for a y of only 0 and 1.
+    rule : {"min", "1se"}
+        Take the best alpha, or the largest within a standard error of it.
+
+    Attributes
+    ----------
+    alpha_, l1_ratio_ : float
+        The chosen value.
+    alphas_ : ndarray of shape (count,)
+        The values that were tried, decreasing.
+    l1_ratios_ : ndarray of shape (ratios,)
+        The ratios that were tried.
+    deviance_path_ : ndarray of shape (count, folds), or (ratios, count, folds)
+        The held-out mean deviances; NaN where one ratio's grid did not grow as far as another's.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fastreg as fr
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(500, 3))
+    >>> y = rng.poisson(np.exp(X[:, 0]))
+    >>> fr.GLMCV("poisson", l1_ratio=1, rule="1se").fit(X, y).coef_.round(1)
+    array([0.9, 0. , 0. ])
+    """
+
+    family: str
+    link: str | None
+    power: float | None
+    theta: float | None
+    alphas: Any
+    cv: Any
+    rule: str
+    theta_ = property(_theta_of)
+    _family = property(_family_of)
+    _unpenalised = "GLM, whose alpha is 0"
+
+    def __init__(
+        self,
+        family: FamilyName = "gaussian",
+        *,
+        link: LinkName | None = None,
+        power: float | None = None,
+        theta: float | None = None,
+        alphas: Strengths | None = None,
+        l1_ratio: float | Sequence[float] = 0.0,
+        cv: CV | None = None,
+        rule: Literal["min", "1se"] = "min",
+        fit_intercept: bool = True,
+        standardize: bool = False,
+        tol: float = 1e-4,
+        max_iter: int = 1000,
+        formula: str | None = None,
+        missing: Missing = "raise",
+        unseen: UnseenLevels = "average",
+        n_jobs: int | None = None,
+    ) -> None:
+        self._keep(locals())
+
     def fit(
         self,
         X: Matrix,
         y: Target | None = None,
         sample_weight: ArrayLike | None = None,
         offset: ArrayLike | None = None,
-        clusters: LabelsLike | None = None,
+        groups: LabelsLike | None = None,
     ) -> Self:
-        """Fit the log of the mean of y. `offset` is added to it: pass the log of an exposure."""
-        return self._fit_to(Arguments(X, y, sample_weight, offset, clusters))
+        """Choose the penalty, then fit all rows."""
+        return self._fit_to(Arguments(X, y, sample_weight, offset, groups=groups))
 
-    def _read(self, given: Arguments, like: Schema | None = None, **changes: Any) -> Dataset:
-        data = super()._read(given, like, **changes)
-        if self._reads_chunks and data.count:  # a first pass finds a fault before any step
-            _checked_range(data, self._family, type(self).__name__)
-        return data
+    def _first_pass_folds(self) -> int:
+        fold_count(self.cv)
+        return 0
 
     def _pose(self, data: Dataset, given: Arguments) -> tuple[Dataset, Problem]:
-        data.require_rows()
-        require_offsets(data.n_offsets, 1)
-        if not self._has_events(data) and self._has_intercept:
-            raise ValueError("y is zero in every row, so the log of its mean has no estimate.")
-        if np.ndim(self.alpha) or np.ndim(self.l1_ratio):
-            raise ValueError("alpha and l1_ratio must each be one number.")
-        return data, Likelihood(
-            fit_intercept=self._has_intercept,
-            responses=Responses(self._family),
-            alpha=float(self.alpha),
-            l1_ratio=float(self.l1_ratio),
-            standardize=bool(self.standardize),
-            tol=float(self.tol),
-            max_iter=int(self.max_iter),
-        )
-
-    def _repeats(self, clustered: bool) -> str | None:
-        return f"{type(self).__name__} takes"
-
-    def _outcomes(self) -> Outcomes:
-        return Outcomes.of("single", np.empty(0), None, False)
-
-    def _has_events(self, data: Dataset) -> bool:
-        model = self._family, type(self).__name__
-
-        def count(part: Dataset) -> int:
-            return int(_checked_range(part, *model).any())
-
-        return bool(data.first(count) or data.fold(count))
-
-    @lazily
-    def predict(self, X: Matrix, offset: ArrayLike | None = None) -> Array:
-        """The mean of y. After a fit with an `offset` pass one; 0 gives rates."""
-        return self._family.link.inverse(self._scores(X, offset)[:, 0])
-
-    def _means(self, data: Dataset) -> Array:
-        return self._family.link.inverse(self._kept_scores(data)[:, 0])
-
-    def _error_sums(self, data: Dataset) -> tuple[ErrorSums, int]:
-        column = np.zeros((data.X.n_rows, 1))
-        zero = np.zeros(1)
-        column[slice(None) if data.kept is None else data.kept, 0] = self._means(data)
-        means = data.with_columns(Table([column], len(column)))
-        return error_sums(means, Predictor(np.ones((1, 1)), zero, zero, zero)), data.count
-
-    def evaluate(
-        self,
-        X: Matrix,
-        y: Target | None = None,
-        sample_weight: ArrayLike | None = None,
-        offset: ArrayLike | None = None,
-    ) -> Evaluation:
-        """Measure the errors of the predicted means on these rows."""
-        given = Arguments(X, y, sample_weight, offset)
-        return Evaluation._of(by_partition(self, type(self)._error_sums, given), self._schema)
-
-    def _deviances(self, data: Dataset) -> _Deviances:
-        mean = self._means(data)
-        _checked_range(data, self._family, type(self).__name__)
-        kept = data.kept
-        y = data.y.column(0)[... if kept is None else kept]
-        rows = slice(None) if kept is None else kept
-        weights = (
-            np.ones(len(y)) if data.weights is None else data.weights[rows] / data.total_weight
-        )
-        weights /= weights.sum()
-        # The null model is one rate for all exposures, so it is a weighted mean of their rates.
-        exposure = self._family.link.inverse(data.kept_offsets()[:, 0]) if data.n_offsets else 1.0
-        rates = y / exposure
-        precisions = weights * exposure ** (2 - self._family.variance_power)
-        rate: Any = np.average(rates, weights=precisions)
-        return _Deviances(
-            weight=data.total_weight,
-            own=(weights * self._family.unit_deviance(y, mean)).sum(),
-            null=(precisions * self._family.unit_deviance(rates, rate)).sum(),
-            rate=rate,
-            precision=precisions.sum(),
-        )
-
-    def score(
-        self,
-        X: Matrix,
-        y: Target | None = None,
-        sample_weight: ArrayLike | None = None,
-        offset: ArrayLike | None = None,
-    ) -> float:
-        """D²: the share that the model removes of the deviance of an intercept and the offset."""
-        given = Arguments(X, y, sample_weight, offset)
-        parts = _Deviances(*np.transpose(by_partition(self, type(self)._deviances, given)))
-        share = parts.weight / np.sum(parts.weight)
-        rate: Any = np.average(parts.rate, weights=share * parts.precision)
-        # Deviances split as squares do: within the parts, and between their rates.
-        null = share @ (parts.null + parts.precision * self._family.unit_deviance(parts.rate, rate))
-        return float(1 - share @ parts.own / null) if null > 0 else np.nan
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.target_tags.positive_only = True
-        return tags
-
-
-def _checked_range(data: Dataset, family: PowerVariance, owner: str) -> Array:
-    """The least and the largest, among the rows that have weight."""
-
-    def of_rows(own: slice) -> tuple[float, float]:
-        y = data.y.read(own.start, own.stop)[0, 0]
-        y = y if data.weights is None else y[data.weights[own] > 0]
-        return y.min(initial=np.inf), y.max(initial=-np.inf)
-
-    least, most = np.transpose(by_pieces(of_rows, data.y.n_rows, data.threads))
-    extremes = np.array([least.min(), most.max()])
-    if not np.isfinite(extremes[1]):
+        self._check(data)
         data.require_finite()
-    if not family.allows(extremes).all():
-        kept = data.kept
-        y = data.y.column(0)[... if kept is None else kept]
-        row = int(family.allows(y).argmin())
-        raise ValueError(
-            f"y is {y[row]:g} in row {row if kept is None else kept[row]}, but the values for "
-            f"{owner} must be {family.support}."
+        likelihood = self._likelihood(_kind_of(self), 1.0, 0.0)
+        family = self._family
+        stratified = family.models_probability and data.in_memory
+        stratified = stratified and bool(np.isin(data.y.column(0), (0, 1)).all())
+        return data, TunedGLM(
+            fit_intercept=self._has_intercept,
+            responses=likelihood.responses,
+            folding=read_folding(self.cv, data, given, stratified),
+            rule=self.rule,
+            likelihood=likelihood,
+            alphas=self.alphas,
+            l1_ratios=np.array(self.l1_ratio, np.float64, ndmin=1),
+            scorer=Deviance(family),
         )
-    return extremes
-
-
-@documented()
-@public
-class PoissonRegressor(_LogLinkRegressor):
-    """A model for counts and rates, with the log link.
-
-    It minimises half the weighted mean deviance plus the penalty of `ElasticNet`.
-
-    Parameters
-    ----------
-    alpha : float
-        The strength of the penalty. `summary` gives errors if it is 0.
-    tol : float
-        The last step changes the vector of all rows' scores by at most about this length.
-    max_iter : int
-        The most Newton steps.
-
-    Attributes
-    ----------
-    n_iter_ : int
-        The Newton steps.
-
-    Examples
-    --------
-    >>> import fastreg as fr
-    >>> model = fr.PoissonRegressor(alpha=0).fit([[0], [0], [1], [1]], [1, 3, 5, 7])
-    >>> model.summary().ratio.round(2)
-    array([2., 3.])
-    """
-
-    _family = Poisson()
-
-
-@documented(like=PoissonRegressor)
-@public
-class GammaRegressor(_LogLinkRegressor):
-    """A model for amounts whose spread grows with their mean, with the log link.
-
-    It minimises half the weighted mean deviance plus the penalty of `ElasticNet`.
-
-    Examples
-    --------
-    >>> import fastreg as fr
-    >>> model = fr.GammaRegressor(alpha=0).fit([[0], [0], [1], [1]], [1, 3, 5, 7])
-    >>> model.predict([[1]]).round(2)
-    array([6.])
-    """
-
-    _family = Gamma()

@@ -1,22 +1,27 @@
 """The one front end of inference, for least squares and likelihoods."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
+from .._data.arguments import Arguments
+from .._data.classes import renumbered
 from .._data.columns import Columns
 from .._data.frames import index_of
 from .._docstrings import documented
+from .._families import ExponentialFamily
 from .._families.links import IDENTITY, LOGIT
 from .._inference import arguments
+from .._inference.glm_diagnostics import diagnose_likelihood
 from .._inference.likelihood import summarise_likelihoods, wald_pvalue
 from .._inference.restrictions import read_restrictions
 from .._inference.results import Interval, WaldTest, by_target, target_names, term_names
 from .._inference.summary import summarise
 from .._machine import thread_count
-from .._typing import Array, Matrix, Seed
+from .._typing import Array, Matrix, Seed, Target
 from .base import LinearModel
 
 
@@ -42,7 +47,7 @@ class InferenceModel(LinearModel):
 
     def _is_flat(self, n_targets: int) -> bool:
         """Whether results for so many targets lack an axis for them."""
-        return n_targets == 1 if self._fit.family else self._schema.y.flat
+        return self._schema.y.flat or (n_targets == 1 and hasattr(self, "classes_"))
 
     def _shaped(self, **values: Array) -> dict[str, Any]:
         flat = {name: x for name, x in values.items() if self._is_flat(len(x))}
@@ -84,7 +89,7 @@ class InferenceModel(LinearModel):
         Parameters
         ----------
         kind : {"mean"}
-            A likelihood has no intervals for a new observation.
+            This model has no intervals for a new observation.
         """
         covariances = self._covariances("predict_interval")
         arguments.check_choice(kind, "kind", "mean")
@@ -116,6 +121,27 @@ class InferenceModel(LinearModel):
             level=level,
             kind="mean",
         )
+
+    def diagnostics(
+        self,
+        X: Matrix,
+        y: Target | None = None,
+        sample_weight: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
+    ) -> Any:
+        """Residuals, leverage and Cook's distance, given the fitted rows again."""
+        self._covariances("diagnostics")
+        fit = self._fit
+        if not isinstance(fit.family, ExponentialFamily) or len(fit.predictor.coef) > 1:
+            raise ValueError(
+                "diagnostics is for least squares and for generalised linear models with one "
+                "score. For this model's residuals, subtract predict from y."
+            )
+        data = self._read_scored(Arguments(X, y, sample_weight, offset))
+        data = data if data.classes is None else renumbered(data, self.classes_)
+        scores = self._kept_scores(data)[:, 0]
+        own = fit.information[0], fit.fit_intercept, fit.frequencies
+        return replace(diagnose_likelihood(data, fit.family, scores, *own), index=index_of(X))
 
     def wald_test(self, R: ArrayLike, q: ArrayLike = 0.0) -> WaldTest:
         """Test R @ terms = q for each target; for softmax, in all classes at once.

@@ -85,7 +85,7 @@ class LeastSquaresModel(LinearRegressor, MomentModel, InferenceModel):
         half = covariance.multiplier(result.level) * stderr
         return replace(result, stderr=stderr, lower=mean - half, upper=mean + half, kind=kind)
 
-    def diagnostics(
+    def diagnostics(  # type: ignore[override]
         self, X: Matrix, y: Target | None = None, sample_weight: ArrayLike | None = None
     ) -> Diagnostics:
         """Residuals, influence, collinearity and residual tests, given the fitted rows again."""

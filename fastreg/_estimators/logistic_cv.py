@@ -10,7 +10,7 @@ from .._data.arguments import Arguments
 from .._data.dataset import Dataset
 from .._docstrings import documented
 from .._inference.arguments import check_choice
-from .._problems.logistic_cv import TunedLikelihood
+from .._problems.logistic_cv import TunedClassifier
 from .._problems.problem import Problem
 from .._records import public
 from .._typing import CV, ClassWeight, LabelsLike, Matrix, Strengths, Target
@@ -114,7 +114,7 @@ class LogisticRegressionCV(LogisticModel):
         weighted = given.sample_weight is not None
         X = None if given.for_many else given.X
         score = Scoring(self.scoring, LogisticRegression(**settings), responses, X, weighted)
-        return data, TunedLikelihood(
+        return data, TunedClassifier(
             fit_intercept=self._has_intercept,
             responses=responses,
             folding=read_folding(self.cv, data, given, responses.coupling != "multilabel"),

@@ -13,6 +13,8 @@ UnseenLevels = Literal["average", "nan", "raise"]
 WeightType = Literal["precision", "frequency"]
 CovType = Literal["classical", "HC0", "HC1", "HC2", "HC3", "HAC"]
 
+FamilyName = Literal["gaussian", "binomial", "poisson", "gamma", "tweedie", "negative_binomial"]
+LinkName = Literal["identity", "log", "logit", "probit", "cloglog"]
 Rule = tuple[Callable[[Any], bool], str]
 
 
@@ -49,6 +51,10 @@ def _is_grid(value: Any) -> bool:
     return value is None or _is_within(value, 0, _LARGEST, 1)
 
 
+def _are_quantiles(value: Any) -> bool:
+    return _is_within(value, 1e-9, 1 - 1e-9, 1) and len(np.unique(value)) == np.size(value)
+
+
 def _is_job_count(value: Any) -> bool:
     return value is None or (isinstance(value, numbers.Integral) and value != 0)
 
@@ -60,13 +66,13 @@ _POSITIVE: Rule = (lambda value: _is_within(value, 1e-250, 1e250), "above zero")
 _COUNT: Rule = (_is_count, "a positive integer")
 _SHARE: Rule = (lambda value: _is_within(value, 0, 1, 1), "between 0 and 1")
 _FLAGS = (
-    "alpha_per_target average compute_score early_stopping fit_intercept positive rescale shuffle "
-    "include_bias interaction_only standardize store_cv_results warm_start"
+    "alpha_per_target average compute_score early_stopping firth fit_intercept positive rescale "
+    "shuffle include_bias interaction_only standardize store_cv_results warm_start"
 )
 _RULES: dict[str, Rule] = {
     **dict.fromkeys(_FLAGS.split(), _FLAG),
     **dict.fromkeys(("alpha_1", "alpha_2", "lambda_1", "lambda_2", "power_t", "tol"), _SIZE),
-    **dict.fromkeys(("alpha_init", "eta0", "lambda_init"), _optional(_POSITIVE)),
+    **dict.fromkeys(("alpha_init", "eta0", "lambda_init", "theta"), _optional(_POSITIVE)),
     **dict.fromkeys(("l1_ratio", "l1_ratios", "validation_fraction"), _SHARE),
     "C": (lambda value: _is_within(value, 1e-300, np.inf), "above zero, or np.inf for no penalty"),
     "Cs": (
@@ -84,14 +90,17 @@ _RULES: dict[str, Rule] = {
         "None, 'balanced' or a dict from classes to weights",
     ),
     "cov_type": _one_of(*get_args(CovType)),
+    "dispersion": _one_of("auto", "pearson"),
     "eps": (lambda value: _is_within(value, 1e-300, 1), "above 0 and at most 1"),
     "epsilon": _POSITIVE,
+    "family": _one_of(*get_args(FamilyName)),
     "formula": (lambda value: value is None or isinstance(value, str), "None or a string"),
     "lags": (
         lambda value: value is None or (isinstance(value, numbers.Integral) and int(value) >= 0),
         "None or an integer that is not negative",
     ),
     "learning_rate": _one_of("auto", "constant", "invscaling", "adaptive"),
+    "link": _optional(_one_of("auto", *get_args(LinkName))),
     "max_iter": _COUNT,
     "missing": _one_of(*get_args(Missing)),
     "momentum": (lambda value: _is_within(value, 0, 1 - 1e-16), "at least 0 and below 1"),
@@ -103,6 +112,8 @@ _RULES: dict[str, Rule] = {
         lambda value: value is None or _is_within(value, 0, _LARGEST, 1),
         "None, or a finite number that is not negative for each column",
     ),
+    "power": _optional((lambda value: _is_within(value, -100, 100), "a number from -100 to 100")),
+    "quantile": (_are_quantiles, "strictly between 0 and 1, or a list of different such numbers"),
     "rule": _one_of("min", "1se"),
     "solver": _one_of("auto", "cholesky", "svd"),
     "unseen": _one_of(*get_args(UnseenLevels)),
@@ -110,7 +121,7 @@ _RULES: dict[str, Rule] = {
 }
 
 
-_GRIDS = ("alphas", "Cs", "degree", "l1_ratio", "l1_ratios")
+_GRIDS = ("alphas", "Cs", "degree", "l1_ratio", "l1_ratios", "quantile")
 _LONGEST_GRID = 100_000
 
 

@@ -38,15 +38,18 @@ class LinearRegressor(RegressorMixin, LinearModel):
         self, X: Matrix, y: Target | None = None, sample_weight: ArrayLike | None = None
     ) -> float:
         """R², averaged over targets. A constant y scores 1 if it is matched exactly, else 0."""
-        result = self.evaluate(X, y, sample_weight)
-        if result.n < 2:
-            return np.nan
-        return float(np.mean(np.where(np.isnan(result.r2), result.rmse == 0, result.r2)))
+        return r2_score(self.evaluate(X, y, sample_weight))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = not self._takes_one_target
         return tags
+
+
+def r2_score(result: Evaluation) -> float:
+    if result.n < 2:
+        return np.nan
+    return float(np.mean(np.where(np.isnan(result.r2), result.rmse == 0, result.r2)))
 
 
 def _error_sums(model: LinearRegressor, data: Dataset) -> tuple[ErrorSums, int]:

@@ -7,10 +7,12 @@ import numpy as np
 from scipy import special
 
 from .._data.table import spans
-from .._kernels.elementary import LARGEST_POWER
+from .._kernels.elementary import LARGEST_POWER, exp
 from .._kernels.losses import PROBABILITY_ROWS, to_probabilities
+from .._kernels.simd import Value, splat
 from .._machine import run_tasks
 from .._typing import Array
+from .tails import Tails, cloglog_tails, logit_tails, probit_tails
 
 
 class Link(NamedTuple):
@@ -18,6 +20,18 @@ class Link(NamedTuple):
     inverse: Callable[[Array], Array]  # of scores of shape (rows, m)
     inverse_derivative: Callable[[Array], Array]  # of each mean by its own score
     scale: str  # what an offset is added to, for messages
+    modelled: str  # likewise, for summaries
+    ratio_name: str  # of the exponential of a coefficient, if that means anything
+    means: tuple[float, float] = (0.0, 1.0)
+    tails: Callable[[Value], Tails] | None = None  # if the mean is a probability
+    log_tails: Callable[[Array], tuple[Array, Array]] | None = None  # of the mean, and one less it
+
+    def traced(self, score: Value) -> tuple[Value, Value]:
+        """The mean, and its derivative."""
+        if self.tails is not None:
+            tail = self.tails(score)[0]
+            return (mean := exp(-tail.loss)), mean * tail.slope
+        return (score, splat(1.0)) if self is IDENTITY else (exp(score),) * 2
 
 
 def _exp(scores: Array) -> Array:
@@ -50,7 +64,51 @@ def _class_variances(scores: Array) -> Array:
     return shares * (1 - shares)
 
 
-IDENTITY = Link(np.asarray, np.asarray, np.ones_like, "mean")
-LOG = Link(np.log, _exp, _exp, "log of the mean: pass the log of an exposure")
-LOGIT = Link(special.logit, special.expit, _logistic_density, "log odds")
-MULTINOMIAL_LOGIT = Link(_centred_log, probabilities, _class_variances, "log odds")
+def _cloglog_mean(scores: Array) -> Array:
+    return -np.expm1(-_exp(scores))
+
+
+IDENTITY = Link(np.asarray, np.asarray, np.ones_like, "mean", "the mean", "", (-np.inf, np.inf))
+LOG = Link(
+    np.log,
+    _exp,
+    _exp,
+    "log of the mean: pass the log of an exposure",
+    "log of the mean",
+    "ratio",
+    (0.0, np.inf),
+)
+LOGIT = Link(
+    special.logit,
+    special.expit,
+    _logistic_density,
+    "log odds",
+    "log odds",
+    "odds ratio",
+    tails=logit_tails,
+    log_tails=lambda scores: (special.log_expit(scores), special.log_expit(-scores)),
+)
+PROBIT = Link(
+    special.ndtri,
+    special.ndtr,
+    lambda scores: np.exp(-scores * scores / 2) / np.sqrt(2 * np.pi),
+    "probit",
+    "probit",
+    "",
+    tails=probit_tails,
+    log_tails=lambda scores: (special.log_ndtr(scores), special.log_ndtr(-scores)),
+)
+CLOGLOG = Link(
+    lambda mean: np.log(-np.log1p(-mean)),
+    _cloglog_mean,
+    lambda scores: np.exp(scores - _exp(scores)),
+    "log of the hazard: pass the log of an exposure",
+    "complementary log-log",
+    "hazard ratio",
+    tails=cloglog_tails,
+    log_tails=lambda scores: (np.log(_cloglog_mean(scores.clip(-LARGEST_POWER))), -_exp(scores)),
+)
+MULTINOMIAL_LOGIT = Link(
+    _centred_log, probabilities, _class_variances, "log odds", "log odds", "odds ratio"
+)
+LINKS = {"identity": IDENTITY, "log": LOG, "logit": LOGIT, "probit": PROBIT, "cloglog": CLOGLOG}

@@ -13,6 +13,7 @@ class Softmax(Family):
     name = "softmax"
     link = MULTINOMIAL_LOGIT
     classifies = True
+    models_probability = True
     scores_each_class = True
 
     def respond(

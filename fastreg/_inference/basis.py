@@ -7,6 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
+from .._data.table import Table
 from .._kernels import moments
 from .._machine import quiet_blas
 from .._solvers.cholesky import ExtendedFactor, choose_factor
@@ -124,10 +125,20 @@ class Basis:
         d = self.system.d
         level = predictor.recentred(system.shift[1:d]).level
         beta = np.ldexp(np.column_stack([level, predictor.coef]), system.exponent[:d])
-        components = product(beta, self.components[:d])
+        return self.combined(product(beta, self.components[:d]))
+
+    def combined(self, components: Array) -> Predictor:
+        """The functions that have these components, with the least norm in the user's units."""
         combinations = self.factor.combine(np.stack([components, np.zeros(components.shape)]))
         Dependence(self.factor).minimise_norm(combinations)
         return self._in_user_units(combinations)
+
+    def at(self, design: Table, start: int, stop: int) -> Array:
+        """The functions at a span of the rows of [1, X], (rank, rows). It uses BLAS."""
+        d = self.system.d
+        scale = np.ldexp(1.0, -self.system.exponent[:d].clip(-1022, 1022))
+        with np.errstate(invalid="ignore"):
+            return self.inverse[0] @ design.read(start, stop, self.system.shift[:d], scale)[0]
 
     def terms_of(self, predictor: Predictor) -> Array:
         terms = np.column_stack([predictor.intercept, predictor.coef])[:, not self.fit_intercept :]

@@ -58,7 +58,7 @@ class Covariance:
 
     def _floor(self, sandwich: Sandwich) -> Array:
         largest = np.einsum("tii->ti", sandwich.meat).max(axis=1, initial=0.0)
-        return VANISHING * np.maximum(largest, (self.sigma / sandwich.unit) ** 2)
+        return VANISHING * np.fmax(largest, (self.sigma / sandwich.unit) ** 2)
 
     def errors_of_terms(self) -> Array:
         """(targets, terms)."""
@@ -191,7 +191,7 @@ def directions(rows: Array) -> Array:
 
 
 def map_predictions(
-    X: Table, predictor: Predictor, use: Any, threads: int, spread: int = 1
+    X: Table, predictor: Predictor, use: Any, threads: int, spread: int = 1, least_rows: int = 64
 ) -> None:
     """Call use(rows, predictions) on blocks of rows, for a predictor with many targets.
 
@@ -206,4 +206,4 @@ def map_predictions(
 
     about_zero = predictor._replace(centre=np.zeros(X.width))
     with quiet_blas(0):  # the tasks are the threads
-        run_tasks(task, spans(X.n_rows, max(64, _BLOCK // max(k, X.width))), threads)
+        run_tasks(task, spans(X.n_rows, max(least_rows, _BLOCK // max(k, X.width))), threads)

@@ -84,11 +84,6 @@ class Diagnostics(RowTable):
         return {name: getattr(self, name) for name in _PER_ROW}
 
     def _parts(self) -> list[str | Grid]:
-        def largest(values: Array) -> list[str]:
-            columns = np.abs(values.reshape(len(values), -1)).T[:8]
-            rows = np.nan_to_num(columns, nan=-1.0).argmax(axis=1)
-            return [f"{number(x[i])} (row {i})" for x, i in zip(columns, rows, strict=True)]
-
         targets = self.targets[:8]
         rows = [
             [label, *map(number, np.atleast_1d(getattr(self, name))[:8])]
@@ -110,6 +105,13 @@ class Diagnostics(RowTable):
         if saturated := int(np.count_nonzero(self.leverage == 1)):
             parts.append(f"{counted(saturated, 'row')} of leverage 1: no studentized residual.")
         return parts
+
+
+def largest(values: Array) -> list[str]:
+    """For each of the first targets: the largest size, and its row."""
+    columns = np.abs(values.reshape(len(values), -1)).T[:8]
+    rows = np.nan_to_num(columns, nan=-1.0).argmax(axis=1)
+    return [f"{number(x[i])} (row {i})" for x, i in zip(columns, rows, strict=True)]
 
 
 def _collinearity(basis: Basis) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from .._typing import Array
 from .basis import Basis, norms, product
 from .covariance import Covariance, map_predictions
 from .information import Information
+from .profile import profile_bounds
 from .results import GLMSummary
 from .summary import aliased_note, named, sandwich_notes, tested_terms, title
 
@@ -44,19 +45,30 @@ class LikelihoodCovariance(Covariance):
         # The meat has the dispersion in it; sigma only tells what would be negligible beside it.
         super().__init__(basis, predictor, np.full(m, information.dispersion**0.5), whole.df, own)
 
-    def figures(self, level: float, n: int) -> dict[str, Any]:
+    def figures(self, level: float, n: int, has_ratios: bool) -> dict[str, Any]:
         """The fields of a summary that have one entry for each target, or for the whole fit."""
         info = self.information
         tested = tested_terms(self, level)
-        size = len(self.estimate) * self.basis.rank
+        size = len(self.estimate) * self.basis.rank + info.other_parameters
+        if info.statistic is not None and info.profile is not None:
+            lower, upper = profile_bounds(info.profile, self.multiplier(level))[:, None]
+            pvalue = 2 * special.ndtr(-np.abs(info.statistic[None]))
+            tested |= {
+                "statistic": info.statistic[None],
+                "pvalue": pvalue,
+                "lower": lower,
+                "upper": upper,
+            }
         with np.errstate(all="ignore"):
             share = 1 - np.divide(info.deviance, info.null_deviance or np.nan)
             ratios = np.exp([tested[name] for name in ("estimate", "lower", "upper")])
+            ratios *= 1.0 if has_ratios else np.nan
         whole = {
             "deviance": info.deviance,
             "null_deviance": info.null_deviance,
             "pseudo_r2": share,
             "dispersion": info.dispersion,
+            "pearson_dispersion": info.pearson_dispersion,
             "loglik": info.loglik,
             "aic": 2 * size - 2 * info.loglik,
             "bic": np.log(n) * size - 2 * info.loglik,
@@ -67,6 +79,7 @@ class LikelihoodCovariance(Covariance):
     def notes(self, terms: list[str], stderr: Array) -> list[str]:
         info = self.information
         notes = [aliased_note(terms, info.aliased)] if info.aliased.any() else []
+        notes += info.remarks
         if info.separated.any():
             return [
                 *notes,
@@ -74,7 +87,8 @@ class LikelihoodCovariance(Covariance):
                 "Estimates without errors mark only where the search stopped.",
             ]
         if np.isnan(self.joint).any():
-            return [*notes, "The fit is exact, or has too few rows, so there are no errors."]
+            reason = "The fit is exact, or has too few rows, so there are no errors."
+            return notes if info.remarks else [*notes, reason]
         return notes + sandwich_notes(self, info.covariance, terms, stderr)
 
     def wald(self, R: Array, q: Array) -> Array:
@@ -139,7 +153,7 @@ def summarise_likelihoods(
     shaped: Callable[..., dict[str, Any]],
 ) -> GLMSummary:
     """`shaped` drops the axis for targets from the figures that should lack it."""
-    parts = [fit.figures(level, n) for fit in fits]
+    parts = [fit.figures(level, n, bool(family.ratio_name)) for fit in fits]
     notes = [
         note
         for fit, part in zip(fits, parts, strict=True)
@@ -161,7 +175,7 @@ def summarise_likelihoods(
         df_model=float(size - len(first.estimate) * first.basis.fit_intercept),
         df_resid=float(n - size),
         df=first.df,
-        ratio_name="odds ratio" if family.classifies else "ratio",
+        ratio_name=family.ratio_name,
         joint=joint,
         **shaped(**{key: np.concatenate([part[key] for part in parts]) for key in parts[0]}),
     )

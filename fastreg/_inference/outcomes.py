@@ -1,4 +1,4 @@
-"""What a classifier's tables are about: which class against which."""
+"""What a model's tables are about: for a classifier, which class against which."""
 
 from typing import Any, NamedTuple
 
@@ -7,13 +7,13 @@ import numpy as np
 from .._data.columns import Columns
 from .._data.dataset import Schema
 from .._data.labels import plain_labels
+from .._families import Family
 from .._typing import Array
 
 _MODELLED = {
     "softmax": "a score for each class",
     "ovr": "log odds of each class against the rest",
     "multilabel": "log odds of each label",
-    "single": "log of the mean",
 }
 
 
@@ -44,6 +44,11 @@ class Outcomes(NamedTuple):
         if coupling == "binary":
             description = f"log odds of {labels[others[0]]!r} against {labels[base]!r}"
         return cls(description, [str(labels[k]) for k in others], scores[others] - scores[base])
+
+    @classmethod
+    def of_family(cls, family: Family, schema: Schema) -> Outcomes:
+        """For a regressor."""
+        return cls(family.describe(schema.declared))
 
     def shape(self, schema: Schema) -> Schema:
         """With the targets of the tables for y. One alone gets no axis."""

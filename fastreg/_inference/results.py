@@ -170,7 +170,7 @@ class Summary(TestedTerms):
 @public
 @dataclass(frozen=True, repr=False, eq=False)
 class GLMSummary(TestedTerms):
-    """The summary of a logistic, Poisson or Gamma model.
+    """The summary of a generalised linear model, a classifier, a quantile or a robust fit.
 
     Softmax has one target for each class but the first, which is the base.
 
@@ -181,9 +181,12 @@ class GLMSummary(TestedTerms):
     pseudo_r2 : float or ndarray
         The share of the null deviance that the fit removes. For classes it is McFadden's measure.
     dispersion : float or ndarray
-        Pearson's estimate for Gamma, and otherwise 1.
+        The one that the errors use: 1 if the family fixes it, and otherwise Pearson's estimate.
+    pearson_dispersion : float or ndarray
+        Pearson's statistic over `df_resid`. Well above `dispersion`, it shows overdispersion.
     ratio, ratio_lower, ratio_upper : ndarray
         The exponentials of the estimates and bounds: odds ratios, or ratios of means.
+        They are NaN under the identity and probit links.
     ratio_name : str
         Their heading in tables.
     joint : bool
@@ -207,20 +210,21 @@ class GLMSummary(TestedTerms):
     ratio_upper: Array
     ratio_name: str
     joint: bool  # whether the targets share one likelihood
+    pearson_dispersion: Any = np.nan
 
     @property
     def odds_ratio(self) -> Array:
         return self.ratio
 
     def _columns(self) -> dict[str, str]:
-        return super()._columns() | {"ratio": self.ratio_name}
+        return super()._columns() | ({"ratio": self.ratio_name} if self.ratio_name else {})
 
     def _footer(self, target: int) -> list[str]:
         if self.joint and target < min(len(self.targets), _SHOWN_TARGETS) - 1:
             return []
         target *= not self.joint
         fit = ("deviance", self.deviance), ("null deviance", self.null_deviance)
-        spread = "dispersion", np.where(np.equal(self.dispersion, 1), np.nan, self.dispersion)
+        spread = "Pearson dispersion", self.pearson_dispersion + np.zeros(np.shape(self.deviance))
         line = self._line(target, *fit, ("pseudo R²", self.pseudo_r2), spread)
         return line + self._likelihood_line(target)
 

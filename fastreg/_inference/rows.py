@@ -1,5 +1,6 @@
 """The rows of a data set in a `Basis`, a block at a time. Rows of weight zero are left out."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -8,6 +9,7 @@ from .._data.dataset import Dataset
 from .._data.table import Table, block_size, spans
 from .._kernels import whiten
 from .._kernels.pack import LINE
+from .._kernels.whiten import SATURATED
 from .._machine import aligned, run_tasks
 from .._typing import Array
 from .basis import Basis
@@ -158,3 +160,41 @@ class WhiteRows(RowBlocks):
 
         run_tasks(task, self.spans(), self.threads)
         return residuals, leverage
+
+
+class ScoreRows(RowBlocks):
+    """Each row's `slopes`, (runs, rows), times the basis: `size` numbers in all."""
+
+    def __init__(
+        self,
+        data: Dataset,
+        functions: Callable[[int, int], Array],
+        size: int,
+        curvature: Array,
+        slopes: Array,
+        copies: Array | None,
+    ) -> None:
+        super().__init__(data, size, size)
+        self.unit = np.ones(1)
+        self._functions = functions
+        self._curvature = curvature
+        self._slopes = slopes
+        self._copies = copies
+
+    @np.errstate(invalid="ignore", over="ignore")  # in rows without weight
+    def _read(self, start: int, stop: int, power: int) -> Array:
+        own = slice(start, stop)
+        out = self._room(stop - start)
+        single = len(self._slopes) == 1
+        functions = self._functions(start, stop)
+        curvature = self._curvature[own]
+        share = 1.0 if self._copies is None else 1 / np.maximum(self._copies[own], 1.0)
+        leverage = np.einsum("ji,ji->i", functions, functions) * curvature * share * single
+        if power < 0:
+            factors = np.sqrt(curvature)[None]
+        else:
+            rest = np.where(1 - leverage > SATURATED, 1 - leverage, np.inf)
+            factors = self._slopes[:, own] * np.sqrt(share / rest**power)
+        out[: self.rank, : stop - start] = (factors[:, None] * functions).reshape(self.rank, -1)
+        out[-1, : stop - start] = leverage
+        return out

@@ -5,20 +5,43 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from .._data.dataset import Dataset
+from .._data.dataset import Dataset, Schema
+from .._families.links import IDENTITY
 from .._inference.arguments import observations
-from .._inference.information import Identification, inform
+from .._inference.identification import Identification
+from .._inference.information import inform
 from .._inference.results import target_names, term_names
 from .._inference.sandwich import Request
 from .._inference.summary import named
 from .._machine import require_memory
 from .._solvers.glm.fit import Fitting, LikelihoodSettings, Maximum
-from .._solvers.glm.offsets import require_plausible_offsets
+from .._solvers.glm.plausible import require_inner_means, require_plausible_offsets
+from .._solvers.glm.unit_free import fitting_for
 from .._solvers.predict import Predictor, stacked
+from .._typing import Array
 from ..exceptions import RankDeficiencyWarning, SeparationWarning
 from .fit import Fit
 from .problem import KernelSettings, Problem
 from .responses import Responses
+
+
+def aliasing(schema: Schema, fit_intercept: bool, aliased: Array) -> tuple[Warning, ...]:
+    if not aliased.any():
+        return ()
+    names = named(term_names(schema, fit_intercept), aliased)
+    message = (
+        f"The data do not identify the coefficients of {names}. coef_ holds the minimum-norm "
+        "solution. Remove redundant or constant columns, or use a penalty."
+    )
+    return (RankDeficiencyWarning(message),)
+
+
+def unconverged(steps: int, max_iter: int, subject: str = "") -> tuple[Warning, ...]:
+    message = (
+        f"The fit{subject} had not converged after {steps:,} steps (max_iter={max_iter}). Raise "
+        "max_iter, or strengthen the penalty."
+    )
+    return (ConvergenceWarning(message),)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,14 +97,17 @@ class Likelihood(Problem):
         for k, own in enumerate(responses.separate(data)):
             settings = self.settings(own)
             if fitting is None or not responses.shares_weights:
-                fitting = Fitting(own, settings)
-            maximum = fitting.fit(own, settings, start and start.select(slice(k * m, k * m + m)))
+                fitting = fitting_for(own, settings)
+            first = start and start.select(slice(k * m, k * m + m))
+            maximum, settings = self._maximise(fitting, own, settings, first)
+            family = settings.family
             predictor = maximum.predictor
             require_plausible_offsets(own, family, predictor)
+            require_inner_means(own, family, maximum)
             identification = None
             if not self.is_penalised and (errors or not maximum.regular):
-                expected = not (family.is_canonical or errors is None or errors.is_robust)
-                identification = Identification(fitting.rows(own), predictor, expected)
+                expected = errors is not None and not errors.is_robust
+                identification = Identification(fitting.rows(own, family), predictor, expected)
                 identified &= identification.identified
                 separated |= identification.is_separated
                 if identification.full is not None:
@@ -109,6 +135,12 @@ class Likelihood(Problem):
             warnings=tuple(warnings),
         )
 
+    def _maximise(
+        self, fitting: Fitting, data: Dataset, settings: LikelihoodSettings, start: Predictor | None
+    ) -> tuple[Maximum, LikelihoodSettings]:
+        """And the settings under which it is one."""
+        return fitting.fit(data, settings, start), settings
+
     def valid_errors(self, errors: Request) -> Request:
         """Class weights add no information, so classical errors would be too small."""
         if errors.is_robust or not self.class_weighted:
@@ -123,13 +155,7 @@ class Likelihood(Problem):
         subject = f" for {target_names(data.schema)[k]}" if several else ""
         found: list[Warning] = []
         if identification is not None and identification.aliased.any():
-            names = named(term_names(data.schema, self.fit_intercept), identification.aliased)
-            found.append(
-                RankDeficiencyWarning(
-                    f"The data do not identify the coefficients of {names}. coef_ holds the "
-                    "minimum-norm solution. Remove redundant or constant columns, or use a penalty."
-                )
-            )
+            found += aliasing(data.schema, self.fit_intercept, identification.aliased)
         if identification is not None and identification.is_separated:
             names = named(term_names(data.schema, self.fit_intercept), identification.separated)
             kind = (
@@ -137,20 +163,16 @@ class Likelihood(Problem):
                 if identification.complete
                 else f"Partial separation{subject} on {names}: some rows"
             )
+            firth = self.responses.m == 1 and self.responses.family.models_probability
             found.append(
                 SeparationWarning(
                     f"{kind} can be fitted perfectly, so the likelihood has no maximum and these "
                     "coefficients grow without bound. Remove or merge the columns, or use a "
-                    "penalty."
+                    "penalty" + ' or GLM("binomial", firth=True)' * firth + "."
                 )
             )
         elif not maximum.converged:
-            found.append(
-                ConvergenceWarning(
-                    f"The fit{subject} had not converged after {maximum.steps:,} steps "
-                    f"(max_iter={self.max_iter}). Raise max_iter, or strengthen the penalty."
-                )
-            )
+            found += unconverged(maximum.steps, self.max_iter, subject)
         return found
 
     def is_degenerate(self, data: Dataset) -> bool:
@@ -158,7 +180,10 @@ class Likelihood(Problem):
         return matters and self.responses.lack_a_class(data)
 
     def kernel_settings(self) -> KernelSettings | None:
-        if self.responses.width > 1:
+        family = self.responses.family
+        # The kernels' tolerances suit no scores that have the units of y, unless one step is exact.
+        has_units = family.link is IDENTITY and bool(self.alpha and self.l1_ratio)
+        if self.responses.width > 1 or family.is_bounded or has_units:
             return None
         loosest = np.inf if self.is_penalised else LikelihoodSettings._field_defaults["tol"]
         return KernelSettings(

@@ -94,6 +94,10 @@ class Problem:
         """Those that a fit has when these are asked for."""
         return errors
 
+    def tests_by_ratio(self, errors: Request) -> bool:
+        """Whether its fits test their terms by likelihood ratios, under these errors."""
+        return False
+
     def check(self, errors: Request) -> None:
         """Refuse errors that the model does not have, even without a penalty."""
 
@@ -143,6 +147,10 @@ class Problem:
         """The problem for one column of y."""
         return self
 
+    def for_scan(self) -> Problem:
+        """The problem if only the intercept and the last column are reported."""
+        return self
+
     def for_targets(self, count: int) -> Problem | None:
         """The problem for so many separate targets, if they can share the work on X."""
         return None
@@ -157,9 +165,11 @@ class Problem:
         For a likelihood it is the share of the deviance that the fit removes.
         """
         responses = self.responses
-        if responses is not None and responses.family.link is not IDENTITY:
+        if responses is not None and (fit.family or responses.family.link is not IDENTITY):
             m = responses.m
-            settings = LikelihoodSettings(responses.family, m, fit_intercept=self.fit_intercept)
+            settings = LikelihoodSettings(
+                fit.family or responses.family, m, fit_intercept=self.fit_intercept
+            )
             shares = [
                 explained_deviance(own, settings, fit.predictor.select(slice(k * m, k * m + m)))
                 for k, own in enumerate(responses.separate(data))

@@ -6,17 +6,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._data.dataset import Dataset
+from .._data.dataset import Dataset, Schema
 from .._data.table import Table
 from .._families import Family
+from .._inference.outcomes import Outcomes
 from .._solvers.glm.start import lacks_a_class
 from .._typing import Array
 
 
 class Responses(NamedTuple):
     family: Family
-    coupling: str = "single"  # or "binary", "softmax", "ovr", "multilabel"
-    classes: Array = np.empty(0)
+    coupling: str = "single"  # or "binary", "softmax", "ovr", "multilabel", "quantiles"
+    classes: Array = np.empty(0)  # or the quantiles
     class_weight: Any = None  # a dict by class number, or "balanced"
 
     @property
@@ -39,6 +40,11 @@ class Responses(NamedTuple):
     def attributes(self) -> dict[str, Any]:
         """That an estimator publishes."""
         return {"classes_": self.classes} if self.family.classifies else {}
+
+    def outcomes(self, schema: Schema, penalised: bool) -> Outcomes:
+        if not self.family.classifies:
+            return Outcomes.of_family(self.family, schema)
+        return Outcomes.of(self.coupling, self.classes, schema.declared, penalised)
 
     def lack_a_class(self, data: Dataset) -> bool:
         return any(lacks_a_class(own, self.family, self.m) for own in self.separate(data))

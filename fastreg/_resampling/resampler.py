@@ -14,6 +14,7 @@ import numpy as np
 from .._data.dataset import Dataset, NoRows
 from .._data.numbering import Labels
 from .._data.table import Table
+from .._families import OutOfRange
 from .._inference.basis import Basis, product
 from .._inference.rows import WhiteRows
 from .._kernels import resample as kernels
@@ -77,6 +78,8 @@ class Resampler:
             fit = problem.solve(data, self.full.predictor)
         except NoRows:  # in a fold
             return lost
+        except OutOfRange:
+            return lost._replace(converged=False)
         identified = problem.identified(data.schema, fit).copy()
         if self._varies is not None:
             identified[int(problem.fit_intercept) :] &= (

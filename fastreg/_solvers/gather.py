@@ -125,7 +125,7 @@ def _choose_shift(table: Table, weights: Array | None, exact: bool) -> Array:
     rows = min(table.n_rows, _SHIFT_ROWS)
     shift = np.zeros(table.width)
     kept = _NO_WEIGHTS if weights is None else weights[:rows].copy()
-    moments.choose_shift(table.read(0, rows), kept, exact, shift)
+    moments.choose_shift(np.ascontiguousarray(table.read(0, rows)), kept, exact, shift)
     return shift
 
 

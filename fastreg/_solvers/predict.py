@@ -38,6 +38,10 @@ class Predictor(NamedTuple):
             self.coef[targets], self.intercept[targets], self.centre, self.level[targets]
         )
 
+    def times(self, factor: float) -> Predictor:
+        coef, intercept, centre, level = self
+        return Predictor(coef * factor, intercept * factor, centre, level * factor)
+
     def recentred(self, centre: Array) -> Predictor:
         if centre is self.centre:
             return self
@@ -150,6 +154,14 @@ def predict_checked(X: Table, predictor: Predictor, columns: Columns, recipe: Re
     if recipe.unseen == "nan":
         result[X.unseen_rows] = np.nan
     return result
+
+
+def residuals_of(data: Dataset, predictor: Predictor) -> Array:
+    """For one target, less any offset. They are zero where a row has no weight."""
+    with np.errstate(invalid="ignore", over="ignore"):
+        values = data.y.column(0) - predict(data.X, predictor, data.threads)[0][:, 0]
+        values -= data.offset.column(0) if data.offset else 0.0
+    return values if data.weights is None else np.where(data.weights > 0, values, 0.0)
 
 
 class ErrorSums(NamedTuple):

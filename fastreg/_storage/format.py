@@ -24,7 +24,7 @@ from .._solvers.sums import Sums
 from . import labels
 from .upgrades import upgraded
 
-FORMAT = 4
+FORMAT = 5
 
 
 # The private records, under names that belong to the format and outlive the classes.

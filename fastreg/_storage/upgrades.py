@@ -51,6 +51,8 @@ def upgraded(members: dict[str, Any], number: int, name: str) -> dict[str, Any]:
         members |= _ADDED_IN_4.get(name, {"unseen": unseen})
         if name == "Fits":
             members |= _added_to_fits(members)
+    if number < 5 and name == "Fits":
+        members["_statistics"] = None
     return members
 
 

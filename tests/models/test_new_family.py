@@ -12,36 +12,33 @@ from sklearn import linear_model
 from sklearn.model_selection import cross_val_score
 
 import fastreg as fr
-from fastreg._families import PowerVariance
-from fastreg._kernels.elementary import exp
+from fastreg._families import ExponentialFamily
+from fastreg._kernels.elementary import exp, log
 
 
 @dataclass(frozen=True)
-class Tweedie(PowerVariance):
+class Tweedie(ExponentialFamily):
     power: float
 
-    name = "toy tweedie"
+    name = title = "toy tweedie"
     support = "at least zero"
-    is_canonical = False
-    has_dispersion = True
 
     @property
     def variance_power(self):
         return self.power
 
-    def derivatives(self, score, y):
-        low, high = 1.0 - self.power, 2.0 - self.power
-        falling, rising = y * exp(low * score), exp(high * score)
-        return rising / high - falling / low, rising - falling, high * rising - low * falling
+    def loss_and_variance(self, mean, y):
+        variance = exp(self.power * log(mean))
+        return mean / variance * (mean / (2.0 - self.power) - y / (1.0 - self.power)), variance
 
     def allows(self, y):
         return y >= 0
 
-    def unit_deviance(self, y, mean):
+    def deviance_of_means(self, y, mean):
         low, high = 1 - self.power, 2 - self.power
         return 2 * (y**high / (low * high) - y * mean**low / low + mean**high / high)
 
-    def saturated_loglik(self, y, dispersion):
+    def saturated_loglik(self, y, weights, dispersion):
         return np.full(len(y), np.nan)  # it has no closed form
 
 

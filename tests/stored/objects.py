@@ -32,6 +32,11 @@ def make():
         "LassoCV": fr.LassoCV(),
         "ElasticNetCV": fr.ElasticNetCV(),
         "PoissonRegressor": fr.PoissonRegressor(alpha=0, cov_type="HC1"),
+        "GLM": fr.GLM("negative_binomial"),
+        "GLMCV": fr.GLMCV("gamma", l1_ratio=1),
+        "TweedieRegressor": fr.TweedieRegressor(power=1.5, alpha=0),
+        "HuberRegressor": fr.HuberRegressor(alpha=0),
+        "QuantileRegressor": fr.QuantileRegressor(quantile=[0.3, 0.7], alpha=0),
         "SGDRegressor": fr.SGDRegressor(random_state=0),
         "formula": fr.LinearRegression(formula=formula, cov_type="HAC"),
     }
@@ -44,6 +49,7 @@ def make():
         {name: model.fit(X, y) for name, model in models.items()}
         | {name: model.fit(X, labels) for name, model in classifiers.items()}
         | {
+            "Firth": fr.GLM("binomial", firth=True).fit(X, ordered),
             "clustered": fr.LinearRegression().fit(X, y, clusters=firms),
             "PolynomialRegression": fr.PolynomialRegression().fit(X[["a", "b"]], y),
             "PolynomialFeatures": fr.PolynomialFeatures().fit(X[["a", "b"]]),

@@ -112,6 +112,11 @@ class Chunked(Dataset):
 
         return on_chunk
 
+    def piece_reader(self) -> Callable[[Chunk], Dataset]:
+        """A function that gives a chunk's rows as the tasks of `fold` get them."""
+        on_chunk = self._on_pieces(lambda part: part, weightless=True)
+        return lambda chunk: on_chunk(chunk)[0]  # type: ignore[return-value]
+
     def fold[Result](
         self, task: Callable[[Any], Result], merge: Merge[Result] = added, weightless: bool = False
     ) -> Result:

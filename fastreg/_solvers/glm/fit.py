@@ -46,6 +46,10 @@ class LikelihoodSettings(NamedTuple):
     tol: float = 1e-4
     max_iter: int = 1000
 
+    @property
+    def is_smooth(self) -> bool:
+        return not (self.alpha and self.l1_ratio)
+
 
 class Maximum(NamedTuple):
     predictor: Predictor
@@ -69,6 +73,7 @@ class Fitting:
         self._is_wide = is_wide(data) and not (data.is_sparse or data.X.is_coded or narrowed)
         self._wide: tuple[WideDesign, StandIn, Fitting] | None = None
         self._calm: Predictor | None = None  # the last fit, if no crawl led to it
+        self._preconditioner: Preconditioner | None = None  # that it ended with
         self._occupied: tuple[Array, Fitting] | None = None
         if not narrowed and (columns := _occupied_columns(data)) is not None:
             X = Table([sparse_part(data.X.sparse[:, columns], "X")], data.X.n_rows)
@@ -81,7 +86,7 @@ class Fitting:
         narrow.units = units
         return narrow
 
-    def rows(self, data: Dataset) -> Rows:
+    def rows(self, data: Dataset, family: Family | None = None) -> Rows:
         """`data`, here and in `fit`, differs from `self.data` at most in y and its offset."""
         settings = self._settings
         if self._rows is None:
@@ -91,9 +96,10 @@ class Fitting:
             )
         elif self._rows.data.y is not data.y:
             self._rows = self._rows.with_response(data)
+        self._rows.family = family or settings.family
         return self._rows
 
-    def _penalty(self, settings: LikelihoodSettings, scale: Array) -> Penalty:
+    def penalty(self, settings: LikelihoodSettings, scale: Array) -> Penalty:
         strength = settings.alpha * self.data.count
         sizes = np.zeros(len(scale))
         if strength:
@@ -102,28 +108,40 @@ class Fitting:
         return Penalty(strength * ratio * sizes, strength * (1 - ratio) * sizes * sizes)
 
     def fit(
-        self, data: Dataset, settings: LikelihoodSettings, start: Predictor | None = None
+        self,
+        data: Dataset,
+        settings: LikelihoodSettings,
+        start: Predictor | None = None,
+        resume: bool = False,
     ) -> Maximum:
-        if not settings.alpha:  # a looser fit would hide a separation
+        """To `resume` is to go on from the last fit, whose settings were nearly the same."""
+        if (
+            not settings.alpha and settings.family.may_separate
+        ):  # a looser fit would hide a separation
             settings = settings._replace(
                 tol=min(settings.tol, LikelihoodSettings._field_defaults["tol"])
             )
-        smooth = not (settings.alpha and settings.l1_ratio)
-        if settings.m == 1 and is_small(data) and (fit := self._small(data, settings, start)):
+        smooth = settings.is_smooth
+        is_regular = settings.m == 1 and not settings.family.is_bounded
+        if is_regular and is_small(data) and (fit := self._small(data, settings, start)):
             return fit
         if smooth and self._is_wide and data.X.n_rows <= _WIDE_ROWS:
             return self._through_stand_in(data, settings)
         if self._occupied is not None:
             return _on_columns(*self._occupied, data, settings, start)
-        rows = self.rows(data)
-        objective = Objective(rows, self._penalty(settings, rows.frame.scale))
+        rows = self.rows(data, settings.family)
+        objective = Objective(rows, self.penalty(settings, rows.frame.scale))
         if smooth:
             rows.expect_preconditioner()
-        beta, preconditioner = starting_point(objective, start)
+        if resume and start is not None:
+            beta, preconditioner = rows.frame.to_solver(start), self._preconditioner
+        else:
+            beta, preconditioner = starting_point(objective, start)
         outcome = self._minimise(objective, settings, beta, preconditioner)
         # Only a long crawl, or a start that had one behind it, can end beside an outlier.
         suspect = outcome.steps >= _CRAWL_STEPS or (start is not None and start is not self._calm)
-        if outcome.steps >= _MANY_STEPS or (suspect and may_be_held(rows, outcome.beta)):
+        is_held = outcome.steps >= _MANY_STEPS or (suspect and may_be_held(rows, outcome.beta))
+        if is_held and settings.family.may_separate:
             outcome = self._past_outliers(objective, settings, outcome)
         # A common shift of all classes changes no probability, and only an L1 penalty wants one.
         predictor = rows.frame.to_user(centred(outcome.beta) if smooth else outcome.beta)
@@ -142,9 +160,12 @@ class Fitting:
         beta: Array,
         preconditioner: Preconditioner | None,
     ) -> Outcome:
-        if settings.alpha and settings.l1_ratio:
+        if not settings.is_smooth:
             return self._under_l1(objective, settings, beta)
-        return Newton(objective, preconditioner).minimise(beta, settings.tol, settings.max_iter)
+        solver = Newton(objective, preconditioner)
+        outcome = solver.minimise(beta, settings.tol, settings.max_iter)
+        self._preconditioner = solver.preconditioner
+        return outcome
 
     def _past_outliers(
         self, objective: Objective, settings: LikelihoodSettings, last: Outcome
@@ -165,6 +186,8 @@ class Fitting:
         if settings.fit_intercept:
             row = 0 if data.weights is None else int(data.weights.argmax())
             shift[1:d] = table.read(row, row + 1)[0, 1:d, 0]
+            if start is not None and not np.isfinite(shift).all():
+                data.require_finite()
         scale[0] = settings.fit_intercept
         scale[d] = weight_unit(data)
         frame = Frame(shift[:d], scale[:d])
@@ -176,7 +199,7 @@ class Fitting:
             beta[:1] = null_model(data, settings.family, 1, settings.fit_intercept)
         _, count, layout = next(blocks := table.blocks(0, table.n_rows))
         with np.errstate(over="ignore"):
-            l1, l2 = self._penalty(settings, frame.scale)
+            l1, l2 = self.penalty(settings, frame.scale)
         steps = count == table.n_rows and newton.newton(
             layout,
             0,

@@ -144,7 +144,7 @@ class Newton:
                 # Without a penalty, a step may be long although it gains nothing.
                 safe = not objective.free or objective.at(final).value <= point.value + point.noise
                 return Outcome(final if safe else point.beta, steps, True)
-            if objective.free and rows.family.classifies and point.value < _SEPARATED:
+            if objective.free and rows.family.models_probability and point.value < _SEPARATED:
                 return Outcome(point.beta, steps, True)
             new = objective.search(point, step, decrement) if sane else None
             if new is None:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..._families import OutOfRange
 from ..._kernels.newton import FEW_ROWS
 from ..._typing import Array
 from ..elastic_net.scaling import Penalty
@@ -43,7 +44,7 @@ class Objective:
         self.rows = rows
         self.penalty = penalty
         self.smooth = not penalty.l1.any()
-        self.free = self.smooth and not penalty.l2.any()
+        self.free = self.smooth and not penalty.l2.any() and rows.family.may_separate
         self.last: Point | None = None
 
     def at(self, beta: Array) -> Point:
@@ -61,6 +62,11 @@ class Objective:
         point = self.at(beta)
         if not np.isfinite(point.value + point.gradient.sum()):
             self.rows.data.require_finite()
+            if self.rows.family.is_bounded:
+                raise OutOfRange(
+                    "No start keeps every mean within the range that y can have. Fit an "
+                    "intercept, or use the family's default link."
+                )
             raise ValueError("The likelihood overflows at its start. Rescale y or the offset.")
         return point
 

@@ -85,27 +85,35 @@ def _joint_step(objective: Objective, point: Point, used: Array, tol: float) -> 
 
     hessian = rows.fold(task).reshape(m * len(used), -1)
     hessian.flat[:: len(hessian) + 1] *= 1 + 1e-10  # a shift of all classes has no curvature
+    beta = point.beta[:, used]
+    penalty = Penalty(np.tile(l1[used], m), np.tile(l2[used], m))
+    slopes = (point.gradient[:, used] - l2[used] * beta).ravel()
+    size = (rows.data.count + point.value) ** 0.5
+    new, solved = minimise_quadratic(hessian, beta.ravel(), slopes, penalty, size, tol)
+    step = np.zeros(point.beta.shape)
+    step[:, used] = new.reshape(beta.shape) - beta
+    return step, solved
+
+
+def minimise_quadratic(
+    hessian: Array, beta: Array, gradient: Array, penalty: Penalty, size: float, tol: float
+) -> tuple[Array, bool]:
+    """The minimum of a loss's quadratic model at `beta` plus a penalty, and whether it was found.
+
+    `size` bounds the norm of the working residuals.
+    """
     norms = np.sqrt(hessian.diagonal())
     inverse = reciprocal(norms)
-    beta = point.beta[:, used]
     gram = hessian * inverse * inverse[:, None]
-    downhill = l2[used] * beta - point.gradient[:, used]
-    theta = beta.ravel() * norms
+    theta = beta * norms
     fitted = np.einsum("ij,j", gram, theta)
-    # The solver takes a target of unit norm, and this bounds the norm of the working response.
-    unit = (theta * fitted).sum() ** 0.5 + (rows.data.count + point.value) ** 0.5
+    unit = (theta * fitted).sum() ** 0.5 + size  # the solver takes a target of unit norm
     theta /= unit
-    descent = GramDescent(
-        gram, (fitted + downhill.ravel() * inverse) / unit, ElasticNetSettings(tol=tol)
-    )
+    descent = GramDescent(gram, (fitted - gradient * inverse) / unit, ElasticNetSettings(tol=tol))
     with np.errstate(over="ignore"):
-        units = Penalty(
-            np.tile(l1[used], m) * inverse / unit, np.tile(l2[used], m) * inverse * inverse
-        )
+        units = Penalty(penalty.l1 * inverse / unit, penalty.l2 * inverse * inverse)
     gap = descent.solve(theta, units, 1.0)[0]
-    step = np.zeros(point.beta.shape)
-    step[:, used] = (theta * unit * inverse).reshape(beta.shape) - beta
-    return step, gap <= max(tol, _SOLVED)
+    return theta * unit * inverse, gap <= max(tol, _SOLVED)
 
 
 def _gradient_steps(objective: Objective, point: Point, tol: float, most: int) -> Outcome:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..._data.dataset import Dataset
 from ..._data.table import Table, spans
-from ..._families import Family
+from ..._families import Family, SquaredError
 from ..._kernels import gradient as kernels
 from ..._kernels.losses import respond_to_rows
 from ..._kernels.pack import LINE
@@ -22,7 +22,6 @@ from .frames import Frame, design_of
 _SAMPLE_SHARE = 8  # a sample takes at most one row in this many
 _TASK_WORK = 2**21  # numbers read in one task
 _SMALL_TASKS = 16  # that a job with less work may have, each with a quarter of that
-LEAST_CURVATURE = 1e-3  # over the slope
 _USE_PENALTY = "Use a penalty, under which the cost follows the rows plus the columns."
 NOTHING = np.empty((0, 0))
 
@@ -169,7 +168,7 @@ class Rows:
         with np.errstate(invalid="ignore", over="ignore"):
             row_spans = spans(self.n, -(-self.n // (tasks * DEPTH)) * DEPTH)
             run_tasks(task, row_spans, self.data.threads, merge)
-        self._scored = beta if len(kept) else NOTHING
+        self._scored = beta.copy() if len(kept) else NOTHING
         return total[0, -2], total[0, -1], self._gradient(total[:m, :-2])
 
     def require_room(self, arrays: int) -> None:
@@ -190,7 +189,7 @@ class Rows:
 
     def scores(self, beta: Array) -> Array:
         """(m, rows), with their offsets. They last until the next pass."""
-        if self._scored is not beta:
+        if not np.array_equal(self._scored, beta):
             self.keep_scores()
             self.evaluate(beta)
         return self._scores[:, : self.n]
@@ -226,12 +225,13 @@ class Rows:
         weights, y = self._weights_and_y[:, own]
         return np.where(weights > 0, y, 1.0)
 
-    def derivatives(self, beta: Array) -> Derivatives:
+    def derivatives(self, beta: Array, expected: bool = False) -> Derivatives:
+        """With the `expected` curvature, or with that of the solver."""
         self.scores(beta)
         scores = np.empty(self._scores.shape)
         weights, y = self._weights_and_y
         curvature = np.empty((1 + self.m * (self.m > 1), scores.shape[1]))
-        family = self.family.compiled
+        family = (self.family.with_expected_curvature() if expected else self.family).compiled
 
         def task(own: slice) -> None:
             padded = slice(own.start, own.stop if own.stop < self.n else None)
@@ -241,20 +241,30 @@ class Rows:
         self.by_pieces(task)
         return Derivatives(scores[:, : self.n], curvature[0, : self.n], curvature[1:, : self.n])
 
+    def matrix_of(self, rows: Array) -> Any:
+        """A copy of some rows of the design, in the frame: an array, or a sparse one."""
+        return self._addressable.local(rows).read(0, len(rows), *self.frame[:2])[0].T
+
+    @cached_property
+    def _addressable(self) -> Table:
+        return self.design.addressable()
+
     def _products(self, weights: Array, d: int, exact: bool) -> Array:
         values = sum_products(self.design, d, weights, *self.frame[:2], exact, self.data.threads)
         values *= 4.0 ** weight_exponent(weights, self.data.threads)
         return values
 
     def safe_curvature(self, beta: Array) -> Array:
-        """A confidently wrong row has a slope but no curvature, and would ask for a leap."""
+        """With at least the family's `least_curvature`."""
         slopes, curvature, _ = self.derivatives(beta)
+        share = self.family.least_curvature
 
         def task(own: slice) -> None:
             least = np.abs(slopes[0, own]) if self.m == 1 else np.abs(slopes[:, own]).mean(axis=0)
-            np.maximum(curvature[own], least * LEAST_CURVATURE, out=curvature[own])
+            np.maximum(curvature[own], least * share, out=curvature[own])
 
-        self.by_pieces(task)
+        if share:
+            self.by_pieces(task)
         return curvature
 
     def curved_sums(self, beta: Array, exact: bool) -> Sums:
@@ -271,6 +281,14 @@ class Rows:
         table = self.design.take(columns)
         values = sum_products(table, len(columns), weights, *frame, False, self.data.threads)
         return values[0, :, :-1] * 4.0 ** weight_exponent(weights)
+
+    def design_sums(self, factors: Array) -> Array:
+        """Each column's sum over the rows that have weight, each times a factor of any sign."""
+        y = Table([factors[:, None]], self.n)
+        weights = None if not self.data.dropped else np.sign(self.weights)
+        rows = self.with_response(self.data.replaced(y=y, offset=None, weights=weights))
+        rows.family = SquaredError()
+        return -rows.evaluate(np.zeros((1, self.d)))[2][0]
 
     def column_sums(self, weights: Array) -> tuple[Array, Array]:
         """Each column's weighted product with column 0, and with itself."""

@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from ..._data.dataset import Dataset
 from ..._data.sparse import coded_as_sparse
@@ -86,6 +87,11 @@ class SparseRows(Rows):
             np.insert(columns + 1, firsts, 0),
             np.insert(values, firsts, self.frame.scale[0]),
         )
+
+    def matrix_of(self, rows: Array) -> Any:
+        starts, columns, values = self._with_ones
+        whole = values, columns.view(np.int32), starts.view(np.int64)
+        return sparse.csr_array(whole, (self.n, self.d))[rows]
 
     def _products(self, weights: Array, d: int, exact: bool) -> Array:
         if not is_worthwhile(self.data, d):

@@ -5,10 +5,13 @@ import math
 import numpy as np
 
 from ..._data.dataset import Dataset
+from ..._data.table import Table
 from ..._families import Family
 from ..._machine import by_pieces
 from ..._typing import Array
 from ..elastic_net.scaling import Penalty
+from ..gather import gather
+from ..least_squares import LeastSquaresSettings, solve
 from ..predict import Predictor
 from . import proximal
 from .newton import Newton
@@ -25,7 +28,7 @@ def centred(beta: Array) -> Array:
     return beta - beta.mean(axis=0) if len(beta) > 1 else beta
 
 
-def _means(data: Dataset, family: Family, m: int) -> Array:
+def means(data: Dataset, family: Family, m: int) -> Array:
     """The weighted mean of y, or each class's share."""
     unit = weight_unit(data)
 
@@ -45,8 +48,7 @@ def _means(data: Dataset, family: Family, m: int) -> Array:
 
 def lacks_a_class(data: Dataset, family: Family, m: int) -> bool:
     """Then an intercept has no finite estimate, whatever the penalty."""
-    shares = _means(data, family, m)
-    return not shares.all() or (family.classifies and shares.max() > 1 - 1e-14)
+    return not family.admits(means(data, family, m)).all()
 
 
 def _offsets(part: Dataset) -> list[tuple[Array, float, float]]:
@@ -60,7 +62,7 @@ def null_model(data: Dataset, family: Family, m: int, fit_intercept: bool) -> Ar
     beta = np.zeros((m, 1 + data.X.width))
     if fit_intercept:
         with np.errstate(all="ignore"):
-            level = family.link.function(_means(data, family, m))
+            level = family.link.function(means(data, family, m))
             if data.n_offsets:
                 sums, least, most = zip(*data.fold(_offsets), strict=True)
                 level -= family.starting_offset(
@@ -71,7 +73,17 @@ def null_model(data: Dataset, family: Family, m: int, fit_intercept: bool) -> Ar
 
 
 def _null(rows: Rows) -> Array:
-    return null_model(rows.data, rows.family, rows.m, bool(rows.frame.scale[0]))
+    centred = bool(rows.frame.scale[0])
+    if centred or not rows.family.is_bounded:
+        return null_model(rows.data, rows.family, rows.m, centred)
+    # Scores of zero may be out of range, so the columns imitate an intercept as best they can.
+    level = null_model(rows.data, rows.family, 1, True)[0, 0]
+
+    def constant(part: Dataset) -> Dataset:
+        return part.replaced(y=Table([np.broadcast_to(level, (part.X.n_rows, 1))], part.X.n_rows))
+
+    sums = gather(rows.data.map(constant))[0]
+    return rows.frame.to_solver(solve(sums, LeastSquaresSettings(False), 1).predictor)
 
 
 def starting_point(
@@ -108,10 +120,10 @@ def _from_chunk(objective: Objective, rows: Rows) -> tuple[Array, float]:
 def _sample(rows: Rows) -> Rows | None:
     """Enough rows to place the start and shape the preconditioner, if they are a small share."""
     sample = rows.sample(_SAMPLE_ROWS * rows.d)
-    if sample is None:
+    if sample is None or rows.family.is_bounded:  # its fit might leave other rows out of range
         return None
-    if rows.family.classifies:
-        shares = _means(sample.data, rows.family, rows.m)
+    if rows.family.models_probability:
+        shares = means(sample.data, rows.family, rows.m)
         if min(
             shares.min(), 1 - shares.max()
         ) * sample.data.count < _RARE_ROWS * rows.d / math.sqrt(rows.m):
