@@ -35,10 +35,11 @@ class _State:
 
     def __init__(self) -> None:
         self.pool = ThreadPoolExecutor(MAX_THREADS, thread_name_prefix="fastreg")
-        self.blas_lock = threading.RLock()
+        self.blas_lock = threading.Lock()
 
 
 _state = _State()
+_has_turn = contextvars.ContextVar("has_turn", default=False)  # at BLAS's limit
 
 
 def _reset_in_child() -> None:
@@ -147,12 +148,12 @@ def quiet_blas(size: int) -> Iterator[None]:
     """Keep BLAS on one thread for matrices of moderate `size`, whatever `n_jobs` is.
 
     Its workers spin after a call and would take cores from the pool. The limit is process-wide and
-    only the thread that set it can lift it, so threads take turns.
+    only the thread that set it can lift it, so threads take turns. Tasks share their caller's turn.
     """
-    if size > _SERIAL_BLAS_SIZE:
+    if size > _SERIAL_BLAS_SIZE or _has_turn.get():
         yield
     else:
-        with _state.blas_lock, _blas().limit(limits=1):
+        with _state.blas_lock, _blas().limit(limits=1), _has_turn.set(True):
             yield
 
 

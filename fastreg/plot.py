@@ -13,6 +13,7 @@ lazy from matplotlib.axes import Axes
 from ._curves import sweep_array, sweep_frame
 from ._data import records
 from ._data.arguments import Arguments
+from ._data.columns import Columns
 from ._data.frames import as_frame
 from ._docstrings import documented
 from ._drawing import ACCENT, MAIN, axes_for, cloud, label, legend, panels, thinned
@@ -43,7 +44,10 @@ _MOST_LINES = 10
 def _observed(model: LinearModel, X: Any, y: Any, target: int) -> Array:
     if hasattr(model, "classes_"):
         raise TypeError("This plot is for regressors.")
-    table = model._read(Arguments(X, y), model._schema, unseen="nan", cells=[]).y
+    schema = model._schema
+    if model._takes_one_target:  # for any number of quantiles
+        schema, target = schema._replace(y=Columns(1, flat=True)), 0
+    table = model._read(Arguments(X, y), schema, unseen="nan", cells=[]).y
     return table.read(0, table.n_rows)[0, target]
 
 
@@ -90,6 +94,8 @@ def fit(
     if framed and framed[0].schema.get(name) in (nw.Datetime, nw.Date):
         ax.xaxis_date()
     cloud(ax, x, _observed(model, X, y, target))
+    offsets = Arguments(X, offset=model._schema.offset_columns if offset is None else offset)
+    offset = offsets.resolved().offset
     held = {} if offset is None else {"offset": float(np.nanmedian(np.asarray(offset)))}
     curve = _of_target(model.predict(rows, **held), target)
     handles = {"fit": ax.plot(grid, curve, color=ACCENT, zorder=4)[0]}

@@ -193,6 +193,9 @@ class Dataset:
         """[1, X, y]."""
         return Table([self.ones(), *self.X.parts, *self.y.parts], self.X.n_rows)
 
+    def without_columns(self) -> Dataset:
+        return self.with_columns(Table([], self.X.n_rows))
+
     def with_columns(self, X: Table, y: Table | None = None) -> Dataset:
         return self.replaced(X=X, y=self.y if y is None else y)
 

@@ -177,8 +177,8 @@ class GeneralisedModel(ResponseRegressor, InferenceModel):
         family = self._fitted_family
         if not family.has_quantiles:
             raise ValueError(
-                f'A {family.title} model has no intervals for a new observation. Use kind="mean", '
-                "or QuantileRegressor."
+                f'A {family.title} model has no intervals for a new observation. Use kind="mean"'
+                + ("." if family.models_probability else ", or QuantileRegressor.")
             )
         mean = result.mean
         share = special.ndtr(-covariances[0].multiplier(result.level))  # smaller, under t

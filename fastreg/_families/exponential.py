@@ -60,7 +60,20 @@ class ExponentialFamily(Family):
         raise NotImplementedError
 
     def derivatives(self, score: Value, y: Value) -> Derivatives:
-        """With the expected curvature, since the observed one may be negative."""
+        """With the expected curvature, since the observed one may be negative.
+
+        Near a bound of the mean they differ so much that steps need the observed one.
+        """
+        loss, slope, expected = self._by_mean(score, y)
+        if not self.is_bounded:
+            return loss, slope, expected
+        mean, rate = self.link.traced(score)
+        step = 1e-6 * mean / rate
+        observed = (slope - self._by_mean(score - step, y)[1]) / step
+        least = 0.1 * expected
+        return loss, slope, self._curvature(select(observed > least, observed, least), expected)
+
+    def _by_mean(self, score: Value, y: Value) -> Derivatives:
         mean, rate = self.link.traced(score)
         loss, variance = self.loss_and_variance(mean, y)
         if self.is_bounded:

@@ -63,12 +63,8 @@ class Identification:
             if basis.rank < full.rank:
                 own = ~basis.identified & ~self.aliased
                 self.separated = own if own.any() else ~basis.identified
-        self.omits_perfect_rows = bool(
-            self.separated.any()
-        )  # whether rows fitted perfectly are left out
-        if (
-            not self.omits_perfect_rows and self.sums.count < data.count
-        ):  # their curvature counts too
+        self.omits_perfect_rows = bool(self.separated.any())
+        if not self.omits_perfect_rows and self.sums.count < data.count:  # their curvature counts
             self.sums = gather(self._weighted(informative=False))[0]
             basis = self.basis = Basis(self.sums, centred)
         self.inverse = np.eye(basis.rank)

@@ -8,7 +8,6 @@ import numpy as np
 from scipy import special
 
 from .._data.dataset import Dataset
-from .._data.table import Table
 from .._families import ExponentialFamily
 from .._families.links import IDENTITY
 from .._solvers.gather import gather
@@ -67,7 +66,7 @@ def _deviance(rows: Rows, beta: Array) -> float:
 
 def null_deviance(data: Dataset, settings: LikelihoodSettings) -> float:
     """That of an intercept and any offset."""
-    data = data.map(lambda part: part.with_columns(Table([], part.X.n_rows)), p=0)
+    data = data.map(Dataset.without_columns, p=0)
     family, m = settings[:2]
     if not data.n_offsets:
         rows = rows_in(data, family, m, Frame(np.zeros(1), np.ones(1)))

@@ -26,9 +26,13 @@ from .responses import Responses
 
 # If most rows fit exactly, the best scale is zero. It stops at these shares of the scores' size,
 # and of its first value.
-_ROUNDING = 1e-11
+_ROUNDING = 1e-14
 _LEAST_SHARE = 1e-13
 _SAMPLE_ROWS = 2000
+_COLLAPSED = (
+    "So many rows fit exactly that the scale is zero, and there are no errors. Use a larger "
+    "epsilon, or fastreg.bootstrap."
+)
 
 
 def _middle_and_spread(data: Dataset) -> tuple[float, float]:
@@ -59,6 +63,7 @@ class HuberLoss(Problem):
     max_iter: int
     total_weight: float = 1.0  # that the penalty is set against
     least_scale: float = 0.0
+    size: float = 0.0  # of the usual score
     chooses = ("scale",)
 
     @property
@@ -73,7 +78,7 @@ class HuberLoss(Problem):
             TiltedHuber(self.epsilon * value),
             alpha=self.alpha * value / self.total_weight,
             fit_intercept=self.fit_intercept,
-            tol=self.tol,
+            tol=max(self.tol, min(1e-12 * self.size / value, 10.0)),  # within their rounding
             max_iter=self.max_iter,
         )
 
@@ -106,7 +111,12 @@ class HuberLoss(Problem):
         self, data: Dataset, start: Predictor | None = None, errors: Request | None = None
     ) -> Fit:
         middle, spread = data.first(_middle_and_spread)
-        problem = replace(self, total_weight=data.total_weight, least_scale=_LEAST_SHARE * spread)
+        problem = replace(
+            self,
+            total_weight=data.total_weight,
+            least_scale=_LEAST_SHARE * spread,
+            size=abs(middle) + spread,
+        )
         if start is None:
             level = np.array([middle * self.fit_intercept])
             start = Predictor(np.zeros((1, data.X.width)), level, np.zeros(data.X.width), level)
@@ -128,7 +138,10 @@ class HuberLoss(Problem):
         if not design.identified.all():
             fit = fit._replace(predictor=design.shortest(fit.predictor))
         fit = fit.extended(aliasing(data.schema, self.fit_intercept, ~design.identified))
-        return fit if errors is None else self._with_errors(data, fit, design, scale, errors)
+        if errors is None:
+            return fit
+        is_collapsed = scale <= 10 * _ROUNDING * abs(middle) + 100 * _LEAST_SHARE * spread
+        return self._with_errors(data, fit, design, 0.0 if is_collapsed else scale, errors)
 
     def _with_errors(
         self, data: Dataset, fit: Fit, design: Basis, scale: float, errors: Request
@@ -139,12 +152,16 @@ class HuberLoss(Problem):
             residuals = residuals_of(part, fit.predictor)
             weights = 1.0 if part.weights is None else part.weights
             return weights * residuals.clip(-threshold, threshold), weights * (
-                np.abs(residuals) <= threshold
+                np.abs(residuals) < threshold
             )
 
         n = observations(data, errors.frequencies)
         information = inform_by_sandwich(data, design, derivatives, n, self.valid_errors(errors))
-        return fit._replace(information=[information._replace(dispersion=scale * scale)])
+        return fit._replace(
+            information=[
+                information._replace(dispersion=scale * scale, remarks=(_COLLAPSED,) * (not scale))
+            ]
+        )
 
     def r_squared(self, data: Dataset, fit: Fit) -> Array:
         """Of y less any offset."""

@@ -106,7 +106,7 @@ class Likelihood(Problem):
             require_inner_means(own, family, maximum)
             identification = None
             if not self.is_penalised and (errors or not maximum.regular):
-                expected = errors is not None and not errors.is_robust
+                expected = errors is not None and (family.is_bounded or not errors.is_robust)
                 identification = Identification(fitting.rows(own, family), predictor, expected)
                 identified &= identification.identified
                 separated |= identification.is_separated

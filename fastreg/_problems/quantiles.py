@@ -27,8 +27,8 @@ from .responses import Responses
 _FEW_COLUMNS = 64  # under a penalty, so many are tried at first
 _PROBES = 4
 _TIED = (
-    "Ties in y leave the density at this quantile unknown for some terms, which have no errors. "
-    "Use fastreg.bootstrap."
+    "Ties in y, or too few rows beyond this quantile, leave its density unknown for some terms, "
+    "which have no errors. Use fastreg.bootstrap."
 )
 
 
@@ -185,6 +185,7 @@ class Quantiles(Problem):
         gaps = fitting.residuals(lower.predictor)
         gaps -= fitting.residuals(upper.predictor)
         least = 10 * max(lower.resolution, upper.resolution)
+        least = least if n * min(quantile, 1 - quantile) >= 1 else np.inf
         weights = 1.0 if data.weights is None else data.weights
         densities = np.divide(
             2 * width * weights, gaps, out=np.zeros(len(gaps)), where=gaps > least

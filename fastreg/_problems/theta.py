@@ -9,6 +9,7 @@ import numpy as np
 from .._data.dataset import Dataset
 from .._families import NegativeBinomial
 from .._inference.sandwich import Request
+from .._solvers.gather import gather
 from .._solvers.glm.fit import Fitting, LikelihoodSettings, Maximum
 from .._solvers.glm.nuisance import maximise_jointly
 from .._solvers.predict import Predictor
@@ -22,6 +23,10 @@ _AS_POISSON = (
     "The counts vary no more than a Poisson model allows, so the likelihood rises with theta "
     "without end. The fit is Poisson's, and theta_ marks only where the search stopped."
 )
+
+
+def _mean(data: Dataset) -> float:
+    return float(gather(data.map(Dataset.without_columns, p=0))[0].mean_about(np.zeros(2))[1])
 
 
 @dataclass(frozen=True)
@@ -74,7 +79,8 @@ class ThetaLikelihood(Likelihood):
         fit = super().solve(data, start, errors)
         assert isinstance(fit.family, NegativeBinomial)
         theta = fit.family.theta
-        remarks = (_AS_POISSON,) * (theta >= 0.99 * _LARGEST)
+        is_unbounded = theta >= 0.99 * _LARGEST and theta >= 0.99 * _LARGEST * _mean(data)
+        remarks = (_AS_POISSON,) * is_unbounded
         information = [own._replace(other_parameters=1, remarks=remarks) for own in fit.information]
         return fit._replace(information=information).extended((), theta_=theta)
 

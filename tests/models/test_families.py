@@ -341,3 +341,17 @@ def test_default_grids_suit_any_units(rng, family, link):
     fits = [fr.GLMCV(family, link=link).fit(X * unit, y).predict(X * unit) for unit in (1, 1e6)]
     assert_allclose(*fits, 1e-4)
     assert_allclose(fits[0], fr.GLM(family, link=link).fit(X, y).predict(X), atol=0.08)
+
+
+def test_a_mean_close_to_its_bound_converges(rng):
+    X = rng.uniform(size=(3000, 1)) ** 0.5
+    y = rng.poisson(30 + 5000 * X[:, 0] ** 6)
+    model = fr.GLM("poisson", link="identity").fit(X, y)
+    assert model.n_iter_ < 100
+    assert_allclose(np.mean(y / model.predict(X)), 1, 1e-6)
+
+
+def test_a_large_theta_is_not_taken_for_poisson(rng):
+    y = rng.poisson(rng.gamma(1e8, 1e4, 500))
+    model = fr.GLM("negative_binomial").fit(rng.normal(size=(500, 1)), y)
+    assert 5e7 < model.theta_ < 2e8 and "no more than" not in str(model.summary())

@@ -193,3 +193,45 @@ def test_huber_sandwich(rng):
     scores = A * (y - model.predict(X)).clip(-limit, limit)[:, None]
     bread = np.linalg.inv(A[~model.outliers_].T @ A[~model.outliers_])
     assert_allclose(model.summary().cov, bread @ scores.T @ scores @ bread * 500 / 495, 1e-8)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_huber_without_a_scale_converges_and_has_no_errors(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(200, 2))
+    mostly_zero = np.where(rng.random(200) < 0.8, 0, np.exp(X[:, 0]))
+    noisy = 600 + rng.normal(size=200)
+    for y, epsilon in ((10 + X @ [1, 2], 1.35), (mostly_zero, 1.35), (noisy, 1)):
+        model = fr.HuberRegressor(alpha=0, epsilon=epsilon).fit(X, y)
+        assert np.isnan(model.summary().stderr).all() and model.n_iter_ < 500
+        assert "the scale is zero" in str(model.summary())
+
+
+def test_huber_resolves_noise_far_from_zero(rng):
+    X, y = problem(rng, "smooth", 500)
+    near, far = (fr.HuberRegressor(alpha=0).fit(X, y + shift) for shift in (0, 1e12))
+    assert_allclose([*far.coef_, far.scale_], [*near.coef_, near.scale_], atol=0.02)
+    assert_allclose(far.summary().stderr, near.summary().stderr, 0.05)
+
+
+def test_a_quantile_beyond_every_row_has_no_errors(rng):
+    summary = (
+        fr.QuantileRegressor(quantile=1e-4, alpha=0).fit(*problem(rng, "smooth", 500)).summary()
+    )
+    assert np.isnan(summary.stderr).all() and "too few rows" in str(summary)
+
+
+@pytest.mark.parametrize("model", [fr.HuberRegressor, fr.PoissonRegressor])
+def test_sandwiches_of_many_columns_on_threads(rng, model):
+    X, y = rng.normal(size=(9000, 140)), rng.poisson(2, 9000)
+    one, two = (model(alpha=0, cov_type="HC1", n_jobs=n).fit(X, y).summary() for n in (1, 2))
+    assert_array_equal(one.stderr, two.stderr)
+
+
+def test_plots_of_several_quantiles_with_a_named_offset(rng):
+    frame = pd.DataFrame(rng.normal(size=(50, 3)), columns=["x", "y", "o"])
+    model = fr.QuantileRegressor(quantile=[0.1, 0.9], alpha=0, formula="y ~ x")
+    model.fit(frame, offset="o")
+    low, high = (fr.plot.fit(model, frame, target=k, offset="o").lines for k in (0, 1))
+    assert high[-1].get_ydata().mean() > low[-1].get_ydata().mean()
+    assert fr.plot.predicted(model, frame, target=1).get_ylabel() == "actual"

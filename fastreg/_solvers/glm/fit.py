@@ -115,9 +115,8 @@ class Fitting:
         resume: bool = False,
     ) -> Maximum:
         """To `resume` is to go on from the last fit, whose settings were nearly the same."""
-        if (
-            not settings.alpha and settings.family.may_separate
-        ):  # a looser fit would hide a separation
+        # A looser fit would hide a separation.
+        if not settings.alpha and settings.family.may_separate:
             settings = settings._replace(
                 tol=min(settings.tol, LikelihoodSettings._field_defaults["tol"])
             )

@@ -8,7 +8,7 @@ from collections import deque
 
 import numpy as np
 
-from ..._kernels.newton import FAST
+from ..._kernels.newton import FAST, FEW_ROWS
 from ..._kernels.vectors import add_scaled, inner_product
 from ..._typing import Array
 from .objective import Objective, Outcome, Point, inner
@@ -19,6 +19,7 @@ _WORK_ARRAYS = 12  # the size of beta, beside the memory: points, steps and thei
 _STEPS_AFTER = 3  # that a fresh exact preconditioner still takes
 _DOUBT = 1e-3  # the factor by which an inexact preconditioner may understate the decrement
 _CRAWL = 1e-6  # how far below the goal slow steps go on, as for an outlier or a separation
+_NEAR = 3.0  # a change in a score
 _SEPARATED = 1e-12  # a mean loss at which an unpenalised classifier has nothing left to learn
 
 
@@ -58,13 +59,31 @@ class Newton:
         self._costs = costs(objective.rows)
         self._memory = _Memory()
         self._decrements: list[float] = []  # under this preconditioner
+        self._marked: Array | None = None
 
     def refresh(self, kind: Hessian, beta: Array) -> Preconditioner:
         self.preconditioner = make_preconditioner(kind, self.objective, beta)
         self._decrements = []
+        self._mark(beta)
         if kind == Hessian.EXACT:
             self._memory = _Memory()
         return self.preconditioner
+
+    def _mark(self, beta: Array) -> None:
+        """Keep the scores at which an exact preconditioner is fresh, where another costs much."""
+        rows = self.objective.rows
+        is_exact = self.preconditioner and self.preconditioner.kind == Hessian.EXACT
+        is_large = rows.data.in_memory and rows.m == 1 and rows.data.count >= FEW_ROWS
+        matters = self.objective.free and is_exact and is_large
+        self._marked = rows.scores(beta)[0].astype(np.float32) if matters else None
+
+    def _has_moved(self, beta: Array) -> bool:
+        """Whether some row's curvature may have collapsed since the `_mark`."""
+        if (marked := self._marked) is None:
+            return True
+        rows = self.objective.rows
+        scores = rows.scores(beta)[0]
+        return not all(rows.by_pieces(lambda own: np.abs(scores[own] - marked[own]).max() < _NEAR))
 
     def _better_kind(
         self, preconditioner: Preconditioner, steps: int, goal: float
@@ -111,6 +130,7 @@ class Newton:
         objective = self.objective
         rows = self.objective.rows
         point = objective.start(beta)
+        self._mark(beta)
         last = math.inf
         best = math.inf
         stalled = 0
@@ -130,7 +150,8 @@ class Newton:
             ):
                 kind = min(kind for kind in self._costs if kind > Hessian.DIAGONAL)
             # A stale preconditioner cannot tell a separation that one long step has jumped into.
-            if objective.free and decrement <= goal and len(self._decrements) > 1:
+            is_stale = decrement <= goal and len(self._decrements) > 1
+            if objective.free and is_stale and self._has_moved(point.beta):
                 kind = Hessian.EXACT if Hessian.EXACT in self._costs else kind
             if kind is not None:
                 preconditioner = self.refresh(kind, point.beta)
