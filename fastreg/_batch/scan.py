@@ -194,7 +194,7 @@ class Scan(NamedTuple):
             return scanner
         basis = fit.covariances()[0].basis
         if family:
-            alone = data.with_columns(Table([], data.X.n_rows))
+            alone = data.without_columns()
             level = replace(problem, fit_intercept=True).solve(alone)
             shortcut: Shortcut = _Likelihood.of(data, fit, basis, level)
         else:

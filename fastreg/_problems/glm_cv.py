@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from .._data.dataset import Dataset
-from .._data.table import Table
 from .._families import Family
 from .._inference.covariance import map_predictions
 from .._solvers.glm.rows import Rows
@@ -59,7 +58,7 @@ class TunedGLM(TunedLikelihood):
     parameter = "alpha"
 
     def _null_fit(self, data: Dataset) -> tuple[Dataset, Fit]:
-        alone = data.map(lambda part: part.with_columns(Table([], part.X.n_rows)), p=0)
+        alone = data.map(Dataset.without_columns, p=0)
         return alone, replace(self.likelihood, fit_intercept=True).solve(alone)
 
     def _grid(self, data: Dataset) -> tuple[Array, bool]:

@@ -65,7 +65,7 @@ class Fold:
         """Of the held-out targets."""
         test = self.test
         if isinstance(test, Dataset):
-            test = gather_columns(test.with_columns(Table([], test.X.n_rows)))
+            test = gather_columns(test.without_columns())
         require_squarable(deviations := test.deviations()[test.d :], "y")
         return deviations**2
 

@@ -34,7 +34,7 @@ class UnitFree(Fitting):
 
     @cached_property
     def _spread(self) -> float:
-        alone = self.data.map(lambda part: part.with_columns(Table([], part.X.n_rows)), p=0)
+        alone = self.data.map(Dataset.without_columns, p=0)
         with self.data.naming_faults():
             sums = gather_columns(alone)
         return float(sums.deviations()[1] or abs(sums.shift[1]) or 1.0)
